@@ -1,0 +1,112 @@
+// Measures one row on several libraries: checks each result, then times them in turns, so that all meet the same noise.
+// Start reading here. A page calls `compare` with a `Runner` for each library; bench/main.ts, with remote ones.
+import type { Environment, LibraryName } from './libraries/library.ts';
+import { check, expectedSamples } from './reference.ts';
+import type { Contender } from './runner.ts';
+import { callsPerBatch, pause, roundsFor, THOROUGH, typical, type Effort } from './timing.ts';
+import { f32Twin, type Workload } from './workloads.ts';
+
+/** Milliseconds a call, with each round's figure and the largest error in the check; or why there is no time. */
+export type Outcome = { ms: number; samples: number[]; error: number } | { failure: string };
+
+export interface Row {
+  workload: Workload;
+  /** A library that lacks the operation has none. */
+  outcomes: Partial<Record<LibraryName, Outcome>>;
+  /** For a quantized product: webgemm's f32 product of the same shape. */
+  ownF32?: Outcome;
+}
+
+export interface CompareOptions {
+  effort?: Effort;
+  readModel?: Environment['readModel'];
+  signal?: AbortSignal;
+}
+
+/** The threads of the library before spin for a while until they sleep. */
+const SETTLE_MS = 8;
+
+export const failureOf = (error: unknown) => ({ failure: error instanceof Error ? error.message : String(error) });
+
+/** One library's part in one row. After a failure, or if it lacks the operation, its steps do nothing. */
+class Entry {
+  readonly #contender: Contender;
+  readonly #workload: Workload;
+  readonly #samples: number[] = [];
+  #error: number | undefined;
+  #failure: Outcome | undefined;
+  #callMs = 0;
+
+  constructor(contender: Contender, workload: Workload) {
+    this.#contender = contender;
+    this.#workload = workload;
+  }
+
+  get outcome(): Outcome | undefined {
+    if (this.#failure || this.#error === undefined) return this.#failure;
+    return { ms: typical(this.#samples), samples: this.#samples, error: this.#error };
+  }
+
+  load(expected: Promise<number[]>) {
+    return this.#attempt(async () => {
+      const actual = await this.#contender.load(this.#workload);
+      if (actual) this.#error = check(this.#workload, actual, await expected);
+    });
+  }
+
+  warmUp(effort: Effort) {
+    return this.#ifChecked(async () => (this.#callMs = await this.#contender.warmUp(this.#workload, effort)));
+  }
+
+  async time(effort: Effort) {
+    if (this.#samples.length >= roundsFor(this.#callMs, effort)) return;
+    await this.#ifChecked(async () => {
+      const calls = callsPerBatch(this.#callMs, effort);
+      await pause(SETTLE_MS);
+      // An untimed call wakes the library's threads and brings its inputs back into the cache.
+      if (calls > 1) await this.#contender.time(this.#workload, 1);
+      this.#samples.push(await this.#contender.time(this.#workload, calls));
+    });
+  }
+
+  unload() {
+    return this.#attempt(() => this.#contender.unload(this.#workload));
+  }
+
+  async #ifChecked(step: () => Promise<unknown>) {
+    if (this.#error !== undefined && !this.#failure) await this.#attempt(step);
+  }
+
+  async #attempt(step: () => Promise<unknown>) {
+    await step().catch((error) => (this.#failure ??= failureOf(error)));
+  }
+}
+
+export async function compare(
+  workload: Workload,
+  contenders: Partial<Record<LibraryName, Contender>>,
+  { effort = THOROUGH, readModel, signal }: CompareOptions = {},
+): Promise<Row> {
+  const entries = Object.entries(contenders).map(([name, each]) => ({ name, entry: new Entry(each, workload) }));
+  const twinWorkload = f32Twin(workload);
+  const twin = twinWorkload && contenders.webgemm && new Entry(contenders.webgemm, twinWorkload);
+  const all = [...entries.map(({ entry }) => entry), ...(twin ? [twin] : [])];
+  const inTurn = async (step: (entry: Entry) => Promise<void>) => {
+    for (const entry of all) {
+      signal?.throwIfAborted();
+      await step(entry);
+    }
+  };
+  try {
+    // Nothing is timed yet, so the libraries may load side by side.
+    const expected = expectedSamples(workload, readModel);
+    await Promise.all([expected, ...entries.map(({ entry }) => entry.load(expected))]);
+    await twin?.load(expectedSamples(twinWorkload!, readModel));
+    await inTurn((entry) => entry.warmUp(effort));
+    for (let round = 0; round < effort.rounds; round++) await inTurn((entry) => entry.time(effort));
+  } finally {
+    for (const entry of all) await entry.unload();
+  }
+  const outcomes = entries.flatMap(({ name, entry: { outcome } }) => (outcome ? [[name, outcome]] : []));
+  return { workload, outcomes: Object.fromEntries(outcomes), ownF32: twin?.outcome };
+}

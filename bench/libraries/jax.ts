@@ -1,0 +1,78 @@
+// Runs the rows on jax-js, each compiled by `jit`.
+import { defaultDevice, devicePut, getWebGPUDevice, init, jit, lax, nn, numpy as np } from '@jax-js/jax';
+import type { Operand } from '../operands.ts';
+import { LAYER_NORM_EPSILON, type Workload } from '../workloads.ts';
+import { withCoreCount, type Environment, type Job, type Library } from './library.ts';
+
+export async function open({ backend, threads }: Environment): Promise<Library> {
+  const devices = await withCoreCount(threads, () => init(backend));
+  if (!devices.includes(backend)) throw new Error(`jax-js could not start its ${backend} back end`);
+  defaultDevice(backend);
+  if (backend === 'webgpu') await skipEmptyReads();
+  return {
+    description: 'jit',
+    prepare: async (w, operands) => prepare(w, operands),
+    sync: async () => backend === 'webgpu' && getWebGPUDevice().queue.onSubmittedWorkDone(),
+  };
+}
+
+interface GpuBackend {
+  read(slot: number, start?: number, count?: number): Promise<Uint8Array>;
+}
+
+/** jax-js submits nothing until `blockUntilReady`, which then waits for a read of no bytes. Without that round trip,
+ *  its calls queue up as the others' do. The back end is not exported, but `devicePut` hands it to the array. */
+async function skipEmptyReads(): Promise<void> {
+  const probe = np.zeros([1]);
+  const patch = async (backend: GpuBackend) => {
+    const read = backend.read.bind(backend);
+    backend.read = async (slot, start, count) => (count === 0 ? new Uint8Array() : read(slot, start, count));
+  };
+  await devicePut(Object.assign(probe, { _put: patch }), 'webgpu');
+  probe.dispose();
+}
+
+function prepare(w: Workload, operands: Operand[]): Job | undefined {
+  const apply = operation(w);
+  if (!apply) return undefined;
+  const compiled = jit(apply);
+  const inputs = operands.map(({ data, shape }) => np.array(data as Float32Array<ArrayBuffer>, { shape }));
+  const call = () => compiled(...(inputs.map((input) => input.ref) as Inputs));
+  return {
+    run: async () => (await call().blockUntilReady()).dispose(),
+    read: () => call().data(),
+    dispose: () => [compiled, ...inputs].forEach((held) => held.dispose()),
+  };
+}
+
+type Inputs = [np.Array, np.Array, np.Array];
+
+function operation(w: Workload): ((...inputs: Inputs) => np.Array) | undefined {
+  switch (w.op) {
+    case 'matmul':
+      return (a, b) => np.matmul(w.transposeA ? np.matrixTranspose(a) : a, w.transposeB ? np.matrixTranspose(b) : b);
+    case 'sum':
+      return (x) => np.sum(x, w.axes);
+    case 'argmax':
+      return (x) => np.argmax(x, 1);
+    case 'softmax':
+      return (x) => nn.softmax(x, -1);
+    case 'add':
+      return (a, b) => np.add(a, b);
+    case 'gelu':
+      return (x) => nn.gelu(x, { approximate: false });
+    case 'layerNorm':
+      return (x, scale, bias) => nn.standardize(x, -1, { epsilon: LAYER_NORM_EPSILON }).mul(scale).add(bias);
+    case 'topK':
+      return (x) => {
+        const [values, indices] = lax.topK(x, w.k);
+        values.dispose();
+        return indices;
+      };
+    case 'conv':
+      return (x, filter) =>
+        lax.convGeneralDilated(x, filter, [1, 1], 'SAME', { featureGroupCount: w.depthwise ? w.channels : 1 });
+    default:
+      return undefined;
+  }
+}

@@ -1,0 +1,105 @@
+// Builds the ONNX model of one row. Weights are initializers, so that the runtime may pack them as it loads.
+import proto, { type onnx as Onnx } from 'onnx-proto';
+import { transposed, type Operand } from '../operands.ts';
+import { LAYER_NORM_EPSILON, Q4_BLOCK, type Workload } from '../workloads.ts';
+
+const { AttributeProto, ModelProto, TensorProto } = proto.onnx;
+const { FLOAT, INT8, INT32, INT64, UINT8 } = TensorProto.DataType;
+
+type Attributes = Record<string, number | number[]>;
+type Constant = Operand | { data: BigInt64Array; shape: number[] };
+
+function node(opType: string, input: string[], attributes: Attributes = {}, output = ['y']): Onnx.INodeProto {
+  const types = AttributeProto.AttributeType;
+  const attribute = Object.entries(attributes).map(([name, value]) => {
+    if (Array.isArray(value)) return { name, type: types.INTS, ints: value };
+    return Number.isInteger(value) ? { name, type: types.INT, i: value } : { name, type: types.FLOAT, f: value };
+  });
+  return { opType, input, output, attribute };
+}
+
+function elementType({ data }: Constant): number {
+  if (data instanceof Float32Array) return FLOAT;
+  if (data instanceof BigInt64Array) return INT64;
+  return data instanceof Int8Array ? INT8 : UINT8;
+}
+
+const integers = (values: number[]) => ({ data: BigInt64Array.from(values, BigInt), shape: [values.length] });
+
+interface Graph {
+  nodes: Onnx.INodeProto[];
+  inputs: Record<string, Operand>;
+  constants?: Record<string, Constant>;
+  /** The element type of each output. The default is one of f32, named y. */
+  outputs?: Record<string, number>;
+}
+
+function graphOf(w: Exclude<Workload, { op: 'minilm' }>, operands: Operand[], channelsLast: boolean): Graph {
+  const [a, b, c] = operands as [Operand, Operand, Operand];
+  const ofA = (only: Onnx.INodeProto, constants?: Graph['constants']) => ({ nodes: [only], inputs: { a }, constants });
+  switch (w.op) {
+    case 'matmul': {
+      const transposes = { transA: Number(w.transposeA ?? 0), transB: Number(w.transposeB ?? 0) };
+      const product = w.transposeA || w.transposeB ? node('Gemm', ['a', 'b'], transposes) : node('MatMul', ['a', 'b']);
+      return w.weights ? ofA(product, { b }) : { nodes: [product], inputs: { a, b } };
+    }
+    case 'int8':
+      return { ...ofA(node('MatMulInteger', ['a', 'b']), { b }), outputs: { y: INT32 } };
+    case 'q4': {
+      // Accuracy level 4 allows 8-bit activations, as webgemm's `compute: 'int8'` does.
+      const attributes = { K: w.k, N: w.n, bits: 4, block_size: Q4_BLOCK, accuracy_level: 4 };
+      return ofA({ ...node('MatMulNBits', ['a', 'b', 'c'], attributes), domain: 'com.microsoft' }, { b, c });
+    }
+    case 'sum':
+      return ofA(node('ReduceSum', ['a', 'axes'], { keepdims: 0 }), { axes: integers(w.axes) });
+    case 'argmax':
+      return { ...ofA(node('ArgMax', ['a'], { axis: 1, keepdims: 0 })), outputs: { y: INT64 } };
+    case 'topK': {
+      const top = node('TopK', ['a', 'k'], {}, ['values', 'y']);
+      return { ...ofA(top, { k: integers([w.k]) }), outputs: { values: FLOAT, y: INT64 } };
+    }
+    case 'softmax':
+      return ofA(node('Softmax', ['a']));
+    case 'gelu':
+      return ofA(node('Gelu', ['a']));
+    case 'layerNorm':
+      return ofA(node('LayerNormalization', ['a', 'b', 'c'], { epsilon: LAYER_NORM_EPSILON }), { b, c });
+    case 'add':
+      return { nodes: [node('Add', ['a', 'b'])], inputs: { a, b } };
+    case 'conv': {
+      const attributes = { pads: [1, 1, 1, 1], group: w.depthwise ? w.channels : 1 };
+      if (!channelsLast) return ofA(node('Conv', ['a', 'b'], attributes), { b });
+      // These transposes cancel the runtime's own, as neighbouring layers of a model would.
+      const nodes = [
+        node('Transpose', ['a'], { perm: [0, 3, 1, 2] }, ['image']),
+        node('Conv', ['image', 'b'], attributes, ['convolved']),
+        node('Transpose', ['convolved'], { perm: [0, 2, 3, 1] }),
+      ];
+      const image = { data: transposed(a.data, w.channels), shape: [1, w.height, w.width, w.channels] };
+      return { nodes, inputs: { a: image }, constants: { b } };
+    }
+  }
+}
+
+/** The model's bytes and what to feed it. The row's result is its output y. */
+export function buildModel(w: Exclude<Workload, { op: 'minilm' }>, operands: Operand[], channelsLast: boolean) {
+  const { nodes, inputs, constants = {}, outputs = { y: FLOAT } } = graphOf(w, operands, channelsLast);
+  const graph: Onnx.IGraphProto = {
+    name: w.id,
+    node: nodes,
+    input: Object.entries(inputs).map(([name, operand]) => {
+      const shape = { dim: operand.shape.map((dimValue) => ({ dimValue })) };
+      return { name, type: { tensorType: { elemType: elementType(operand), shape } } };
+    }),
+    initializer: Object.entries(constants).map(([name, constant]) => {
+      const rawData = new Uint8Array(constant.data.buffer);
+      return { name, dims: constant.shape, dataType: elementType(constant), rawData };
+    }),
+    output: Object.entries(outputs).map(([name, elemType]) => ({ name, type: { tensorType: { elemType } } })),
+  };
+  const opsetImport = [
+    { domain: '', version: 20 },
+    { domain: 'com.microsoft', version: 1 },
+  ];
+  return { model: ModelProto.encode({ irVersion: 9, opsetImport, graph }).finish(), inputs };
+}

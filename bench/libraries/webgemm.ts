@@ -1,0 +1,90 @@
+// Runs the rows on webgemm, through its public API.
+import * as gemm from 'webgemm';
+import type { Context, Tensor, Weights } from 'webgemm';
+import { loadMiniLM } from '../../examples/minilm.ts';
+import { makeTokens, type Operand } from '../operands.ts';
+import { LAYER_NORM_EPSILON, Q4_BLOCK, type Workload, type WorkloadOf } from '../workloads.ts';
+import type { Environment, Job, Library } from './library.ts';
+
+export async function open({ backend, threads, readModel }: Environment): Promise<Library> {
+  const ctx = await gemm.createContext(backend === 'wasm' ? { backend, threads } : { backend });
+  const { info } = ctx;
+  return {
+    description: info.adapter ?? `${info.simd} SIMD, ${info.threads} thread${info.threads === 1 ? '' : 's'}`,
+    async prepare(w, operands) {
+      if (w.op !== 'minilm') return operationJob(ctx, w, operands);
+      return readModel && modelJob(ctx, w, await readModel('minilm.safetensors'));
+    },
+    sync: () => ctx.sync(),
+    tune: (options) => ctx.tune(options),
+    reservedBytes: () => ctx.memory().reservedBytes,
+    close: () => ctx.dispose(),
+  };
+}
+
+function readAndDispose(result: Tensor) {
+  return result.data().finally(() => result.dispose());
+}
+
+function modelJob(ctx: Context, w: WorkloadOf<'minilm'>, safetensors: ArrayBuffer): Job {
+  const model = loadMiniLM(ctx, safetensors, { bits: w.bits });
+  const batch = makeTokens(w);
+  const read = () => readAndDispose(model.embed(batch));
+  return { run: read, read, dispose: model.dispose };
+}
+
+function operationJob(ctx: Context, w: Exclude<Workload, { op: 'minilm' }>, operands: Operand[]): Job {
+  const weights = packWeights(ctx, w, operands);
+  const dtype = w.op === 'matmul' && w.f16 ? 'f16' : undefined;
+  const tensors = operands.slice(0, weights ? 1 : undefined).map(({ data, shape }) => ctx.tensor(data, shape, dtype));
+  const call = bind(w, tensors, weights);
+  return {
+    run: () => call().dispose(),
+    read: () => readAndDispose(call()),
+    dispose: () => [...tensors, weights].forEach((input) => input?.dispose()),
+  };
+}
+
+function packWeights(ctx: Context, w: Workload, operands: Operand[]): Weights | undefined {
+  if (w.op !== 'matmul' && w.op !== 'int8' && w.op !== 'q4') return undefined;
+  const { k, n } = w;
+  const { data } = operands[1]!;
+  if (data instanceof Int8Array) return ctx.weights({ format: 'int8', layout: 'kn', k, n, data });
+  if (data instanceof Uint8Array) {
+    const scales = operands[2]!.data as Float32Array;
+    return ctx.weights({ format: 'matmul-nbits', bits: 4, blockSize: Q4_BLOCK, k, n, data, scales });
+  }
+  return w.op === 'matmul' && w.weights ? ctx.weights({ format: 'dense', layout: 'kn', k, n, data }) : undefined;
+}
+
+function bind(w: Exclude<Workload, { op: 'minilm' }>, tensors: Tensor[], weights?: Weights): () => Tensor {
+  const [a, b, c] = tensors as [Tensor, Tensor, Tensor];
+  switch (w.op) {
+    case 'matmul':
+      return () => gemm.matmul(a, weights ?? b, { transposeA: w.transposeA, transposeB: w.transposeB });
+    case 'int8':
+      return () => gemm.matmulInteger(a, weights!);
+    case 'q4':
+      return () => gemm.matmul(a, weights!, { compute: 'int8' });
+    case 'sum':
+      return () => gemm.sum(a, { axis: w.axes });
+    case 'argmax':
+      return () => gemm.argmax(a, { axis: 1 });
+    case 'softmax':
+      return () => gemm.softmax(a);
+    case 'layerNorm':
+      return () => gemm.layerNorm(a, { scale: b, bias: c, epsilon: LAYER_NORM_EPSILON });
+    case 'gelu':
+      return () => gemm.gelu(a);
+    case 'add':
+      return () => gemm.add(a, b);
+    case 'topK':
+      return () => {
+        const { values, indices } = gemm.topK(a, w.k);
+        values.dispose();
+        return indices;
+      };
+    case 'conv':
+      return () => gemm.conv2d(a, b, { padding: 1, groups: w.depthwise ? w.channels : 1 });
+  }
+}

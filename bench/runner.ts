@@ -1,0 +1,73 @@
+// Drives one library through rows. Arguments and results are plain JSON, so a runner may live in another process.
+import { openLibrary, type Backend, type Environment, type Job } from './libraries/library.ts';
+import type { Library, LibraryName } from './libraries/library.ts';
+import { makeOperands } from './operands.ts';
+import { sampleIndices } from './reference.ts';
+import { clock, longestStall, warmUp, type Effort } from './timing.ts';
+import { copiesOf, outputSize, type Workload } from './workloads.ts';
+
+/** The part of a runner that `compare` uses. */
+export type Contender = Pick<Runner, 'load' | 'warmUp' | 'time' | 'unload'>;
+
+export class Runner {
+  readonly library: Library;
+  readonly #backend: Backend;
+  /** The loaded rows by id, each with a job for every copy of its weights. */
+  readonly #loaded = new Map<string, { jobs: Job[]; turn: number }>();
+
+  static async open(name: LibraryName, environment: Environment): Promise<Runner> {
+    return new Runner(await openLibrary(name, environment), environment.backend);
+  }
+
+  constructor(library: Library, backend: Backend) {
+    this.library = library;
+    this.#backend = backend;
+  }
+
+  /** Makes the row resident and runs it once. Gives its outputs at `sampleIndices`, or null if the library lacks it. */
+  async load(w: Workload): Promise<number[] | null> {
+    const operands = makeOperands(w);
+    const jobs: Job[] = [];
+    this.#loaded.set(w.id, { jobs, turn: 0 });
+    let outputs: ArrayLike<number | bigint> = [];
+    while (jobs.length < copiesOf(w)) {
+      const job = await this.library.prepare(w, operands);
+      if (!job) return null;
+      jobs.push(job);
+      outputs = await job.read();
+    }
+    if (outputs.length !== outputSize(w)) throw new Error(`${outputs.length} outputs, not ${outputSize(w)}`);
+    return sampleIndices(w).map((index) => Number(outputs[index]));
+  }
+
+  /** Gives a first estimate of a call's milliseconds. */
+  warmUp(w: Workload, effort: Effort): Promise<number> {
+    return warmUp((calls) => this.time(w, calls), effort);
+  }
+
+  /** The milliseconds of one call in a batch. On wasm each call is waited for; on a GPU, the batch as a whole. */
+  async time(w: Workload, calls: number): Promise<number> {
+    const row = this.#loaded.get(w.id)!;
+    const waitForEach = this.#backend === 'wasm' && w.timing !== 'host';
+    const issuing = await clock(async () => {
+      for (let call = 0; call < calls; call++) {
+        const issued = row.jobs[row.turn++ % row.jobs.length]!.run();
+        if (issued) await issued;
+        if (waitForEach) await this.library.sync();
+      }
+    });
+    const waiting = await clock(() => this.library.sync());
+    return (w.timing === 'host' ? issuing : issuing + waiting) / calls;
+  }
+
+  /** How long one call keeps this thread from its timers, in milliseconds. */
+  longestTask(w: Workload): Promise<number> {
+    return longestStall(() => this.time(w, 1));
+  }
+
+  async unload(w: Workload): Promise<void> {
+    const jobs = this.#loaded.get(w.id)?.jobs ?? [];
+    this.#loaded.delete(w.id);
+    for (const job of jobs) await job.dispose();
+  }
+}

@@ -1,0 +1,88 @@
+// The results of a run, and the ratios, rates and means that follow from them.
+import type { Outcome, Row } from './compare.ts';
+import { LIBRARY_NAMES, type Backend, type LibraryName } from './libraries/library.ts';
+import { cost, gemvBytes, type Workload } from './workloads.ts';
+
+/** What the machine can do, by the benchmark's own loops. */
+export interface MachineLimits {
+  gflops: number;
+  gbPerSecond: number;
+  /** GB/s of a plain read of as many bytes as each gemv, by the row's id. */
+  plainReads: Record<string, number>;
+}
+
+/** webgemm on one row in a new context, and the memory that it then holds. */
+export interface Footprint {
+  workload: Workload;
+  outcome: Outcome;
+  reservedBytes: number;
+}
+
+export interface Run {
+  backend: Backend;
+  /** On wasm only. */
+  threads?: number;
+  hardware: string;
+  command: string;
+  libraries: Partial<Record<LibraryName, string>>;
+  rows: Row[];
+  machine?: MachineLimits;
+  longestTasks: { isolated: boolean; outcome: Outcome }[];
+  growth: [base: Footprint, tenfold: Footprint][];
+}
+
+export const msOf = (outcome?: Outcome) => (outcome && 'ms' in outcome ? outcome.ms : undefined);
+
+export function fastestPeer(row: Row): { name: LibraryName; ms: number } | undefined {
+  const peers = LIBRARY_NAMES.filter((name) => name !== 'webgemm').flatMap((name) => {
+    const ms = msOf(row.outcomes[name]);
+    return ms === undefined ? [] : [{ name, ms }];
+  });
+  return peers.sort((a, b) => a.ms - b.ms)[0];
+}
+
+/** How many times as fast as the fastest peer webgemm is. */
+export function ratio(row: Row): number | undefined {
+  const [ours, peer] = [msOf(row.outcomes.webgemm), fastestPeer(row)];
+  return ours === undefined || !peer ? undefined : peer.ms / ours;
+}
+
+/** Arithmetic a second where that bounds the row, else bytes a second. A gemv counts its weights. */
+export function throughput(w: Workload, ms: number): { value: number; unit: 'GFLOP/s' | 'GOP/s' | 'GB/s' } {
+  const { flops, bytes } = cost(w);
+  if (!flops || gemvBytes(w)) return { value: (gemvBytes(w) ?? bytes) / ms / 1e6, unit: 'GB/s' };
+  const quantized = w.op === 'int8' || w.op === 'q4' || (w.op === 'minilm' && w.bits);
+  return { value: flops / ms / 1e6, unit: quantized ? 'GOP/s' : 'GFLOP/s' };
+}
+
+/** The share reached of whichever limit binds the row. Integer products, and rows that fit the cache, can pass 1. */
+export function shareOfLimit(w: Workload, ms: number, machine: MachineLimits) {
+  const { flops, bytes } = cost(w);
+  const [arithmeticMs, memoryMs] = [flops / machine.gflops / 1e6, bytes / machine.gbPerSecond / 1e6];
+  return { share: Math.max(arithmeticMs, memoryMs) / ms, limit: arithmeticMs > memoryMs ? 'FMA' : 'memory' };
+}
+
+export function geometricMean(values: number[]): number {
+  return Math.exp(values.reduce((total, value) => total + Math.log(value), 0) / values.length);
+}
+
+const GROUPS: { title: string; includes(w: Workload): boolean; cap?: number }[] = [
+  { title: 'The f32 products of the core set', includes: (w) => w.set === 'core' && w.op === 'matmul' },
+  { title: 'The core set, counting none above 10x', includes: (w) => w.set === 'core', cap: 10 },
+  { title: 'The ops set and softmax', includes: (w) => w.set === 'ops' || (w.set === 'core' && w.op === 'softmax') },
+  { title: 'Random shapes', includes: (w) => w.set === 'random' },
+  { title: 'MiniLM, loaded', includes: (w) => w.set === 'models' && !w.timing },
+  { title: 'MiniLM, cold start', includes: (w) => w.timing === 'cold' },
+  { title: 'Every row, counting none above 10x', includes: (w) => w.set !== 'limits', cap: 10 },
+];
+
+/** For each group of rows that has ratios: their geometric mean, and the worst of them. */
+export function summarize(rows: Row[]) {
+  return GROUPS.flatMap(({ title, includes, cap = Infinity }) => {
+    const members = rows.filter(({ workload }) => includes(workload));
+    const rated = members.flatMap((row) => (ratio(row) ? [{ id: row.workload.id, ratio: ratio(row)! }] : []));
+    const worst = rated.sort((a, b) => a.ratio - b.ratio)[0];
+    const mean = geometricMean(rated.map((row) => Math.min(cap, row.ratio)));
+    return worst ? [{ title, rated: rated.length, rows: members.length, mean, worst }] : [];
+  });
+}
