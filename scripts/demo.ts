@@ -1,0 +1,35 @@
+// Builds the demo into www/dist, and serves it with the isolation headers. Options: --port N, --build-only.
+import { cp } from 'node:fs/promises';
+import { fileURLToPath } from 'node:url';
+import { parseArgs } from 'node:util';
+import { build } from 'vite';
+import { PEER_FILES } from '../bench/libraries/library.ts';
+import { ISOLATION, serve } from './serve.ts';
+
+const inProject = (path: string) => fileURLToPath(new URL(`../${path}`, import.meta.url));
+
+const { values } = parseArgs({
+  options: { port: { type: 'string', default: '8080' }, 'build-only': { type: 'boolean' } },
+});
+
+await build({
+  root: inProject('www'),
+  // Relative URLs, so that the site works in any folder of any static host.
+  base: './',
+  logLevel: 'warn',
+  // TensorFlow.js starts its threads from the text of its own functions, which a minifier breaks.
+  worker: { format: 'es', rolldownOptions: { output: { minify: false } } },
+  build: {
+    target: 'es2022',
+    rolldownOptions: { input: ['index', 'search', 'benchmark'].map((page) => inProject(`www/${page}.html`)) },
+  },
+});
+for (const file of Object.values(PEER_FILES).flat()) {
+  await cp(inProject(`node_modules/${file}`), inProject(`www/dist/peers/${file}`));
+}
+
+if (!values['build-only']) {
+  const folders = { '': inProject('www/dist') };
+  const { origin } = await serve({ folders, headers: ISOLATION, port: Number(values.port) });
+  console.log(`The demo is at ${origin}/`);
+}

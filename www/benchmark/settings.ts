@@ -1,0 +1,43 @@
+// The check boxes that choose the peers and the workloads.
+import { LIBRARY_NAMES, LIBRARY_TITLES, type LibraryName } from '../../bench/libraries/library.ts';
+import { WORKLOADS, type Workload } from '../../bench/workloads.ts';
+import { byId, choice, element } from '../shared/dom.ts';
+import { formatWorkload } from '../shared/format.ts';
+
+const PEERS = LIBRARY_NAMES.filter((name) => name !== 'webgemm');
+const OFFERED = WORKLOADS.filter(({ set }) => set === 'core' || set === 'ops');
+/** One of each kind, in well under a minute and within a phone's memory. */
+const AT_FIRST = new Set([
+  'f32 256^3',
+  'f32 1024^3',
+  'f32 128x768x3072',
+  'q4 128x2048x2048',
+  'sum rows 4096^2',
+  'argmax 8x151936',
+  'softmax 6144x512',
+]);
+
+function addCheckBox(group: string, value: string, title: string, checked: boolean): HTMLInputElement {
+  const box = element('input', { type: 'checkbox', value, checked });
+  byId(group).append(element('label', {}, box, title));
+  return box;
+}
+
+const peerBoxes = new Map(PEERS.map((name) => [name, addCheckBox('peers', name, LIBRARY_TITLES[name], true)]));
+const workloadBoxes = new Map(
+  OFFERED.map((each) => [each, addCheckBox('workloads', each.id, formatWorkload(each), AT_FIRST.has(each.id))]),
+);
+
+function ticked<T>(boxes: Map<T, HTMLInputElement>): T[] {
+  return [...boxes].filter(([, box]) => box.checked && !box.disabled).map(([item]) => item);
+}
+
+export const chosenPeers = (): LibraryName[] => ticked(peerBoxes);
+export const chosenWorkloads = (): Workload[] => ticked(workloadBoxes);
+
+/** Brings the list of workloads into line with the back end and the boxes. */
+export function refreshWorkloads(): void {
+  const onGpu = choice(byId('backend')) === 'webgpu';
+  for (const [{ gpuOnly }, box] of workloadBoxes) box.disabled = Boolean(gpuOnly) && !onGpu;
+  byId('workload-count').textContent = `Workloads: ${chosenWorkloads().length} of ${OFFERED.length}`;
+}

@@ -1,0 +1,64 @@
+// The benchmark's results in words and tables.
+import type { Outcome } from '../../bench/compare.ts';
+import { LIBRARY_NAMES, LIBRARY_TITLES } from '../../bench/libraries/library.ts';
+import { geometricMean, msOf, ratio } from '../../bench/summary.ts';
+import { noteList } from '../shared/backends.ts';
+import { byId, element, tableRow } from '../shared/dom.ts';
+import { formatCount, formatRatio, formatTime, formatWorkload } from '../shared/format.ts';
+import type { TunedRow } from '../shared/measure.ts';
+import type { Comparison } from './results.ts';
+
+/** So that one row which a peer does very badly cannot carry the mean. */
+const RATIO_CAP = 10;
+
+function timeCell(outcome: Outcome | undefined, bestMs?: number): HTMLTableCellElement {
+  if (!outcome) return element('td', { title: 'The library lacks this operation' }, '–');
+  if ('failure' in outcome) return element('td', { className: 'wrong', title: outcome.failure }, 'failed');
+  return element('td', { className: outcome.ms === bestMs ? 'best' : '' }, formatTime(outcome.ms));
+}
+
+const ratioText = (value?: number) => (value ? formatRatio(value) : '–');
+
+function showHeadline({ rows }: Comparison): void {
+  const ratios = rows.flatMap((row) => ratio(row) ?? []);
+  const mean = geometricMean(ratios.map((value) => Math.min(value, RATIO_CAP)));
+  byId('headline').textContent = ratios.length ? `${formatRatio(mean)} the speed of the fastest other library` : '';
+  byId('headline-detail').textContent =
+    `The geometric mean of ${formatCount(ratios.length, 'workload')}, counting none above ${RATIO_CAP}×.`;
+}
+
+function remarks({ rows, libraries, unavailable }: Comparison): string[] {
+  return LIBRARY_NAMES.flatMap((name) => {
+    const title = LIBRARY_TITLES[name];
+    if (name in unavailable) return `${title} did not start: ${unavailable[name]}`;
+    if (!(name in libraries)) return [];
+    return rows.flatMap(({ workload, outcomes: { [name]: outcome } }) => {
+      if (!outcome) return `${title} has no operation for ${formatWorkload(workload)}.`;
+      return 'failure' in outcome ? `${title} failed ${formatWorkload(workload)}: ${outcome.failure}` : [];
+    });
+  });
+}
+
+export function showComparison(comparison: Comparison): void {
+  const names = LIBRARY_NAMES.filter((name) => name in comparison.libraries);
+  const titles = ['Workload', ...names.map((name) => LIBRARY_TITLES[name]), 'Ratio'];
+  const rows = comparison.rows.map((row) => {
+    const bestMs = Math.min(...names.map((name) => msOf(row.outcomes[name]) ?? Infinity));
+    const times = names.map((name) => timeCell(row.outcomes[name], bestMs));
+    return tableRow(formatWorkload(row.workload), ...times, ratioText(ratio(row)));
+  });
+  showHeadline(comparison);
+  byId('columns').replaceChildren(element('tr', {}, ...titles.map((title) => element('th', {}, title))));
+  byId('rows').replaceChildren(...rows);
+  byId('row-notes').replaceChildren(noteList(remarks(comparison)));
+  byId('comparison').hidden = rows.length === 0;
+}
+
+export function showTuning(tunedRows: readonly TunedRow[]): void {
+  const rows = tunedRows.map(({ workload, before, after }) => {
+    const gain = (msOf(before) ?? NaN) / (msOf(after) ?? NaN);
+    return tableRow(formatWorkload(workload), timeCell(before), timeCell(after), ratioText(gain));
+  });
+  byId('tuned-rows').replaceChildren(...rows);
+  byId('tuning').hidden = rows.length === 0;
+}

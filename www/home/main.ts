@@ -1,0 +1,74 @@
+// The first page: the back end chosen and why, then a product and a reduction on each one available.
+import type { Row } from '../../bench/compare.ts';
+import { throughput } from '../../bench/summary.ts';
+import { QUICK } from '../../bench/timing.ts';
+import type { Workload } from '../../bench/workloads.ts';
+import { Activity } from '../shared/activity.ts';
+import { BACKEND_NAMES, factList, noteList, probe, type Backend, type Device } from '../shared/backends.ts';
+import { byId, element, tableRow } from '../shared/dom.ts';
+import { formatNumber, formatTime, formatWorkload, messageOf } from '../shared/format.ts';
+import { showFrame } from '../shared/frame.ts';
+import { measure } from '../shared/measure.ts';
+import { run } from './example.ts';
+import exampleSource from './example.ts?raw';
+
+const REASONS: Record<Backend, string> = {
+  webgpu: 'This browser has a hardware GPU that passed the self-check, so the work runs there.',
+  wasm: 'No hardware GPU is usable here, so the work runs on the processor.',
+};
+
+function workloads(size: number): Workload[] {
+  return [
+    { set: 'core', id: `matmul ${size}^3`, op: 'matmul', m: size, k: size, n: size },
+    { set: 'core', id: `sum ${2 * size}^2`, op: 'sum', rows: 2 * size, columns: 2 * size, axes: [0, 1] },
+  ];
+}
+
+function timedRow({ workload, outcomes }: Row): HTMLElement {
+  const outcome = outcomes.webgemm!;
+  if ('failure' in outcome) {
+    return tableRow(formatWorkload(workload), element('td', { className: 'wrong', colSpan: 2 }, outcome.failure));
+  }
+  const { value, unit } = throughput(workload, outcome.ms);
+  return tableRow(formatWorkload(workload), formatTime(outcome.ms), `${formatNumber(value)} ${unit}`);
+}
+
+function backendCard(backend: Backend, chosen: Device) {
+  const badge = element('span', { className: 'badge', hidden: backend !== chosen.backend }, 'Chosen');
+  const heading = element('div', { className: 'row spread' }, element('h2', {}, BACKEND_NAMES[backend]), badge);
+  return element('section', { className: 'card stack', id: backend }, heading);
+}
+
+const activity = new Activity(byId('activity'));
+
+showFrame('home');
+byId('example').textContent = exampleSource.slice(exampleSource.indexOf('import')).trim();
+activity.run(async (signal, report) => {
+  const chosen = await probe('auto');
+  byId('chosen').textContent = `webgemm chose ${BACKEND_NAMES[chosen.backend]}`;
+  byId('reason').replaceChildren(element('p', {}, REASONS[chosen.backend]), noteList(chosen.info.notes));
+
+  const backends: Backend[] = chosen.backend === 'webgpu' ? ['webgpu', 'wasm'] : ['wasm', 'webgpu'];
+  const cards = new Map(backends.map((backend) => [backend, backendCard(backend, chosen)]));
+  byId('backends').replaceChildren(...cards.values());
+  // One after the other, so that neither disturbs the other's times.
+  for (const [backend, card] of cards) {
+    const device = await probe(backend).catch((error) => {
+      card.append(element('p', { className: 'hint' }, `Not available. ${messageOf(error)}`));
+    });
+    if (!device) continue;
+    const [product, sums] = (await run(backend)).map((values) =>
+      element('td', { colSpan: 2 }, element('code', {}, JSON.stringify(values).replaceAll(',', ', '))),
+    );
+    const rows = element('tbody', {}, tableRow('product', product!), tableRow('sums', sums!));
+    card.append(factList(device.info), element('table', {}, rows));
+    // An adapter that was passed over is emulated in software, and would take long over a large product.
+    const size = backend === 'webgpu' && chosen.backend === 'wasm' ? 256 : 1024;
+    await measure(
+      device,
+      { workloads: workloads(size), effort: QUICK, against: [] },
+      { signal, report, onFinding: (finding) => finding.kind === 'row' && rows.append(timedRow(finding.row)) },
+    );
+  }
+  return 'Each timed result below was first checked against plain JavaScript.';
+});

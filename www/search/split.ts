@@ -1,0 +1,46 @@
+// Cuts text into passages that are short enough for the model, losing none of it.
+
+/** MiniLM was trained on at most this many tokens, its two markers included. */
+export const MAX_TOKENS = 128;
+/** Longer text is cut before it is tokenized, so that no step holds up the page. */
+const MAX_CHARACTERS = 2000;
+/** Places to cut after, best first: a line, a sentence, a word, a code point. */
+const BOUNDARIES = [/\n/g, /[.!?]["'”’)]*\s|[。！？]/g, /\s/g, /./gsu];
+
+export interface Passage {
+  readonly text: string;
+  readonly ids: readonly number[];
+}
+export type Tokenize = (text: string) => readonly number[];
+
+/** The best boundary in the middle half of `text`. */
+function cutPoint(text: string): number {
+  const middle = text.length / 2;
+  for (const boundary of BOUNDARIES) {
+    let [best, distance] = [0, middle / 2];
+    for (const match of text.matchAll(boundary)) {
+      const end = match.index + match[0].length;
+      if (Math.abs(end - middle) < distance) [best, distance] = [end, Math.abs(end - middle)];
+    }
+    if (best > 0) return best;
+  }
+  return Math.ceil(middle);
+}
+
+function* halveToFit(untrimmed: string, tokenize: Tokenize): Generator<Passage> {
+  const text = untrimmed.trim();
+  if (!text) return;
+  const ids = text.length <= MAX_CHARACTERS ? tokenize(text) : undefined;
+  if (ids && ids.length <= MAX_TOKENS) {
+    yield { text, ids };
+  } else {
+    const cut = cutPoint(text);
+    yield* halveToFit(text.slice(0, cut), tokenize);
+    yield* halveToFit(text.slice(cut), tokenize);
+  }
+}
+
+/** One passage a paragraph, or several where it has more than MAX_TOKENS tokens. */
+export function* splitPassages(text: string, tokenize: Tokenize): Generator<Passage> {
+  for (const paragraph of text.split(/\n\s*\n/)) yield* halveToFit(paragraph, tokenize);
+}

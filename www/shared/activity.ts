@@ -1,0 +1,86 @@
+// The part of a page that runs one long job at a time, and shows its progress or why it failed.
+import { element } from './dom.ts';
+import { messageOf } from './format.ts';
+
+/** Shows what is going on. Without `share`, from 0 to 1, the bar stays where it is. */
+export type Report = (text: string, share?: number) => void;
+/** Resolves to the line to leave on the page. It should stop soon after `signal` aborts. */
+export type Job = (signal: AbortSignal, report: Report) => Promise<string>;
+
+export class Activity {
+  readonly #root: HTMLElement;
+  readonly #onBusy: (busy: boolean) => void;
+  readonly #status = element('p', { className: 'hint', role: 'status' });
+  readonly #bar = element('progress', { hidden: true, ariaLabel: 'Progress' });
+  readonly #alert = element('div', { className: 'failure row', role: 'alert', hidden: true });
+  #controller = new AbortController();
+  #lastJob = Promise.resolve();
+
+  constructor(root: HTMLElement, onBusy: (busy: boolean) => void = () => {}) {
+    this.#root = root;
+    this.#onBusy = onBusy;
+    root.classList.add('activity');
+    root.append(this.#bar, this.#status, this.#alert);
+  }
+
+  /** Aborts the job in hand, and starts `job` once that has cleaned up. */
+  run(job: Job): void {
+    this.#controller.abort();
+    const controller = (this.#controller = new AbortController());
+    const { signal } = controller;
+    const report: Report = (text, share = this.#bar.value) => {
+      // A job that another has replaced may still be downloading what both need, so only a cancelled one is muted.
+      if (this.#controller.signal.aborted) return;
+      this.#status.textContent = text;
+      this.#bar.value = share;
+    };
+    this.#show('busy', '');
+    report('Starting…', 0);
+    this.#lastJob = this.#lastJob.then(async () => {
+      try {
+        signal.throwIfAborted();
+        const outcome = await job(signal, report);
+        if (controller === this.#controller) this.#show('done', outcome);
+      } catch (error) {
+        if (controller !== this.#controller) return;
+        if (signal.aborted) this.#show('cancelled', 'Cancelled.');
+        else this.fail(error, () => this.run(job));
+      }
+    });
+  }
+
+  cancel(): void {
+    this.#controller.abort();
+    this.#status.textContent = 'Cancelling…';
+  }
+
+  fail(error: unknown, retry: () => void): void {
+    this.#show('failed', '');
+    const button = element('button', { type: 'button', onclick: retry }, 'Try again');
+    this.#alert.replaceChildren(element('p', {}, messageOf(error)), button);
+  }
+
+  #show(state: 'busy' | 'done' | 'cancelled' | 'failed', text: string): void {
+    this.#root.dataset.state = state;
+    this.#bar.hidden = state !== 'busy';
+    this.#alert.hidden = state !== 'failed';
+    this.#status.hidden = state === 'failed';
+    // Screen readers announce the outcome, and not each step of the progress.
+    this.#status.ariaBusy = String(state === 'busy');
+    this.#status.textContent = text;
+    this.#onBusy(state === 'busy');
+  }
+}
+
+/** Lets the page draw and take input, then throws if the job was aborted meanwhile. */
+export async function breathe(signal: AbortSignal): Promise<void> {
+  // A message, since timers slow to one a second in a tab that is out of sight.
+  const { port1, port2 } = new MessageChannel();
+  await new Promise((resolve) => {
+    port1.addEventListener('message', resolve);
+    port1.start();
+    port2.postMessage(null);
+  });
+  port1.close();
+  signal.throwIfAborted();
+}

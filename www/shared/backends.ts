@@ -1,0 +1,30 @@
+// Finds out what a back end runs on here, and describes it in a visitor's words.
+import { createContext, type Context } from 'webgemm';
+import { element } from './dom.ts';
+
+export type Backend = Context['backend'];
+
+export const BACKEND_NAMES: Record<Backend, string> = { webgpu: 'WebGPU', wasm: 'WebAssembly' };
+const SIMD_NAMES = { relaxed: 'Relaxed SIMD', simd128: 'SIMD128', none: 'None' };
+
+export type Device = Pick<Context, 'backend' | 'info'>;
+
+/** Rejects, saying why, if the back end is unavailable. */
+export async function probe(backend: Backend | 'auto'): Promise<Device> {
+  const context = await createContext({ backend });
+  const device = { backend: context.backend, info: context.info };
+  context.dispose();
+  return device;
+}
+
+/** The adapter, SIMD level and threads: whichever of them the back end has. */
+export function factList({ adapter, simd, threads }: Context['info']): HTMLElement {
+  const facts = Object.entries({ Adapter: adapter, SIMD: simd && SIMD_NAMES[simd], Threads: threads })
+    .filter(([, value]) => value !== undefined)
+    .map(([name, value]) => element('div', {}, element('dt', {}, name), element('dd', {}, String(value))));
+  return element('dl', { className: 'facts' }, ...facts);
+}
+
+export function noteList(notes: readonly string[]): HTMLElement {
+  return element('ul', { className: 'notes hint' }, ...notes.map((note) => element('li', {}, note)));
+}

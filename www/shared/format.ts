@@ -1,0 +1,33 @@
+// Numbers, workloads and errors as a visitor reads them.
+import type { Workload } from '../../bench/workloads.ts';
+
+const threeDigits = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
+
+export const formatNumber = threeDigits.format;
+
+export function formatTime(ms: number): string {
+  return ms < 1000 ? `${formatNumber(ms)} ms` : `${formatNumber(ms / 1000)} s`;
+}
+
+export function formatMegabytes(bytes: number): string {
+  return `${(bytes / 1e6).toFixed(1)} MB`;
+}
+
+export function formatCount(count: number, noun: string): string {
+  return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function formatRatio(ratio: number): string {
+  return `${ratio < 10 ? ratio.toFixed(2) : formatNumber(ratio)}×`;
+}
+
+export function formatWorkload({ id }: Workload): string {
+  return id
+    .replace('^2', '²')
+    .replace('^3', '³')
+    .replaceAll(/(?<=\d)x/g, '×');
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
