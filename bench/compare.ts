@@ -21,6 +21,8 @@ export interface CompareOptions {
   effort?: Effort;
   readModel?: Environment['readModel'];
   signal?: AbortSignal;
+  /** Whether a quantized row also times webgemm's f32 product. Default: true. */
+  withF32Twin?: boolean;
 }
 
 /** The threads of the library before spin for a while until they sleep. */
@@ -85,10 +87,10 @@ class Entry {
 export async function compare(
   workload: Workload,
   contenders: Partial<Record<LibraryName, Contender>>,
-  { effort = THOROUGH, readModel, signal }: CompareOptions = {},
+  { effort = THOROUGH, readModel, signal, withF32Twin = true }: CompareOptions = {},
 ): Promise<Row> {
   const entries = Object.entries(contenders).map(([name, each]) => ({ name, entry: new Entry(each, workload) }));
-  const twinWorkload = f32Twin(workload);
+  const twinWorkload = withF32Twin ? f32Twin(workload) : undefined;
   const twin = twinWorkload && contenders.webgemm && new Entry(contenders.webgemm, twinWorkload);
   const all = [...entries.map(({ entry }) => entry), ...(twin ? [twin] : [])];
   const inTurn = async (step: (entry: Entry) => Promise<void>) => {

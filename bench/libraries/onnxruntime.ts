@@ -61,6 +61,7 @@ async function operationJob(
   // Loaded here, so that a model's cold start does not pay for it.
   const { buildModel } = await import('./onnx-graph.ts');
   const { model, inputs } = buildModel(w, operands, onGpu);
+  // Graph capture stays off: it saves a fifth of the host time, but its replays fail on some of these rows.
   const preferredOutputLocation = onGpu ? 'gpu-buffer' : 'cpu';
   const session = await ort.InferenceSession.create(model, { ...options, preferredOutputLocation });
   const device = onGpu ? await gpuDevice(ort) : undefined;

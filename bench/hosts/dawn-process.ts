@@ -1,0 +1,37 @@
+// The script of each process that dawn.ts starts. Its argument is the folder of the models.
+import { create, globals } from 'webgpu';
+import { failureOf } from '../compare.ts';
+import { openGpuProbes } from '../machine/gpu.ts';
+import { modelReader } from '../model-files.ts';
+import type { Reply } from './dawn.ts';
+import { answer, createService, type Call } from './service.ts';
+
+Object.assign(globalThis, globals);
+// Node 20 has no navigator.
+Object.assign((globalThis.navigator ??= { userAgent: 'Node.js' } as Navigator), { gpu: create([]) });
+
+/** Before Node 24, Dawn's binding cannot upload from shared memory, where onnxruntime-web keeps everything. */
+function copySharedUploads() {
+  const { writeBuffer } = GPUQueue.prototype;
+  GPUQueue.prototype.writeBuffer = function (buffer, offset, data, ...range) {
+    const shared = data instanceof Uint8Array && data.buffer instanceof SharedArrayBuffer;
+    return writeBuffer.call(this, buffer, offset, shared ? data.slice() : data, ...range);
+  };
+}
+
+const readModel = modelReader(process.argv[2]!);
+const modules = new URL('..', import.meta.resolve('webgpu')).href;
+const service = createService({ backend: 'webgpu', threads: 1, modules, readModel }, openGpuProbes);
+const reply = (message: Reply) => process.send!(message);
+
+process.on('message', (call: Call) => {
+  // TensorFlow.js looks for WebGPU only where there is a window.
+  if (call.args[0] === 'tfjs') Object.assign(globalThis, { window: globalThis });
+  if (call.args[0] === 'onnxruntime' && parseInt(process.versions.node) < 24) copySharedUploads();
+  answer(service, call).then(
+    (value) => reply({ value }),
+    (error) => reply(failureOf(error)),
+  );
+});
+process.on('disconnect', () => process.exit());
+reply({ value: 'ready' });

@@ -1,0 +1,65 @@
+// What a page or a child process does for bench/main.ts, and how it is called from there.
+import type { Environment, LibraryName } from '../libraries/library.ts';
+import { measureMachine, type Probes } from '../machine/limits.ts';
+import { Runner } from '../runner.ts';
+import { clock, type Effort } from '../timing.ts';
+import type { Workload } from '../workloads.ts';
+
+export type Service = ReturnType<typeof createService>;
+
+/** A service in a page or process of its own, which `close` ends. */
+export type Remote = Service & { close(): Promise<void> };
+
+export interface Host {
+  /** The browser or runtime, in words. */
+  description: string;
+  /** `isolated` says whether a page gets the headers that allow threads. */
+  start(isolated?: boolean): Promise<Remote>;
+  close(): Promise<void>;
+}
+
+export function createService(environment: Environment, openProbes: () => Promise<Probes>) {
+  let runner: Runner;
+  const open = async (name: LibraryName) => {
+    runner = await Runner.open(name, environment);
+    return runner.library.description;
+  };
+  return {
+    open,
+    tune: async () => runner.library.tune?.(),
+    load: (w: Workload) => runner.load(w),
+    warmUp: (w: Workload, effort: Effort) => runner.warmUp(w, effort),
+    time: (w: Workload, calls: number) => runner.time(w, calls),
+    unload: (w: Workload) => runner.unload(w),
+    longestTask: (w: Workload) => runner.longestTask(w),
+    reservedBytes: async () => runner.library.reservedBytes?.(),
+    /** In place of `open`: the time from importing the library to having read the row's first result. */
+    async coldStart(name: LibraryName, w: Workload) {
+      let outputs = null as number[] | null;
+      const ms = await clock(async () => {
+        await open(name);
+        outputs = await runner.load(w);
+      });
+      return { ms, outputs };
+    },
+    measureMachine: async (gemvs: Workload[], effort: Effort) => measureMachine(await openProbes(), gemvs, effort),
+  };
+}
+
+export interface Call {
+  method: keyof Service;
+  args: unknown[];
+}
+
+export function answer(service: Service, { method, args }: Call): Promise<unknown> {
+  return Reflect.apply(service[method], service, args);
+}
+
+/** A service whose every method goes through `send`. */
+export function remote(send: (call: Call) => Promise<unknown>, close: () => Promise<void>): Remote {
+  // Without a `then` of undefined, `await` would take the proxy for a promise.
+  const local: Record<string, unknown> = { close, then: undefined }; // oxlint-disable-line no-thenable
+  const get = (_: unknown, method: keyof Service) =>
+    method in local ? local[method] : (...args: unknown[]) => send({ method, args });
+  return new Proxy({}, { get }) as Remote;
+}

@@ -1,0 +1,67 @@
+// The benchmark's command line, checked, and the rows that it selects.
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { LIBRARY_NAMES, type Backend, type LibraryName } from './libraries/library.ts';
+import type { Plan } from './session.ts';
+import { QUICK, THOROUGH } from './timing.ts';
+import { GROWTH, LONG_PRODUCT, SETS, WORKLOADS, type SetName } from './workloads.ts';
+
+export interface Options {
+  backend: Backend;
+  threads: number[];
+  only?: RegExp;
+  libraries: LibraryName[];
+  set: SetName[];
+  json?: string;
+  quick?: true;
+  tune?: true;
+  randomWeights?: true;
+}
+
+/** The parser of a list with commas. */
+function listOf<T>(expected: string, parse: (item: string) => T | undefined) {
+  return (text: string) =>
+    [...new Set(text.split(','))].map((item) => {
+      const value = parse(item);
+      if (value === undefined) throw new InvalidArgumentError(`Expected ${expected}; got '${item}'.`);
+      return value;
+    });
+}
+
+const someOf = <T>(choices: readonly T[]) => listOf(choices.join(', '), (item) => choices.find((one) => one === item));
+const counts = listOf('whole numbers from 1', (item) => (/^[1-9]\d*$/.test(item) ? Number(item) : undefined));
+
+export function parseOptions(): Options {
+  const command = new Command('npm run bench --')
+    .description('Times webgemm beside its peers, on checked results: in Chromium for wasm, with Dawn for a GPU.')
+    .addOption(new Option('--backend <name>', 'what to run on').choices(['wasm', 'webgpu']).default('wasm'))
+    .option('--threads <counts>', 'wasm: one run for each count', counts, [1, 2])
+    .option('--set <names>', 'sets of rows', someOf(SETS), [...SETS])
+    .option('--only <regex>', "rows whose id matches; 'machine' is that of the limits", (text) => new RegExp(text))
+    .option('--libraries <names>', 'libraries to time', someOf(LIBRARY_NAMES), LIBRARY_NAMES)
+    .option('--json <file>', 'also save the results, for bench/report.ts')
+    .option('--quick', 'fewer and shorter rounds')
+    .option('--tune', 'call tune() before the rows')
+    .option('--random-weights', 'give MiniLM seeded random matrices; needs no network after its first use')
+    .parse();
+  const options = command.opts<Options>();
+  if (options.backend === 'webgpu' && command.getOptionValueSource('threads') === 'cli') {
+    command.error('error: --threads applies to wasm only');
+  }
+  const { rows, machine, longestTask, growth } = planOf(options);
+  if (!rows.length && !machine && !longestTask && !growth.length) command.error('error: no row matches');
+  return options;
+}
+
+export function planOf({ backend, only, libraries, set: sets, quick, tune }: Options): Omit<Plan, 'readModel'> {
+  const selected = ({ set, id }: { set: SetName; id: string }) => sets.includes(set) && (only?.test(id) ?? true);
+  const ours = libraries.includes('webgemm');
+  return {
+    libraries,
+    rows: WORKLOADS.filter((w) => selected(w) && (backend === 'webgpu' || !w.gpuOnly)),
+    machine: selected({ set: 'limits', id: 'machine' }),
+    longestTask: ours && backend === 'wasm' && selected(LONG_PRODUCT),
+    growth: ours ? GROWTH.filter(([, tenfold]) => selected(tenfold)) : [],
+    effort: quick ? QUICK : THOROUGH,
+    tune: Boolean(tune),
+  };
+}

@@ -1,0 +1,143 @@
+// A run as Markdown tables, aligned so that they also read well in a terminal.
+import { markdownTable } from 'markdown-table';
+import type { Outcome, Row } from './compare.ts';
+import { LIBRARY_NAMES, LIBRARY_TITLES, type LibraryName } from './libraries/library.ts';
+import { msOf, ratio, shareOfLimit, summarize, throughput, type Footprint, type Run } from './summary.ts';
+import { cost, gemvBytes, LONG_PRODUCT } from './workloads.ts';
+
+/** Three significant digits, and no exponent. */
+const figure = (value: number) => value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
+const times = (value?: number) => (value === undefined ? '' : `${figure(value)}x`);
+const megabytes = (bytes: number) => figure(bytes / 1e6);
+
+/** The time, in milliseconds unless `scale` says otherwise. */
+function timeCell(outcome: Outcome | undefined, scale = 1): string {
+  if (!outcome) return '';
+  return 'ms' in outcome ? figure(outcome.ms * scale) : 'fails';
+}
+
+function table(header: string[], body: string[][]): string {
+  return body.length ? markdownTable([header, ...body], { align: header.map((_, i) => (i ? 'r' : 'l')) }) : '';
+}
+
+export function runTitle({ backend, threads }: Pick<Run, 'backend' | 'threads'>): string {
+  return backend === 'wasm' ? `wasm, ${threads} thread${threads === 1 ? '' : 's'}` : 'WebGPU';
+}
+
+const namesIn = (rows: Row[]) => LIBRARY_NAMES.filter((name) => rows.some(({ outcomes }) => outcomes[name]));
+const titles = (names: LibraryName[]) => names.map((name) => LIBRARY_TITLES[name]);
+
+/** One row in a line, to show progress. */
+export function progressLine(row: Row): string {
+  const cells = namesIn([row]).map((name) => `${name} ${timeCell(row.outcomes[name])}`);
+  const reasons = Object.values(row.outcomes).flatMap((outcome) => ('failure' in outcome ? [outcome.failure] : []));
+  return [row.workload.id.padEnd(30), ...cells, times(ratio(row)), ...reasons].join('  ');
+}
+
+function timesTable({ rows: all, machine }: Run): string {
+  const rows = all.filter(({ workload }) => workload.timing !== 'host');
+  const names = namesIn(rows);
+  const body = rows.map((row) => {
+    const { workload: w, outcomes } = row;
+    const ms = w.timing ? undefined : msOf(outcomes.webgemm);
+    const rate = ms && throughput(w, ms);
+    const bound = ms && machine && shareOfLimit(w, ms, machine);
+    return [
+      w.id,
+      ...names.map((name) => timeCell(outcomes[name])),
+      times(ratio(row)),
+      rate ? `${figure(rate.value)} ${rate.unit}` : '',
+      bound ? `${Math.round(100 * bound.share)}% of ${bound.limit}` : '',
+    ];
+  });
+  return table(['Milliseconds a call', ...titles(names), 'Ratio', 'Our rate', 'Share of the limit'], body);
+}
+
+function meansTable({ rows }: Run): string {
+  const body = summarize(rows).map(({ title, rated, rows: count, mean, worst }) => {
+    return [
+      title,
+      rated === count ? `${count}` : `${rated} of ${count}`,
+      times(mean),
+      `${worst.id}: ${times(worst.ratio)}`,
+    ];
+  });
+  return table(['Against the fastest peer', 'Rows', 'Geometric mean', 'Worst row'], body);
+}
+
+function gemvTable({ rows: all, machine }: Run): string {
+  const rows = all.filter(({ workload }) => gemvBytes(workload));
+  const names = namesIn(rows);
+  const body = rows.map(({ workload: w, outcomes }) => {
+    const rates = names.map((name) => msOf(outcomes[name])).map((ms) => ms && throughput(w, ms).value);
+    return [w.id, ...[...rates, machine?.plainReads[w.id]].map((rate) => (rate ? figure(rate) : ''))];
+  });
+  return table(['GB/s of weights beyond the cache', ...titles(names), 'A plain read'], body);
+}
+
+function quantizedTable({ rows }: Run): string {
+  const body = rows
+    .filter(({ ownF32 }) => ownF32)
+    .map(({ workload, outcomes: { webgemm }, ownF32 }) => {
+      const [quantized, f32] = [msOf(webgemm), msOf(ownF32)];
+      return [workload.id, timeCell(webgemm), timeCell(ownF32), times(quantized && f32 && f32 / quantized)];
+    });
+  return table(['Milliseconds, against our own f32', 'Quantized', 'f32', 'Ratio'], body);
+}
+
+function hostTimeTable({ rows: all }: Run): string {
+  const rows = all.filter(({ workload }) => workload.timing === 'host');
+  const names = namesIn(rows);
+  const body = rows.map(({ workload, outcomes }) => [
+    workload.id,
+    ...names.map((name) => timeCell(outcomes[name], 1000)),
+  ]);
+  return table(['Microseconds to issue a call', ...titles(names)], body);
+}
+
+function longestTaskTable({ longestTasks }: Run): string {
+  const body = longestTasks.map(({ isolated, outcome }) => [isolated ? 'Isolated' : 'Not isolated', timeCell(outcome)]);
+  return table([`The page's ${LONG_PRODUCT.id}`, 'Milliseconds, at most'], body);
+}
+
+function growthTable({ growth }: Run): string {
+  const body = growth.map((pair) => {
+    const both = (cell: (footprint: Footprint) => string) => pair.map(cell).join(' to ');
+    return [
+      pair[0].workload.id,
+      both(({ outcome }) => timeCell(outcome)),
+      both(({ workload }) => megabytes(cost(workload).bytes)),
+      both(({ reservedBytes }) => megabytes(reservedBytes)),
+    ];
+  });
+  return table(['At ten times the size', 'Milliseconds', 'MB of operands and result', 'MB reserved'], body);
+}
+
+export function failures({ rows, longestTasks, growth }: Run): { library: LibraryName; id: string; failure: string }[] {
+  const of = (library: LibraryName, id: string, outcome?: Outcome) =>
+    outcome && 'failure' in outcome ? [{ library, id, failure: outcome.failure.split('\n')[0]! }] : [];
+  return [
+    ...rows.flatMap(({ workload: { id }, outcomes, ownF32 }) => [
+      ...LIBRARY_NAMES.flatMap((name) => of(name, id, outcomes[name])),
+      ...of('webgemm', `${id} as f32`, ownF32),
+    ]),
+    ...longestTasks.flatMap(({ outcome }) => of('webgemm', LONG_PRODUCT.id, outcome)),
+    ...growth.flat().flatMap(({ workload, outcome }) => of('webgemm', workload.id, outcome)),
+  ];
+}
+
+export function markdown(run: Run): string {
+  const { machine } = run;
+  const libraries = LIBRARY_NAMES.filter((name) => run.libraries[name]);
+  const setting = [
+    `\`${run.command}\` on ${run.hardware}.`,
+    libraries.map((name) => `${LIBRARY_TITLES[name]}: ${run.libraries[name]}.`).join(' '),
+    machine && `Limits: ${figure(machine.gflops)} GFLOP/s of FMA, and ${figure(machine.gbPerSecond)} GB/s from memory.`,
+  ];
+  const tables = [timesTable, meansTable, gemvTable, quantizedTable, hostTimeTable, longestTaskTable, growthTable];
+  const failed = failures(run).map(
+    ({ library, id, failure }) => `- ${LIBRARY_TITLES[library]} fails ${id}: ${failure}`,
+  );
+  const blocks = [setting.filter(Boolean).join('\n'), ...tables.map((make) => make(run)), failed.join('\n')];
+  return [`## ${runTitle(run)}`, ...blocks.filter(Boolean)].join('\n\n');
+}
