@@ -1,0 +1,88 @@
+// tune(), and saved tunings. A whole run takes too long on software WebGPU, where only its start is tried.
+import { internals } from '../tester.js';
+
+/** A context made with `tuning` has a note about it only if it is `ignored`, and computes rightly. */
+async function checkAdoption(t, tuning, ignored, what) {
+  const ctx = await t.newContext({ tuning });
+  const notes = ctx.info.notes.filter((note) => /tuning/i.test(note));
+  t.ok(notes.length > 0 === ignored, `${what}: the notes are ${JSON.stringify(ctx.info.notes)}`);
+  for (const size of ignored ? [3] : [3, 70, 300]) {
+    const x = ctx.full([size, size], 1);
+    t.equal(await t.g.max(t.g.matmul(x, x)).item(), size, `${what}: a product of size ${size}`);
+  }
+  ctx.dispose();
+}
+
+async function checkWholeRun(t) {
+  const ctx = await t.newContext();
+  const progress = [];
+  const tuning = await ctx.tune({ onProgress: (done, total) => progress.push({ done, total }) });
+  const { total } = progress[0];
+  t.ok(
+    progress.every((step, i) => step.total === total && step.done >= (progress[i - 1]?.done ?? 0)),
+    `progress: ${JSON.stringify(progress)}`,
+  );
+  t.ok(progress.length > 1 && progress.at(-1).done === total, `progress ended at ${JSON.stringify(progress.at(-1))}`);
+  t.equal(ctx.memory().tensors, 0, 'tensors left by tune()');
+
+  const saved = JSON.parse(JSON.stringify(tuning));
+  t.equal(
+    [saved.format, typeof saved.version, typeof saved.device],
+    [1, 'string', 'string'],
+    'format, version and device',
+  );
+  const known = Object.values(internals(ctx).variants()).flat();
+  t.equal(
+    Object.values(saved.choices).filter((name) => !known.includes(name)),
+    [],
+    'choices that are no variant',
+  );
+  await checkAdoption(t, saved, false, 'a saved tuning');
+
+  const unknownVariants = Object.fromEntries(
+    [...Object.keys(saved.choices), 'no-such-class'].map((key) => [key, 'no-such-variant']),
+  );
+  const changes = [
+    { version: '0.0.0' },
+    { device: 'another' },
+    { format: 2 },
+    { choices: 7 },
+    { choices: unknownVariants },
+  ];
+  for (const change of changes) await checkAdoption(t, { ...saved, ...change }, true, JSON.stringify(change));
+}
+
+export default {
+  async 'reports progress, and its result is adopted unless stale, foreign or damaged'(t) {
+    await checkAdoption(t, { format: 1, version: '0.0.0', device: 'another', choices: {} }, true, 'a foreign tuning');
+    if (t.byDepth(false, false, true)) await checkWholeRun(t);
+  },
+
+  async 'junk is ignored with a note'(t) {
+    for (const tuning of t.byDepth([{}], [{}, 'text'], [{}, 'text', [], null, { format: 1, choices: null }])) {
+      await checkAdoption(t, tuning, true, JSON.stringify(tuning));
+    }
+  },
+
+  async 'can be aborted'(t) {
+    const reason = new Error('enough');
+    const outcome = (options) => t.ctx.tune(options).catch((error) => error);
+    t.ok(
+      (await outcome({ signal: AbortSignal.abort(reason) })) === reason,
+      "an aborted signal's reason was not the rejection",
+    );
+    const controller = new AbortController();
+    let calls = 0;
+    const onProgress = () => {
+      calls++;
+      controller.abort(reason);
+    };
+    t.ok(
+      (await outcome({ signal: controller.signal, onProgress })) === reason,
+      'aborting on progress did not reject with the reason',
+    );
+    t.equal(calls, 1, 'reports of progress');
+    await t.rejects('invalid-argument', ['colour'], () => t.ctx.tune({ colour: 1 }));
+    t.agree('matmul', t.random.integers([33, 17]), t.random.integers([17, 9]));
+  },
+};

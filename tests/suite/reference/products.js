@@ -1,0 +1,142 @@
+// Reference float products, convolution and pooling, as naive loops.
+import { applyFunction } from './elementwise.js';
+import { broadcastShapes, gather, lastTwoSwapped, reshape, spread, transpose } from './layout.js';
+import { addsExactly, EPSILON, grainOf, largest, Plain, PlainWeights, sizeOf, sumError } from './plain.js';
+
+const flipped = (x) => transpose(x, lastTwoSwapped(x.shape.length));
+
+/** The shape of `a @ b` as NumPy has it, and a function that maps each output's row and column to a number. */
+export function pairUp(a, b) {
+  const rows = a.shape.length === 1 ? reshape(a, [1, a.shape[0]]) : a;
+  const columns = b.shape.length === 1 ? reshape(b, [1, b.shape[0]]) : flipped(b);
+  const [[m, k], n] = [rows.shape.slice(-2), columns.shape.at(-2)];
+  const batch = broadcastShapes(rows.shape.slice(0, -2), columns.shape.slice(0, -2));
+  const lines = (x, count) => {
+    const data = spread(x, [...batch, count, k]);
+    return Array.from({ length: sizeOf(batch) * count }, (_, line) => data.subarray(line * k, (line + 1) * k));
+  };
+  const [left, right] = [lines(rows, m), lines(columns, n)];
+  const shape = [...batch, ...(a.shape.length > 1 ? [m] : []), ...(b.shape.length > 1 ? [n] : [])];
+  const mapOutputs = (visit) => {
+    const out = new Float64Array(sizeOf(shape));
+    for (let i = 0; i < out.length; i++) {
+      out[i] = visit(left[Math.floor(i / n)], right[Math.floor(i / (m * n)) * n + (i % n)], i);
+    }
+    return out;
+  };
+  return { shape, k, mapOutputs };
+}
+
+function dot(row, column) {
+  let sum = 0;
+  for (let i = 0; i < row.length; i++) sum += row[i] * column[i];
+  return sum;
+}
+
+function dotOfMagnitudes(row, column, floor) {
+  let sum = 0;
+  for (let i = 0; i < row.length; i++) sum += Math.abs(row[i]) * (Math.abs(column[i]) + floor);
+  return sum;
+}
+
+/** Seven standard deviations of the error that rounding `row` to 8 bits brings. */
+const int8Error = (row, column) => 2 * (largest(row) / 127) * Math.sqrt(dot(column, column));
+
+/** Adds the epilogue's `terms` to scaled sums, and then applies the activation. */
+function finish({ shape, dtype, data, slack }, terms, activation) {
+  const parts = [data, ...terms];
+  const sums = data.map((_, i) => parts.reduce((sum, part) => sum + part[i], 0));
+  const exact = addsExactly(
+    parts.reduce((sum, part) => sum + largest(part), 0),
+    Math.min(...parts.map(grainOf)),
+  );
+  const rounding = (i) => (exact ? 0 : 8 * EPSILON * parts.reduce((sum, part) => sum + Math.abs(part[i]), 0));
+  return applyFunction(
+    activation,
+    new Plain(
+      shape,
+      dtype,
+      sums,
+      sums.map((_, i) => (slack?.[i] ?? 0) + rounding(i)),
+    ),
+  );
+}
+
+export function matmul(a, b, options = {}) {
+  const { transposeA, transposeB, c, bias, activation, compute } = options;
+  const [alpha, beta] = [Math.fround(options.alpha ?? 1), Math.fround(options.beta ?? 1)];
+  const matrix = b instanceof PlainWeights ? b.matrix : b;
+  const { shape, k, mapOutputs } = pairUp(transposeA ? flipped(a) : a, transposeB ? flipped(matrix) : matrix);
+  const quantized = b instanceof PlainWeights && (b.source.format !== 'dense' || b.source.quantize);
+  // A kernel may sum codes and offsets apart, and then its terms are as large as the largest weight's.
+  const floor = quantized ? 2 * largest(matrix.data) : 0;
+  const bound = k * largest(a.data) * (largest(matrix.data) + floor);
+  const exact = addsExactly(bound, grainOf(a.data) * grainOf(matrix.data) * grainOf([alpha]));
+  const errorOf = (row, column) =>
+    Math.abs(alpha) *
+    (sumError(k) * dotOfMagnitudes(row, column, floor) + (compute === 'int8' ? int8Error(row, column) : 0));
+  const slack = exact && compute !== 'int8' ? undefined : mapOutputs(errorOf);
+  const data = mapOutputs((row, column) => alpha * dot(row, column));
+  const terms = [c && beta !== 0 && spread(c, shape).map((value) => beta * value), bias && spread(bias, shape)];
+  return finish({ shape, dtype: a.dtype, data, slack }, terms.filter(Boolean), activation);
+}
+
+export function embedding({ matrix }, ids) {
+  const { shape, data } = gather(transpose(matrix), ids);
+  const slack = grainOf(matrix.data) ? undefined : spread(8 * EPSILON * largest(matrix.data), shape);
+  return new Plain(shape, 'f32', data, slack);
+}
+
+const pair = (value) => (typeof value === 'number' ? [value, value] : value);
+
+/** Slides a window over images of `x`. For each output, `places` lists the pixels covered, with their taps. */
+function slide(x, window, { padding = 0, strides = 1, dilations = 1 }) {
+  const [top, bottom, left, right] = typeof padding === 'number' ? [padding, padding, padding, padding] : padding;
+  const [[, , height, width], [strideY, strideX], [gapY, gapX]] = [x.shape, pair(strides), pair(dilations)];
+  const rows = Math.floor((height + top + bottom - gapY * (window[0] - 1) - 1) / strideY) + 1;
+  const columns = Math.floor((width + left + right - gapX * (window[1] - 1) - 1) / strideX) + 1;
+  const places = Array.from({ length: rows * columns }, (_, place) => {
+    const taps = [];
+    for (let tap = 0; tap < window[0] * window[1]; tap++) {
+      const row = Math.floor(place / columns) * strideY - top + Math.floor(tap / window[1]) * gapY;
+      const column = (place % columns) * strideX - left + (tap % window[1]) * gapX;
+      if (row >= 0 && row < height && column >= 0 && column < width) taps.push({ pixel: row * width + column, tap });
+    }
+    return taps;
+  });
+  return { extents: [rows, columns], places, imageSize: height * width };
+}
+
+export function conv2d(x, filter, options = {}) {
+  const [[batch, channels], [outputs, groupChannels, ...window]] = [x.shape, filter.shape];
+  const { extents, places, imageSize } = slide(x, window, options);
+  const [shape, windowSize] = [[batch, outputs, ...extents], sizeOf(window)];
+  const data = new Float64Array(sizeOf(shape)).map((_, i) => {
+    const plane = Math.floor(i / places.length);
+    const output = plane % outputs;
+    const group = Math.floor(output / (outputs / (options.groups ?? 1)));
+    let sum = 0;
+    for (let channel = 0; channel < groupChannels; channel++) {
+      const image = (Math.floor(plane / outputs) * channels + group * groupChannels + channel) * imageSize;
+      const weights = (output * groupChannels + channel) * windowSize;
+      for (const { pixel, tap } of places[i % places.length]) sum += x.data[image + pixel] * filter.data[weights + tap];
+    }
+    return sum;
+  });
+  const k = groupChannels * windowSize;
+  const bound = k * largest(x.data) * largest(filter.data);
+  const exact = addsExactly(bound, grainOf(x.data) * grainOf(filter.data));
+  const slack = exact ? undefined : data.map(() => bound * sumError(k));
+  const terms = options.bias ? [spread(reshape(options.bias, [outputs, 1, 1]), shape)] : [];
+  return finish({ shape, dtype: x.dtype, data, slack }, terms, options.activation);
+}
+
+export function maxPool2d(x, { window, strides = window, padding }) {
+  const { extents, places, imageSize } = slide(x, pair(window), { strides, padding });
+  const shape = [...x.shape.slice(0, 2), ...extents];
+  const data = new Float64Array(sizeOf(shape)).map((_, i) => {
+    const image = Math.floor(i / places.length) * imageSize;
+    return Math.max(...places[i % places.length].map(({ pixel }) => x.data[image + pixel]));
+  });
+  return new Plain(shape, x.dtype, data);
+}

@@ -1,0 +1,125 @@
+// The hosts and back ends that the suite runs on, and how to start each.
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { runInNewContext } from 'node:vm';
+import { runSuite } from './suite/run.js';
+
+const fromRoot = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
+const DATA = {
+  conformance: process.env.WEBGEMM_CONFORMANCE ?? fromRoot('../shared/conformance'),
+  fixtures: fromRoot('tests/fixtures'),
+};
+
+async function inNode(settings, report) {
+  const load = (path) => {
+    const [folder, file] = path.split('/');
+    return readFile(join(DATA[folder], file), 'utf8');
+  };
+  await runSuite({
+    ...settings,
+    webgemm: await import('../pkg/index.js'),
+    load,
+    report,
+    evaluateElsewhere: runInNewContext,
+  });
+}
+
+/** Node with Chrome's WebGPU. A real GPU gets the thorough sweeps. */
+async function inDawn(settings, report) {
+  const { create, globals } = await import('webgpu');
+  Object.assign(globalThis, globals);
+  globalThis.navigator ??= {};
+  // Dawn crashes if this object is collected, which `navigator` prevents.
+  Object.defineProperty(navigator, 'gpu', { value: create([]) });
+  const adapter = await navigator.gpu.requestAdapter();
+  if (!adapter) throw new Error('Dawn found no adapter. Set VK_DRIVER_FILES to a Vulkan driver.');
+  const { isFallbackAdapter, device, description } = adapter.info;
+  const software = isFallbackAdapter || /swiftshader|llvmpipe/i.test(`${device} ${description}`);
+  await inNode(software ? settings : { ...settings, depth: 'thorough' }, report);
+}
+
+/** Runs in the page. */
+async function pageMain(settings) {
+  const [webgemm, suite] = await Promise.all([import('/pkg/index.js'), import('/suite/run.js')]);
+  const frame = document.body.appendChild(document.createElement('iframe'));
+  await suite.runSuite({
+    ...settings,
+    webgemm,
+    report: globalThis.report,
+    evaluateElsewhere: (source) => frame.contentWindow.eval(source),
+    async load(path) {
+      const response = await fetch(`/${path}`);
+      if (!response.ok) throw new Error(`${path} gave ${response.status}`);
+      return response.text();
+    },
+  });
+}
+
+const inBrowser = (launcher) => async (settings, report) => {
+  // Imported here because they are TypeScript, and the Node targets must run without tsx.
+  const [browsers, { serve, ISOLATION }] = await Promise.all([
+    import('../scripts/browsers.ts'),
+    import('../scripts/serve.ts'),
+  ]);
+  const folders = {
+    '/pkg': fromRoot('pkg'),
+    '/suite': fromRoot('tests/suite'),
+    '/conformance': DATA.conformance,
+    '/fixtures': DATA.fixtures,
+  };
+  const browser = await browsers[launcher]({ softwareGpu: settings.options.backend === 'webgpu' });
+  const server = await serve({ folders, headers: ISOLATION });
+  try {
+    const page = await browser.newPage();
+    page.on(
+      'console',
+      (message) =>
+        message.location().url?.endsWith('favicon.ico') || console.log(`page: ${message.text().slice(0, 1000)}`),
+    );
+    page.on('pageerror', (error) =>
+      report({ group: 'page', name: 'page/uncaught error', ms: 0, checks: 1, notes: [], failures: [String(error)] }),
+    );
+    await page.goto(`${server.origin}/blank`);
+    await page.exposeFunction('report', report);
+    const crash = new Promise((_, reject) => page.on('error', reject));
+    await Promise.race([page.evaluate(`(${pageMain})(${JSON.stringify(settings)})`), crash]);
+  } finally {
+    server.close();
+    await browser.close();
+  }
+};
+const inChromium = inBrowser('launchChromium');
+const inFirefox = inBrowser('launchFirefox');
+
+const wasm = (start, info, depth = 'full') => ({ start, options: { backend: 'wasm', ...info }, info, depth });
+const webgpu = (start, depth, gpu) => ({ start, options: { backend: 'webgpu', gpu }, info: {}, depth });
+
+export const TARGETS = {
+  node: wasm(inNode, { threads: 2 }),
+  'chromium-relaxed-1': wasm(inChromium, { simd: 'relaxed', threads: 1 }),
+  'chromium-relaxed-2': wasm(inChromium, { simd: 'relaxed', threads: 2 }),
+  'chromium-simd128-1': wasm(inChromium, { simd: 'simd128', threads: 1 }),
+  'chromium-simd128-2': wasm(inChromium, { simd: 'simd128', threads: 2 }),
+  'chromium-scalar': wasm(inChromium, { simd: 'none', threads: 1 }, 'medium'),
+  'chromium-gpu': webgpu(inChromium, 'medium'),
+  'chromium-gpu-baseline': webgpu(inChromium, 'light', { baseline: true }),
+  'firefox-wasm': wasm(inFirefox, { threads: 2 }),
+  'firefox-gpu': webgpu(inFirefox, 'light'),
+  dawn: webgpu(inDawn, 'medium'),
+  'dawn-baseline': webgpu(inDawn, 'light', { baseline: true }),
+};
+
+/** Runs the cases whose names match `filter` on a target, and calls `report` with each one's result. */
+export function runTarget(name, filter, report) {
+  const { start, depth, ...target } = TARGETS[name];
+  const { WEBGEMM_THOROUGH, WEBGEMM_FUZZ_ROUNDS } = process.env;
+  const fuzzRounds = WEBGEMM_FUZZ_ROUNDS ? Number(WEBGEMM_FUZZ_ROUNDS) : undefined;
+  return start({ ...target, filter, fuzzRounds, depth: WEBGEMM_THOROUGH === '1' ? 'thorough' : depth }, report);
+}
+
+/** A failed case's name, and the first of its failures. */
+export function describeFailure({ name, failures, checks }, limit = 8) {
+  const lines = [`FAIL ${name}: ${failures.length} of ${checks} checks`, ...failures.slice(0, limit)];
+  return lines.join('\n    ');
+}
