@@ -14,6 +14,7 @@ export class Runner {
   readonly #backend: Backend;
   /** The loaded rows by id, each with a job for every copy of its weights. */
   readonly #loaded = new Map<string, { jobs: Job[]; turn: number }>();
+  #warmed = false;
 
   static async open(name: LibraryName, environment: Environment): Promise<Runner> {
     return new Runner(await openLibrary(name, environment), environment.backend);
@@ -42,7 +43,10 @@ export class Runner {
 
   /** Gives a first estimate of a call's milliseconds. */
   warmUp(w: Workload, effort: Effort): Promise<number> {
-    return warmUp((calls) => this.time(w, calls), effort);
+    // A library's first row, and a whole model, give the engine far more new code to optimise.
+    const warmUpMs = effort.warmUpMs * (this.#warmed && w.op !== 'minilm' ? 1 : 8);
+    this.#warmed = true;
+    return warmUp((calls) => this.time(w, calls), { ...effort, warmUpMs });
   }
 
   /** The milliseconds of one call in a batch. On wasm each call is waited for; on a GPU, the batch as a whole. */

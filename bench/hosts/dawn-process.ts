@@ -15,7 +15,7 @@ function copySharedUploads() {
   const { writeBuffer } = GPUQueue.prototype;
   GPUQueue.prototype.writeBuffer = function (buffer, offset, data, ...range) {
     const shared = data instanceof Uint8Array && data.buffer instanceof SharedArrayBuffer;
-    return writeBuffer.call(this, buffer, offset, shared ? data.slice() : data, ...range);
+    return Reflect.apply(writeBuffer, this, [buffer, offset, shared ? data.slice() : data, ...range]);
   };
 }
 

@@ -1,0 +1,12 @@
+import { createContext, matmul, mean } from 'webgemm';
+
+const ctx = await createContext(); // WebGPU if there is one, else wasm
+const n = 1024;
+const a = ctx.full([n, n], 0.5);
+const run = () => ctx.scope(() => mean(matmul(a, a))).item();
+await run(); // the first call compiles the kernels
+const start = performance.now();
+const result = await run();
+const gflops = (2 * n ** 3) / (performance.now() - start) / 1e6;
+console.log(`mean ${result} on ${ctx.backend}, at ${gflops.toFixed(0)} GFLOP/s`);
+ctx.dispose();
