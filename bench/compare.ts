@@ -3,10 +3,10 @@
 import type { Environment, LibraryName } from './libraries/library.ts';
 import { check, expectedSamples } from './reference.ts';
 import type { Contender } from './runner.ts';
-import { callsPerBatch, pause, roundsFor, THOROUGH, typical, type Effort } from './timing.ts';
+import { batchesPerRound, callsPerBatch, pause, roundsFor, THOROUGH, typical, type Effort } from './timing.ts';
 import { f32Twin, type Workload } from './workloads.ts';
 
-/** Milliseconds a call, with each round's figure and the largest error in the check; or why there is no time. */
+/** Milliseconds a call, with each batch's figure and the largest error in the check; or why there is no time. */
 export type Outcome = { ms: number; samples: number[]; error: number } | { failure: string };
 
 export interface Row {
@@ -60,14 +60,16 @@ class Entry {
     return this.#ifChecked(async () => (this.#callMs = await this.#contender.warmUp(this.#workload, effort)));
   }
 
-  async time(effort: Effort) {
-    if (this.#samples.length >= roundsFor(this.#callMs, effort)) return;
+  /** One turn: a few batches, the first of which also wakes the library's threads and fills the cache. */
+  async time(round: number, effort: Effort) {
+    if (round >= roundsFor(this.#callMs, effort)) return;
     await this.#ifChecked(async () => {
-      const calls = callsPerBatch(this.#callMs, effort);
       await pause(SETTLE_MS);
-      // An untimed call wakes the library's threads and brings its inputs back into the cache.
-      if (calls > 1) await this.#contender.time(this.#workload, 1);
-      this.#samples.push(await this.#contender.time(this.#workload, calls));
+      for (let batch = 0; batch < batchesPerRound(this.#callMs, effort); batch++) {
+        const ms = await this.#contender.time(this.#workload, callsPerBatch(this.#callMs, effort));
+        this.#samples.push(ms);
+        this.#callMs = Math.min(this.#callMs, ms);
+      }
     });
   }
 
@@ -105,7 +107,7 @@ export async function compare(
     await Promise.all([expected, ...entries.map(({ entry }) => entry.load(expected))]);
     await twin?.load(expectedSamples(twinWorkload!, readModel));
     await inTurn((entry) => entry.warmUp(effort));
-    for (let round = 0; round < effort.rounds; round++) await inTurn((entry) => entry.time(effort));
+    for (let round = 0; round < effort.rounds; round++) await inTurn((entry) => entry.time(round, effort));
   } finally {
     for (const entry of all) await entry.unload();
   }

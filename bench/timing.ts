@@ -11,8 +11,8 @@ export interface Effort {
   budgetMs: number;
 }
 
-export const THOROUGH: Effort = { warmUpMs: 100, batchMs: 20, rounds: 7, budgetMs: 1500 };
-export const QUICK: Effort = { warmUpMs: 40, batchMs: 10, rounds: 3, budgetMs: 300 };
+export const THOROUGH: Effort = { warmUpMs: 100, batchMs: 12, rounds: 6, budgetMs: 1500 };
+export const QUICK: Effort = { warmUpMs: 40, batchMs: 6, rounds: 3, budgetMs: 300 };
 
 /** Bounds the work and the memory that a batch can leave queued on a GPU. */
 const MAX_CALLS = 1000;
@@ -37,6 +37,11 @@ export async function warmUp(batch: Batch, effort: Effort): Promise<number> {
   let callMs = await batch(1);
   while (performance.now() < end) callMs = await batch(callsPerBatch(callMs, effort));
   return callMs;
+}
+
+/** Three, unless single calls overfill a batch. */
+export function batchesPerRound(callMs: number, effort: Effort): number {
+  return Math.min(3, Math.ceil((6 * effort.batchMs) / callMs));
 }
 
 export function roundsFor(callMs: number, effort: Effort): number {

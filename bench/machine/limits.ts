@@ -22,7 +22,7 @@ async function bestRate(loop: Loop, unitsPerCall: number, effort: Effort): Promi
   const batch = async (calls: number) => (await clock(() => loop(calls))) / calls;
   const calls = callsPerBatch(await warmUp(batch, effort), effort);
   let best = Infinity;
-  for (let round = 0; round < 2 * effort.rounds; round++) best = Math.min(best, await batch(calls));
+  for (let round = 0; round < 4 * effort.rounds; round++) best = Math.min(best, await batch(calls));
   return unitsPerCall / best / 1e6;
 }
 
