@@ -1,0 +1,97 @@
+// Checks of each argument's JavaScript type. What its value means is checked in Rust.
+import { WebGemmError } from './error.js';
+
+/** The built-in name of a value's type, which is the same in every realm. */
+export const tagOf = (value: unknown): string => Object.prototype.toString.call(value).slice(8, -1);
+
+/** A short description of any value. */
+export function show(value: unknown, depth = 0): string {
+  if (typeof value === 'string') return `'${value.length > 80 ? `${value.slice(0, 80)}…` : value}'`;
+  if (typeof value === 'bigint') return `${value}n`;
+  if (Array.isArray(value) && depth < 2) {
+    const items = Array.from(value.slice(0, 10), (item) => show(item, depth + 1));
+    return `[${items.join(', ')}${value.length > 10 ? ', …' : ''}]`;
+  }
+  if (Object(value) !== value) return String(value);
+  return `${/^[AEIO]/.test(tagOf(value)) ? 'an' : 'a'} ${tagOf(value)}`;
+}
+
+export function invalid(name: string, value: unknown, expected: string): WebGemmError {
+  return new WebGemmError('invalid-argument', `${name} is ${show(value)}, but must be ${expected}`);
+}
+
+export type Check<T> = (name: string, value: unknown) => T;
+
+const checker =
+  <T>(expected: string, test: (value: unknown) => boolean): Check<T> =>
+  (name, value) => {
+    if (test(value)) return value as T;
+    throw invalid(name, value, expected);
+  };
+
+export const number = checker<number>('a number', (value) => typeof value === 'number');
+export const finite = checker<number>('a finite number', Number.isFinite);
+export const integer = checker<number>('an integer', Number.isInteger);
+export const boolean = checker<boolean>('true or false', (value) => typeof value === 'boolean');
+export const callable = checker<(...args: unknown[]) => unknown>('a function', (value) => typeof value === 'function');
+// Names are short, and Rust's message would repeat a long one whole.
+export const word = checker<string>('a name', (value) => typeof value === 'string' && value.length <= 80);
+
+export const oneOf = <const T extends string>(...choices: T[]): Check<T> =>
+  checker(`one of ${show(choices)}`, (value) => choices.includes(value as T));
+
+/** `undefined` means absent. */
+export const optional = <T>(check: Check<T>, name: string, value: unknown): T | undefined =>
+  value === undefined ? undefined : check(name, value);
+
+/** The longest list of indices or tensors that one call takes. */
+const MAX_LIST = 1 << 24;
+
+export function list(name: string, value: unknown, check: Check<number>, expected: string): Float64Array {
+  if (!Array.isArray(value)) throw invalid(name, value, expected);
+  if (value.length > MAX_LIST) {
+    throw new WebGemmError('too-large', `${name} has ${value.length} items, over the limit of ${MAX_LIST}`);
+  }
+  const items = new Float64Array(value.length);
+  for (let i = 0; i < items.length; i++) {
+    const item: unknown = value[i];
+    items[i] = check === integer && Number.isInteger(item) ? (item as number) : check(`${name}[${i}]`, item);
+  }
+  return items;
+}
+
+export const integers: Check<Float64Array> = (name, value) => list(name, value, integer, 'an array of integers');
+
+export const axes: Check<Float64Array> = (name, value) =>
+  Array.isArray(value) ? integers(name, value) : Float64Array.of(integer(name, value));
+
+/** One integer that stands for all `length` of them, or a list of that many. */
+export function tuple(name: string, value: unknown, length: number): number[] {
+  if (typeof value === 'number') return Array.from({ length }, () => integer(name, value));
+  if (Array.isArray(value) && value.length === length) return [...integers(name, value)];
+  throw invalid(name, value, `an integer or ${length} of them`);
+}
+
+export function record(name: string, value: unknown): Record<string, unknown> {
+  if (tagOf(value) !== 'Object') throw invalid(name, value, 'an object');
+  return value as Record<string, unknown>;
+}
+
+const NONE = {};
+
+/** An object with no other keys than `known`, or nothing. */
+export function options<const K extends string>(
+  value: unknown,
+  known: readonly K[],
+  name = 'options',
+): Partial<Record<K, unknown>> {
+  if (value === undefined) return NONE;
+  const given = record(name, value);
+  for (const key in given) {
+    if (!known.includes(key as K) && given[key] !== undefined) {
+      const message = `${name} has the unknown key ${show(key)} (set to ${show(given[key])}); it takes ${known.join(', ')}`;
+      throw new WebGemmError('invalid-argument', message);
+    }
+  }
+  return given as Partial<Record<K, unknown>>;
+}

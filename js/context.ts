@@ -1,0 +1,56 @@
+// The context that users hold, over either runtime.
+import { bytesOf, flatten, typedArray } from './arrays.js';
+import * as check from './check.js';
+import type { Runtime } from './runtime.js';
+import { scope } from './scope.js';
+import { DISPOSE, requireGpu, TensorHandle } from './tensor.js';
+import { tune } from './tune.js';
+import { Tuner } from './tuning.js';
+import type { Context } from './types.js';
+import type { WebGpuRuntime } from './webgpu.js';
+import { importWeights } from './weights.js';
+
+const storedType = check.oneOf('f32', 'f16', 'bf16', 'i32', 'u32', 'i16', 'i8', 'u8');
+
+export function makeContext(runtime: Runtime, notes: string[], tuning: unknown): Context {
+  const tuner = new Tuner(runtime);
+  const refusal = tuning === undefined ? undefined : tuner.adopt(tuning);
+  const allNotes = refusal ? [...notes, `The tuning was ignored, since ${refusal}. Call tune() again.`] : notes;
+  const made = (id: number) => new TensorHandle(runtime, id);
+  const dtypeOrF32 = (dtype: unknown) => check.optional(check.word, 'dtype', dtype) ?? 'f32';
+
+  const context: Context = {
+    backend: runtime.backend,
+    info: Object.freeze({ ...runtime.info, notes: Object.freeze(allNotes), maxTensorBytes: runtime.call('maxTensorBytes') }),
+    lost: runtime.lost,
+    gpuDevice: (runtime as Partial<WebGpuRuntime>).device,
+    tensor(data, shape, dtype) {
+      const extents = check.optional(check.integers, 'shape', shape);
+      const own = ArrayBuffer.isView(data) ? { array: typedArray('data', data), shape: [data.length] } : flatten(data);
+      return made(runtime.call('tensor', own.array, extents ?? Float64Array.from(own.shape), check.optional(check.word, 'dtype', dtype)));
+    },
+    fromBytes(bytes, shape, dtype) {
+      const extents = check.integers('shape', shape);
+      return made(runtime.call('tensor', { bytes: bytesOf('bytes', bytes), element: storedType('dtype', dtype) }, extents));
+    },
+    full: (shape, value, dtype) => made(runtime.call('full', check.integers('shape', shape), check.number('value', value), dtypeOrF32(dtype))),
+    fromGpuBuffer: (buffer, shape, dtype) => made(requireGpu(runtime, 'fromGpuBuffer').importBuffer(buffer, check.integers('shape', shape), dtypeOrF32(dtype))),
+    weights: (source) => importWeights(runtime, source),
+    scope: (body) => scope(runtime, body),
+    sync: async () => runtime.guard(runtime.sync()),
+    memory: () =>
+      runtime.ended
+        ? { tensors: 0, bytes: 0, reservedBytes: 0 }
+        : { tensors: runtime.live, bytes: runtime.call('liveBytes'), reservedBytes: runtime.call('reservedBytes') },
+    tune: (options) => tune(context, tuner, options),
+    dispose: () => runtime.dispose(),
+    [DISPOSE]: () => runtime.dispose(),
+  };
+  // For the project's own tests, which force each kernel variant. It is no part of the API.
+  const internals = {
+    variants: () => tuner.families(),
+    force: (family: string, variant?: string) => tuner.force(family, variant),
+    heapBytes: () => runtime.heapBytes,
+  };
+  return Object.defineProperty(context, Symbol.for('webgemm.internals'), { value: internals });
+}

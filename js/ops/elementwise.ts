@@ -1,0 +1,84 @@
+// Elementwise operations.
+import * as check from '../check.js';
+import { Call } from '../tensor.js';
+import type { Binary, DType, PerChannel, Tensor, Unary } from '../types.js';
+
+const binary =
+  (name: string): Binary =>
+  (a, b) => {
+    if (typeof a === 'number' && typeof b === 'number') throw check.invalid('b', b, `a Tensor, since a is the number ${a}`);
+    const call = typeof a === 'number' ? new Call('b', b) : new Call('a', a, 'a number or a Tensor');
+    return call.make('binary', name, ...call.value('a', a), ...call.value('b', b));
+  };
+
+const unary =
+  (name: string): Unary =>
+  (x) => {
+    const call = new Call('x', x);
+    return call.make('unary', name, call.tensor('x', x));
+  };
+
+/** a + b. Integers wrap. */
+export const add: Binary = binary('add');
+/** a - b. Integers wrap. */
+export const sub: Binary = binary('sub');
+/** a * b. Integers wrap. */
+export const mul: Binary = binary('mul');
+/** a / b, for floats. */
+export const div: Binary = binary('div');
+/** The greater of a and b. */
+export const maximum: Binary = binary('maximum');
+/** The lesser of a and b. */
+export const minimum: Binary = binary('minimum');
+/** a to the power of b, for floats. */
+export const pow: Binary = binary('pow');
+
+/** -x. Integers wrap. */
+export const neg: Unary = unary('neg');
+/** |x|. Integers wrap. */
+export const abs: Unary = unary('abs');
+/** e to the power of x, for floats. */
+export const exp: Unary = unary('exp');
+/** The natural logarithm, for floats. */
+export const log: Unary = unary('log');
+/** The square root, for floats. */
+export const sqrt: Unary = unary('sqrt');
+/** max(x, 0). */
+export const relu: Unary = unary('relu');
+/** min(max(x, 0), 6). */
+export const relu6: Unary = unary('relu6');
+/** 1 / (1 + exp(-x)), for floats. */
+export const sigmoid: Unary = unary('sigmoid');
+/** x * sigmoid(x), for floats. */
+export const silu: Unary = unary('silu');
+/** The hyperbolic tangent, for floats. */
+export const tanh: Unary = unary('tanh');
+
+/** x times the normal distribution's cumulative function, or the tanh approximation of that. For floats. */
+export function gelu(x: Tensor, options?: { approximate?: 'none' | 'tanh' }): Tensor {
+  const { approximate } = check.options(options, ['approximate']);
+  return unary(check.optional(check.oneOf('none', 'tanh'), 'approximate', approximate) === 'tanh' ? 'gelu-tanh' : 'gelu')(x);
+}
+
+/** A float becomes an integer by truncating and saturating, with NaN as 0. An integer that does not fit wraps. */
+export function cast(x: Tensor, dtype: DType): Tensor {
+  const call = new Call('x', x);
+  return call.make('cast', call.tensor('x', x), check.word('dtype', dtype));
+}
+
+function affine(x: Tensor, { scale, zeroPoint = 0 }: { scale?: unknown; zeroPoint?: unknown }, dtype?: string): Tensor {
+  const call = new Call('x', x);
+  const values = Float64Array.of(...call.value('scale', scale), ...call.value('zeroPoint', zeroPoint));
+  return call.make('quantize', call.tensor('x', x), values, dtype);
+}
+
+/** ONNX QuantizeLinear: x / scale, rounded with ties to even, plus zeroPoint, saturated. */
+export function quantize(x: Tensor, options: { scale: PerChannel; zeroPoint?: PerChannel; dtype: 'i8' | 'u8' }): Tensor {
+  const given = check.options(options, ['scale', 'zeroPoint', 'dtype']);
+  return affine(x, given, check.word('dtype', given.dtype));
+}
+
+/** ONNX DequantizeLinear: (x - zeroPoint) * scale, as f32. */
+export function dequantize(x: Tensor, options: { scale: PerChannel; zeroPoint?: PerChannel }): Tensor {
+  return affine(x, check.options(options, ['scale', 'zeroPoint']));
+}

@@ -1,0 +1,63 @@
+// Views, and the operations that move elements.
+import * as check from '../check.js';
+import { Call } from '../tensor.js';
+import type { Shape, Tensor, Weights } from '../types.js';
+
+/** A view under another shape, one extent of which may be -1. It copies only if x's strides force it to. */
+export function reshape(x: Tensor, shape: Shape): Tensor {
+  const call = new Call('x', x);
+  return call.make('reshape', call.tensor('x', x), check.integers('shape', shape));
+}
+
+/** A view whose axis i is x's axis `permutation[i]`. Without a permutation, the axes are reversed. */
+export function transpose(x: Tensor, permutation?: readonly number[]): Tensor {
+  const call = new Call('x', x);
+  return call.make('transpose', call.tensor('x', x), check.optional(check.integers, 'permutation', permutation));
+}
+
+const bound: check.Check<number> = (name, value) =>
+  value === Infinity || value === -Infinity ? value : check.integer(name, value);
+
+/** A view of part of an axis, the first by default. The bounds are as in `Array.prototype.slice`. */
+export function slice(x: Tensor, options: { axis?: number; start?: number; end?: number }): Tensor {
+  const [call, { axis = 0, start = 0, end = Infinity }] = [new Call('x', x), check.options(options, ['axis', 'start', 'end'])];
+  return call.make('slice', call.tensor('x', x), check.integer('axis', axis), bound('start', start), bound('end', end));
+}
+
+/** A view that repeats x to fill `shape`. */
+export function broadcastTo(x: Tensor, shape: Shape): Tensor {
+  const call = new Call('x', x);
+  return call.make('broadcastTo', call.tensor('x', x), check.integers('shape', shape));
+}
+
+const axisOf = (options: unknown): number => check.optional(check.integer, 'axis', check.options(options, ['axis']).axis) ?? 0;
+
+/** Joins tensors of one dtype along an axis, the first by default. */
+export function concat(xs: readonly Tensor[], options?: { axis?: number }): Tensor {
+  if (!Array.isArray(xs) || xs.length === 0) throw check.invalid('xs', xs, 'an array of at least one Tensor');
+  const call = new Call('xs[0]', xs[0]);
+  return call.make('concat', check.list('xs', xs, (name, x) => call.tensor(name, x), 'an array'), axisOf(options));
+}
+
+const tensorOrNumbers = (call: Call, name: string, value: unknown): [number | undefined, Float64Array] =>
+  Array.isArray(value)
+    ? [undefined, check.integers(name, value)]
+    : [call.tensor(name, value, 'a Tensor or an array of integers'), new Float64Array()];
+
+/**
+ * NumPy's take along an axis, the first by default, with i32 or u32 indices. A negative index counts from the end.
+ * One that is out of range throws if it is given as a number, and is clamped if it is in a tensor.
+ */
+export function gather(x: Tensor, indices: Tensor | readonly number[], options?: { axis?: number }): Tensor {
+  const call = new Call('x', x);
+  return call.make('gather', call.tensor('x', x), ...tensorOrNumbers(call, 'indices', indices), axisOf(options));
+}
+
+/**
+ * The columns `ids` of the weights, as f32 of shape [...ids.shape, k], for a model whose output layer shares its
+ * embedding table. Indices are as in `gather`.
+ */
+export function embedding(weights: Weights, ids: Tensor | readonly number[]): Tensor {
+  const call = new Call('weights', weights, 'Weights');
+  return call.make('embedding', call.tensorOrWeights('weights', weights), ...tensorOrNumbers(call, 'ids', ids));
+}

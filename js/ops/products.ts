@@ -1,0 +1,149 @@
+// Matrix products, convolution and pooling.
+import * as check from '../check.js';
+import { Call } from '../tensor.js';
+import type { Activation, Padding, Pair, PerChannel, Tensor, Weights } from '../types.js';
+
+const MATMUL_OPTIONS = ['transposeA', 'transposeB', 'alpha', 'beta', 'c', 'bias', 'activation', 'compute'] as const;
+const computeType = check.oneOf('f32', 'int8');
+
+/**
+ * activation(alpha * a @ b + beta * c + bias), in one kernel. Batches and 1-D operands are as in NumPy.
+ * f32 and f16 may be mixed, and the result has a's dtype.
+ */
+export function matmul(
+  a: Tensor,
+  b: Tensor | Weights,
+  options?: {
+    transposeA?: boolean;
+    /** Weights refuse it. */
+    transposeB?: boolean;
+    /** 1 by default. */
+    alpha?: number;
+    /** 1 by default. With 0, `c` is never read. */
+    beta?: number;
+    /** Broadcasts to the result. */
+    c?: Tensor;
+    /** Broadcasts to the result. */
+    bias?: Tensor;
+    activation?: Activation;
+    /** With quantized weights, 'int8' allows rounding `a` to 8 bits where that is faster. 'f32' by default. */
+    compute?: 'f32' | 'int8';
+  },
+): Tensor {
+  const [call, given] = [new Call('a', a), check.options(options, MATMUL_OPTIONS)];
+  return call.make(
+    'matmul',
+    call.tensor('a', a),
+    call.tensorOrWeights('b', b),
+    check.optional(check.boolean, 'transposeA', given.transposeA) ?? false,
+    check.optional(check.boolean, 'transposeB', given.transposeB) ?? false,
+    check.optional(check.finite, 'alpha', given.alpha) ?? 1,
+    check.optional(check.finite, 'beta', given.beta) ?? 1,
+    call.optional('c', given.c),
+    call.optional('bias', given.bias),
+    check.optional(check.word, 'activation', given.activation),
+    check.optional(computeType, 'compute', given.compute) === 'int8',
+  );
+}
+
+/** For each mode, the keys of its factor, its term and its last number. */
+const REQUANTIZE_KEYS = {
+  'fixed-point': ['multiplier', 'exponent', 'zeroPoint'],
+  integer: ['multiplier', 'offset', 'shift'],
+  float: ['scale', undefined, 'zeroPoint'],
+} as const;
+
+function requantizing(call: Call, value: unknown): [mode: string, values: number[], last: number] {
+  if (value === undefined) return ['none', [-1, 0, -1, 0], 0];
+  const mode = check.oneOf('fixed-point', 'integer', 'float')('requantize.mode', check.record('requantize', value).mode);
+  const [factor, term, last] = REQUANTIZE_KEYS[mode];
+  const given = check.options(value, ['mode', factor, last, ...(term ? [term] : [])], 'requantize');
+  const values = [factor, term].flatMap((key) => (key ? call.value(`requantize.${key}`, given[key]) : [-1, 0]));
+  return [mode, values, last === 'zeroPoint' && given[last] === undefined ? 0 : check.integer(`requantize.${last}`, given[last])];
+}
+
+/**
+ * (a - aZeroPoint) @ (b - bZeroPoint), exact in i32, for u8 or i8 on either side. Then, in this order and in the same
+ * kernel: bias, requantize, clamp, and a saturating cast to `dtype`. Batches and 1-D operands are as in `matmul`.
+ * 'int8' Weights bring their own zero points, and their scales are not applied.
+ */
+export function matmulInteger(
+  a: Tensor,
+  b: Tensor | Weights,
+  options?: {
+    /** Of any integer dtype. It may lie outside the range of the operand. */
+    aZeroPoint?: PerChannel;
+    bZeroPoint?: PerChannel;
+    /** Integers that broadcast to the result. */
+    bias?: Tensor;
+    /**
+     * 'fixed-point' is x * multiplier * 2^(exponent - 31) + zeroPoint, and 'integer' is
+     * (x + offset) * multiplier / 2^shift; both equal gemmlowp bit for bit. 'float' is ONNX QLinearMatMul's
+     * x * scale + zeroPoint, which is rounded with ties to even unless `dtype` is 'f32'.
+     */
+    requantize?:
+      | { mode: 'fixed-point'; multiplier: PerChannel; exponent: PerChannel; zeroPoint?: number }
+      | { mode: 'integer'; offset: PerChannel; multiplier: PerChannel; shift: number }
+      | { mode: 'float'; scale: PerChannel; zeroPoint?: number };
+    clamp?: readonly [min: number, max: number];
+    /** 'i32' by default. */
+    dtype?: 'i32' | 'i16' | 'i8' | 'u8' | 'f32';
+  },
+): Tensor {
+  const call = new Call('a', a);
+  const given = check.options(options, ['aZeroPoint', 'bZeroPoint', 'bias', 'requantize', 'clamp', 'dtype']);
+  const { aZeroPoint = 0, bZeroPoint = 0, clamp = [-Infinity, Infinity] } = given;
+  const [mode, factors, last] = requantizing(call, given.requantize);
+  const bounds = check.list('clamp', clamp, check.number, '[min, max]');
+  if (bounds.length !== 2) throw check.invalid('clamp', clamp, '[min, max]');
+  const zeros = [...call.value('aZeroPoint', aZeroPoint), ...call.value('bZeroPoint', bZeroPoint)];
+  return call.make(
+    'matmulInteger',
+    call.tensor('a', a),
+    call.tensorOrWeights('b', b),
+    Float64Array.of(...zeros, call.optional('bias', given.bias) ?? -1, 0, ...factors),
+    given.bZeroPoint !== undefined,
+    mode,
+    last,
+    bounds,
+    check.optional(check.word, 'dtype', given.dtype) ?? 'i32',
+  );
+}
+
+const motion = (padding: unknown = 0, strides: unknown = 1, dilations: unknown = 1): Float64Array =>
+  Float64Array.of(...check.tuple('padding', padding, 4), ...check.tuple('strides', strides, 2), ...check.tuple('dilations', dilations, 2));
+
+/** Cross-correlates an NCHW image with an OIHW filter. The result has x's dtype. */
+export function conv2d(
+  x: Tensor,
+  filter: Tensor,
+  options?: {
+    padding?: Padding;
+    strides?: Pair;
+    dilations?: Pair;
+    groups?: number;
+    /** One value for each output channel. */
+    bias?: Tensor;
+    activation?: Activation;
+  },
+): Tensor {
+  const call = new Call('x', x);
+  const given = check.options(options, ['padding', 'strides', 'dilations', 'groups', 'bias', 'activation']);
+  return call.make(
+    'conv2d',
+    call.tensor('x', x),
+    call.tensor('filter', filter),
+    motion(given.padding, given.strides, given.dilations),
+    check.optional(check.integer, 'groups', given.groups) ?? 1,
+    call.optional('bias', given.bias),
+    check.optional(check.word, 'activation', given.activation),
+  );
+}
+
+/** For float NCHW images. `strides` defaults to the window, padding never wins, and the result's extents round down. */
+export function maxPool2d(x: Tensor, options: { window: Pair; strides?: Pair; padding?: Padding }): Tensor {
+  const call = new Call('x', x);
+  const { window, strides = window, padding } = check.options(options, ['window', 'strides', 'padding']);
+  const [height, width] = check.tuple('window', window, 2) as [number, number];
+  return call.make('maxPool2d', call.tensor('x', x), height, width, motion(padding, strides));
+}

@@ -1,0 +1,85 @@
+// Reductions, top-k and the normalizations.
+import * as check from '../check.js';
+import { Call, TensorHandle } from '../tensor.js';
+import type { Reduction, Tensor } from '../types.js';
+
+const REDUCTION_OPTIONS = ['axis', 'keepDims'] as const;
+const oneAxis: typeof check.axes = (name, value) => Float64Array.of(check.integer(name, value));
+
+const reduction =
+  (name: string, axes = check.axes): Reduction =>
+  (x, options) => {
+    const [call, { axis, keepDims }] = [new Call('x', x), check.options(options, REDUCTION_OPTIONS)];
+    const keep = check.optional(check.boolean, 'keepDims', keepDims) ?? false;
+    return call.make('reduce', name, call.tensor('x', x), check.optional(axes, 'axis', axis), keep);
+  };
+
+/** The sum. i8, u8 and i16 give i32, here and in `prod`, `l1`, `sumSquare` and `maxAbs`. */
+export const sum: Reduction = reduction('sum');
+/** The product. */
+export const prod: Reduction = reduction('prod');
+/** The mean, for floats. */
+export const mean: Reduction = reduction('mean');
+/** The greatest value. NaN wins. */
+export const max: Reduction = reduction('max');
+/** The least value. NaN wins. */
+export const min: Reduction = reduction('min');
+/** The greatest magnitude. NaN wins. */
+export const maxAbs: Reduction = reduction('maxAbs');
+/** The sum of magnitudes. */
+export const l1: Reduction = reduction('l1');
+/** The square root of the sum of squares, for floats. */
+export const l2: Reduction = reduction('l2');
+/** The sum of squares. */
+export const sumSquare: Reduction = reduction('sumSquare');
+/** log(sum(exp(x))), without overflow, for floats. */
+export const logSumExp: Reduction = reduction('logSumExp');
+
+/** The i32 index of the first greatest value; NaN wins. Without `axis`, it indexes the flattened tensor. */
+export function argmax(x: Tensor, options?: { axis?: number; keepDims?: boolean }): Tensor {
+  return reduction('argmax', oneAxis)(x, options);
+}
+
+/** The i32 index of the first least value; NaN wins. Without `axis`, it indexes the flattened tensor. */
+export function argmin(x: Tensor, options?: { axis?: number; keepDims?: boolean }): Tensor {
+  return reduction('argmin', oneAxis)(x, options);
+}
+
+/** The `k` largest values (or least) along an axis, the last by default: best first, with their i32 indices. */
+export function topK(
+  x: Tensor,
+  k: number,
+  options?: { axis?: number; largest?: boolean },
+): { values: Tensor; indices: Tensor } {
+  const [call, { axis = -1, largest = true }] = [new Call('x', x), check.options(options, ['axis', 'largest'])];
+  const { runtime } = call;
+  const [values, indices] = runtime.call('topK', call.tensor('x', x), check.integer('k', k), check.integer('axis', axis), check.boolean('largest', largest));
+  return { values: new TensorHandle(runtime, values!), indices: new TensorHandle(runtime, indices!) };
+}
+
+/** softmax(scale * x + mask) along an axis, the last by default. The mask broadcasts; a row of -Infinity gives zeros. */
+export function softmax(x: Tensor, options?: { axis?: number; scale?: number; mask?: Tensor }): Tensor {
+  const [call, { axis = -1, scale = 1, mask }] = [new Call('x', x), check.options(options, ['axis', 'scale', 'mask'])];
+  return call.make('normalize', 'softmax', call.tensor('x', x), oneAxis('axis', axis), undefined, check.finite('scale', scale), call.optional('mask', mask), 0);
+}
+
+function norm(name: string, x: Tensor, given: Partial<Record<'axis' | 'scale' | 'bias' | 'epsilon', unknown>>): Tensor {
+  const [call, { axis = -1, scale, bias, epsilon = 1e-5 }] = [new Call('x', x), given];
+  return call.make('normalize', name, call.tensor('x', x), check.axes('axis', axis), call.optional('scale', scale), 1, call.optional('bias', bias), check.finite('epsilon', epsilon));
+}
+
+/**
+ * (x - mean) / sqrt(variance + epsilon) * scale + bias, over the last axis by default.
+ * `scale` and `bias` broadcast against x, and `epsilon` defaults to 1e-5.
+ */
+export function layerNorm(
+  x: Tensor,
+  options?: { axis?: number | readonly number[]; scale?: Tensor; bias?: Tensor; epsilon?: number },
+): Tensor {
+  return norm('layerNorm', x, check.options(options, ['axis', 'scale', 'bias', 'epsilon']));
+}
+
+/** x / sqrt(mean(x²) + epsilon) * scale, with the defaults of `layerNorm`. */
+export function rmsNorm(x: Tensor, options?: { axis?: number | readonly number[]; scale?: Tensor; epsilon?: number }): Tensor {
+  return norm('rmsNorm', x, check.options(options, ['axis', 'scale', 'epsilon']));
+}

@@ -1,0 +1,42 @@
+// The few things that differ between a browser and Node.
+import { WebGemmError } from './error.js';
+
+/** Node's own modules, fetched in a way that bundlers do not see. `undefined` in a browser. */
+export const builtin: NodeJS.Process['getBuiltinModule'] | undefined = (globalThis as Partial<typeof globalThis>).process?.getBuiltinModule;
+
+/** Calls back in a new task, without the 4 ms that nested timers take. */
+export function nextTask(callback: () => void): void {
+  if (builtin) return void builtin('node:timers').setImmediate(callback);
+  const { port1, port2 } = new MessageChannel();
+  port1.addEventListener('message', () => {
+    port1.close();
+    callback();
+  });
+  port1.start();
+  port2.postMessage(0);
+}
+
+export type Timer = ReturnType<typeof setTimeout>;
+
+/** A timer that does not keep Node alive. */
+export function later(callback: () => void, milliseconds: number): Timer {
+  const timer = setTimeout(callback, milliseconds);
+  timer.unref?.();
+  return timer;
+}
+
+/** Rejects if `promise` takes too long. */
+export async function within<T>(milliseconds: number, what: string, promise: Promise<T>): Promise<T> {
+  let timer;
+  const deadline = new Promise<never>((_, reject) => {
+    timer = setTimeout(() => reject(new Error(`${what} gave no answer in ${milliseconds} ms`)), milliseconds);
+  });
+  return Promise.race([promise, deadline]).finally(clearTimeout.bind(undefined, timer));
+}
+
+export const reasonOf = (error: unknown): string => String((error as Error | undefined)?.message ?? error);
+
+export function loadFailure(url: URL | string, cause: unknown): WebGemmError {
+  const advice = "If the package's files are served from elsewhere, give their folder as `assets`.";
+  return new WebGemmError('load-failed', `could not load ${url}: ${reasonOf(cause)}. ${advice}`, { cause });
+}

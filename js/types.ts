@@ -1,0 +1,178 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+// The public types. They compile with or without WebGPU's types and Float16Array.
+import type { WebGemmError } from './error.js';
+
+declare global {
+  interface GPUDevice {}
+  interface GPUBuffer {}
+}
+
+/** `Float16Array`, where the app's TypeScript library has it. */
+export type F16Array = typeof globalThis extends { Float16Array: { prototype: infer T } } ? T : never;
+
+/** How a tensor's elements are stored. f16 is storage only: arithmetic on it is f32. */
+export type DType = 'f32' | 'f16' | 'i32' | 'u32' | 'i16' | 'i8' | 'u8';
+/** At most 8 extents. */
+export type Shape = readonly number[];
+export type NumericArray =
+  | Float32Array
+  | F16Array
+  | Float64Array
+  | Int32Array
+  | Uint32Array
+  | Int16Array
+  | Int8Array
+  | Uint8Array
+  | Uint8ClampedArray
+  | BigInt64Array;
+export type Nested = number | readonly Nested[];
+
+/** The array that each dtype is read as. */
+export interface ArrayOf {
+  f32: Float32Array<ArrayBuffer>;
+  f16: Float32Array<ArrayBuffer>;
+  i32: Int32Array<ArrayBuffer>;
+  u32: Uint32Array<ArrayBuffer>;
+  i16: Int16Array<ArrayBuffer>;
+  i8: Int8Array<ArrayBuffer>;
+  u8: Uint8Array<ArrayBuffer>;
+}
+
+export interface ContextOptions {
+  /**
+   * 'auto' (the default) takes WebGPU on a hardware adapter that passes a self-check, and else wasm.
+   * 'webgpu' also takes a software adapter, and rejects with 'unavailable' if there is none.
+   * 'wasm' never touches `navigator.gpu`.
+   */
+  backend?: 'auto' | 'webgpu' | 'wasm';
+  /** wasm: how many threads compute, from 1 to 64. The default is the number of cores, up to 8. */
+  threads?: number;
+  /** wasm: the highest instruction set to use. The default is the best that the engine has. */
+  simd?: 'relaxed' | 'simd128' | 'none';
+  /** webgpu: `baseline` uses no optional feature and only the default limits. */
+  gpu?: { powerPreference?: 'low-power' | 'high-performance'; baseline?: boolean };
+  /** The folder that holds the package's .wasm files and worker.js, for hosts that move them. */
+  assets?: string | URL;
+  /** An earlier result of `tune()`. One that does not fit this device or version is ignored, with a note. */
+  tuning?: Tuning;
+}
+
+/** A back end, with its own memory and queue. */
+export interface Context extends Disposable {
+  readonly backend: 'webgpu' | 'wasm';
+  /** What was picked. */
+  readonly info: {
+    readonly threads?: number;
+    readonly simd?: 'relaxed' | 'simd128' | 'none';
+    readonly adapter?: string;
+    /** Why anything faster was passed over, and how to get it. */
+    readonly notes: readonly string[];
+    /** At least 128 MiB. A larger tensor is refused with 'too-large'. Weights may be larger. */
+    readonly maxTensorBytes: number;
+  };
+  /**
+   * A copy of `data`. The shape defaults to the nesting or to [length], and the dtype to the array's own: f32 for
+   * numbers and Float64Array, and i32 for BigInt64Array. A value that an integer dtype cannot hold throws.
+   */
+  tensor(data: NumericArray | Nested, shape?: Shape, dtype?: DType): Tensor;
+  /** A copy of little-endian bytes at any alignment, as in a safetensors file. 'bf16' widens to f32. */
+  fromBytes(bytes: ArrayBufferView | ArrayBuffer, shape: Shape, dtype: DType | 'bf16'): Tensor;
+  /** A tensor of one value, f32 by default. */
+  full(shape: Shape, value: number, dtype?: DType): Tensor;
+  /** A constant right-hand matrix, packed once for this back end. */
+  weights(source: WeightsSource): Weights;
+  /**
+   * Runs `body`, then disposes of the tensors it made, except those that it returns, alone or inside arrays and plain
+   * objects. Those join the enclosing scope. Weights are never scoped. A body that returns a promise throws.
+   */
+  scope<T>(body: () => T & (T extends PromiseLike<unknown> ? never : unknown)): T;
+  /** Resolves when all queued work is done, and rejects if any has failed since the last call. */
+  sync(): Promise<void>;
+  /** The number of live tensors and weights, their bytes, and the bytes reserved with the pool's idle buffers. */
+  memory(): { tensors: number; bytes: number; reservedBytes: number };
+  /**
+   * Times the kernel variants on this device, adopts the fastest and returns the choice as plain JSON.
+   * If `signal` aborts, it rejects with the signal's reason and changes nothing.
+   */
+  tune(options?: { signal?: AbortSignal; onProgress?: (done: number, total: number) => void }): Promise<Tuning>;
+  /** Resolves if the GPU device or a worker is lost. Pending reads and later calls then fail with 'device-lost'. */
+  readonly lost: Promise<WebGemmError>;
+  /** webgpu: the device, for the app's own passes. */
+  readonly gpuDevice?: GPUDevice;
+  /** webgpu: a tensor, f32 by default, copied on the GPU from a buffer of `gpuDevice` that has COPY_SRC usage. */
+  fromGpuBuffer(buffer: GPUBuffer, shape: Shape, dtype?: DType): Tensor;
+  /** Frees everything and ends the workers. Safe twice. Pending reads reject with 'disposed'; `lost` stays pending. */
+  dispose(): void;
+}
+
+/** The result of `tune()`. Store it with `JSON.stringify`. */
+export type Tuning = Readonly<Record<string, unknown>>;
+
+/** An immutable array of numbers on a context's back end. */
+export interface Tensor extends Disposable {
+  readonly shape: Shape;
+  readonly dtype: DType;
+  /** A row-major copy that belongs to the caller. */
+  data(): Promise<ArrayOf[DType]>;
+  /** The same, typed. It rejects if the tensor has another dtype, except that 'f32' also reads f16. */
+  data<D extends DType>(dtype: D): Promise<ArrayOf[D]>;
+  /** The same as nested arrays, or a number for rank 0. */
+  array(): Promise<Nested>;
+  /** The value of a tensor of one element. */
+  item(): Promise<number>;
+  /** webgpu: submits queued work, and returns a new row-major buffer (STORAGE | COPY_SRC) that the caller owns. */
+  toGpuBuffer(): GPUBuffer;
+  /** Never throws, and is safe twice. Work and reads already started still give their values. */
+  dispose(): void;
+}
+
+/** A packed [k, n] matrix, for the right-hand side of products. */
+export interface Weights extends Disposable {
+  readonly shape: readonly [k: number, n: number];
+  dispose(): void;
+}
+
+/** The source of weights. `layout` is 'nk' for PyTorch's Linear and 'kn' for ONNX's MatMul. */
+export type WeightsSource = { k: number; n: number } & (
+  | {
+      /** Float values, kept as they are or quantized in blocks, of 32 by default. */
+      format: 'dense';
+      data: Float32Array | F16Array;
+      layout: 'kn' | 'nk';
+      quantize?: { bits: 4 | 8; blockSize?: number };
+    }
+  | {
+      /** ONNX int8: a value is (code - zeroPoint) * scale, each of which is one number or one for each column. */
+      format: 'int8';
+      data: Int8Array | Uint8Array;
+      layout: 'kn' | 'nk';
+      scales?: number | Float32Array;
+      zeroPoints?: number | Int8Array | Uint8Array;
+    }
+  | {
+      /** ONNX MatMulNBits. With `zeroPoints: 7` it is also MLC's q4f16_1 and q4f32_1. */
+      format: 'matmul-nbits';
+      data: Uint8Array;
+      bits: 2 | 4 | 8;
+      blockSize: number;
+      scales: Float32Array | F16Array;
+      zeroPoints?: number | Uint8Array | Float32Array | F16Array;
+    }
+  | {
+      /** The bytes of a GGUF tensor: n rows of k values. */
+      format: 'gguf';
+      data: Uint8Array;
+      type: 'F32' | 'F16' | 'BF16' | 'Q4_0' | 'Q4_1' | 'Q5_0' | 'Q5_1' | 'Q8_0' | 'Q4_K' | 'Q5_K' | 'Q6_K';
+    }
+);
+
+export type Activation = 'relu' | 'relu6' | 'gelu' | 'gelu-tanh' | 'silu' | 'sigmoid' | 'tanh';
+/** A number, or a tensor that broadcasts to the result: [M, 1] for one a row, [N] for one a column. */
+export type PerChannel = number | Tensor;
+export type Pair = number | readonly [height: number, width: number];
+export type Padding = number | readonly [top: number, bottom: number, left: number, right: number];
+/** Without `axis` it reduces everything. An empty list reduces each element alone. */
+export type Reduction = (x: Tensor, options?: { axis?: number | readonly number[]; keepDims?: boolean }) => Tensor;
+/** The operands broadcast. A number takes the tensor's dtype. f16 with f32 gives f32; other mixtures are refused. */
+export type Binary = (a: Tensor | number, b: Tensor | number) => Tensor;
+export type Unary = (x: Tensor) => Tensor;

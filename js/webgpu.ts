@@ -1,0 +1,201 @@
+// The WebGPU back end: finds an adapter, and does the asynchronous half of the work, which is waiting and reading.
+import type * as Gpu from '#types/gpu';
+import { load, locate } from './assets.js';
+import { invalid, tagOf } from './check.js';
+import { WebGemmError } from './error.js';
+import { reasonOf, within } from './platform.js';
+import { error, Runtime } from './runtime.js';
+
+/** How long the browser has to answer a request, when wasm could be used instead and when it could not. */
+const DEADLINE_MS = { optional: 2000, required: 60_000 };
+/** Firefox looks for finished work every 100 ms, or when something is submitted. */
+const POLL_MS = 2;
+/** Reads up to this size reuse their staging buffers, of which this many are kept. */
+const STAGING = { maxBytes: 4 << 20, count: 8 };
+/** GPUBufferUsage, which is not a global everywhere. */
+const USAGE = { mapRead: 1, copySrc: 4, copyDst: 8, storage: 128 };
+const MAP_MODE_READ = 1;
+
+interface Options {
+  required: boolean;
+  powerPreference?: GPUPowerPreference;
+  baseline: boolean;
+  assets?: URL;
+}
+
+const wholeWords = (bytes: number): number => Math.ceil(bytes / 4) * 4;
+
+export class WebGpuRuntime extends Runtime<typeof Gpu> {
+  readonly backend = 'webgpu';
+  readonly info: { adapter: string };
+  readonly identity: string;
+  device!: GPUDevice;
+  /** Resolves when every error scope so far has been reported to Rust, in order. */
+  #checked: Promise<unknown> = Promise.resolve();
+  #staging: GPUBuffer[] = [];
+  #waits = 0;
+  #poll: ReturnType<typeof setInterval> | undefined;
+  #watching = false;
+
+  constructor(adapter: string, baseline: boolean) {
+    super();
+    this.info = { adapter };
+    this.identity = `webgpu ${adapter}${baseline ? ' baseline' : ''}`;
+  }
+
+  /** What the Rust side imports. */
+  readonly host = {
+    error,
+    beginScope: (): void => {
+      this.device.pushErrorScope('out-of-memory');
+      this.device.pushErrorScope('validation');
+    },
+    endScope: (ticket: number): void => {
+      // A scope can only reject if the device is lost, which is reported by itself.
+      const pop = () => this.device.popErrorScope().catch(() => null);
+      this.#checked = Promise.all([pop(), pop(), this.#checked]).then(([mistake, shortage]) =>
+        this.quietly(() => this.call('settle', ticket, (shortage ?? mistake)?.message, Boolean(shortage))),
+      );
+    },
+    // writeBuffer refuses resizable memory, and in some browsers shared memory.
+    fixedBytes: (bytes: Uint8Array): Uint8Array =>
+      bytes.buffer instanceof ArrayBuffer && !bytes.buffer.resizable ? bytes : bytes.slice(),
+  };
+
+  start(core: typeof Gpu, memory: WebAssembly.Memory, device: GPUDevice): void {
+    this.attach(core, memory);
+    this.device = device;
+    void device.lost.then(({ message, reason }) => this.lose(`the GPU device was lost (${message || reason})`));
+  }
+
+  async #wait(work: Promise<unknown>): Promise<void> {
+    const checked = this.#checked;
+    this.#waits++;
+    this.#poll ??= setInterval(() => this.device.queue.submit([]), POLL_MS);
+    try {
+      await work;
+      await checked;
+    } finally {
+      if (--this.#waits === 0) this.#poll = void clearInterval(this.#poll);
+    }
+  }
+
+  async sync(): Promise<void> {
+    const ticket = this.call('flush');
+    await this.#wait(this.device.queue.onSubmittedWorkDone().catch((cause: unknown) => this.lose(reasonOf(cause), cause)));
+    this.call('finish', ticket);
+    this.call('takeFailure');
+  }
+
+  async read(handle: number, bytes: number): Promise<ArrayBuffer> {
+    const length = wholeWords(bytes);
+    const size = length > STAGING.maxBytes ? length : 2 ** Math.ceil(Math.log2(Math.max(length, 256)));
+    const spare = this.#staging.findIndex((buffer) => buffer.size === size);
+    const [staging = this.device.createBuffer({ size, usage: USAGE.mapRead | USAGE.copyDst })] =
+      spare < 0 ? [] : this.#staging.splice(spare, 1);
+    let reusable = false;
+    try {
+      const ticket = this.call('copyOut', handle, staging);
+      await this.#wait(staging.mapAsync(MAP_MODE_READ, 0, length).catch((cause: unknown) => this.#explain(cause, bytes)));
+      this.call('finish', ticket);
+      this.call('checkResult', handle);
+      const copy = staging.getMappedRange(0, length).slice(0, bytes);
+      staging.unmap();
+      reusable = size <= STAGING.maxBytes;
+      return copy;
+    } catch (cause) {
+      throw cause instanceof WebGemmError ? cause : await this.#explain(cause, bytes);
+    } finally {
+      if (!reusable) staging.destroy();
+      else if (this.#staging.push(staging) > STAGING.count) this.#staging.shift()?.destroy();
+      if (!this.ended) this.touch();
+    }
+  }
+
+  /** A failed mapping means a lost device, which may be announced a little later, or else no memory. */
+  async #explain(cause: unknown, bytes: number): Promise<never> {
+    await within(200, 'the device', this.lost).catch(() => {});
+    this.check();
+    throw new WebGemmError('out-of-memory', `could not read ${bytes} bytes from the GPU: ${reasonOf(cause)}`, { cause });
+  }
+
+  exportBuffer(handle: number, bytes: number): GPUBuffer {
+    const buffer = this.device.createBuffer({ size: wholeWords(bytes), usage: USAGE.storage | USAGE.copySrc | USAGE.copyDst });
+    this.call('copyOut', handle, buffer);
+    return buffer;
+  }
+
+  importBuffer(buffer: unknown, shape: Float64Array, dtype: string): number {
+    const { size, usage, mapState } = Object(buffer) as Partial<GPUBuffer>;
+    if (typeof size !== 'number' || typeof usage !== 'number' || tagOf(buffer) !== 'GPUBuffer') {
+      throw invalid('buffer', buffer, 'a GPUBuffer');
+    }
+    if (!(usage & USAGE.copySrc)) throw invalid('buffer.usage', usage, 'one that includes COPY_SRC');
+    if (mapState !== 'unmapped') throw invalid('buffer.mapState', mapState, "'unmapped'");
+    return this.call('copyIn', buffer as GPUBuffer, size, shape, dtype);
+  }
+
+  protected advance(): void {
+    const ticket = this.call('flush');
+    if (this.#watching || this.#waits > 0 || !this.call('hasBacklog')) return;
+    // Nobody is waiting, but the backlog must still learn that the GPU has caught up.
+    this.#watching = true;
+    void this.device.queue.onSubmittedWorkDone().then(
+      () =>
+        this.quietly(() => {
+          this.#watching = false;
+          this.call('finish', ticket);
+          this.advance();
+        }),
+      () => {},
+    );
+  }
+
+  protected override releaseIdle(): void {
+    super.releaseIdle();
+    for (const buffer of this.#staging.splice(0)) buffer.destroy();
+  }
+
+  protected close(): void {
+    clearInterval(this.#poll);
+    this.#staging = [];
+    this.device.destroy();
+  }
+}
+
+export async function openWebGpu({ required, powerPreference, baseline, assets }: Options, notes: string[]): Promise<Runtime> {
+  const gpu = (globalThis.navigator as Partial<Navigator> | undefined)?.gpu;
+  if (!gpu) throw new Error('there is no navigator.gpu');
+  const deadline = required ? DEADLINE_MS.required : DEADLINE_MS.optional;
+  // This adapter only decides whether the module is worth fetching. wgpu asks for its own.
+  const adapter = await within(deadline, 'requestAdapter', gpu.requestAdapter({ powerPreference }));
+  if (!adapter) throw new Error('the browser offers no adapter');
+  const { vendor, architecture, description, isFallbackAdapter, subgroupMinSize } = adapter.info;
+  const name = [vendor, architecture, description].filter(Boolean).join(' ') || 'unknown';
+  if (isFallbackAdapter || /swiftshader|llvmpipe|lavapipe|basic render/i.test(name)) {
+    if (!required) throw new Error(`the only adapter (${name}) runs in software, which is slower than wasm`);
+    notes.push("The adapter runs in software. backend: 'wasm' is faster here.");
+  }
+  const subgroups = adapter.features.has('subgroups');
+  if (!subgroups && !baseline) notes.push('The adapter has no subgroups, so reductions use shared memory. Chrome 134 has them on most GPUs.');
+
+  const [module, bind] = await load(locate('webgpu.wasm', assets), import('#glue/gpu'));
+  const runtime = new WebGpuRuntime(name, baseline);
+  const core = bind(runtime.host);
+  const { memory } = await core.default({ module_or_path: module });
+  const { maxBufferSize, maxStorageBufferBindingSize, maxComputeWorkgroupStorageSize } = adapter.limits;
+  const opening = core.open(
+    powerPreference,
+    vendor,
+    baseline ? undefined : Math.min(maxBufferSize, maxStorageBufferBindingSize),
+    baseline ? undefined : maxComputeWorkgroupStorageSize,
+    subgroups && !baseline ? (subgroupMinSize ?? 4) : 0,
+    !baseline && Boolean(gpu.wgslLanguageFeatures?.has('packed_4x8_integer_dot_product')),
+  ) as Promise<GPUDevice>;
+  const device = await within(deadline, 'requestDevice', opening).catch((cause: unknown) => {
+    opening.then((late) => late.destroy(), () => {});
+    throw cause;
+  });
+  runtime.start(core, memory, device);
+  return runtime;
+}

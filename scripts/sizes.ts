@@ -1,0 +1,22 @@
+// Prints what a visitor downloads up to a first product, and fails if that is over its limit.
+import { readFileSync } from 'node:fs';
+import { gzipSync } from 'node:zlib';
+
+const LIMITS = { wasm: 200_000, webgpu: 300_000 };
+
+export function reportSizes(): void {
+  const paths: [name: string, limit: number, scripts: string[]][] = [
+    ['webgpu', LIMITS.webgpu, ['bind-gpu.js']],
+    ['relaxed-threads', LIMITS.wasm, ['bind-threads.js', 'worker.js']],
+    ['simd128-threads', LIMITS.wasm, ['bind-threads.js', 'worker.js']],
+    ['relaxed', LIMITS.wasm, ['bind-cpu.js']],
+    ['simd128', LIMITS.wasm, ['bind-cpu.js']],
+    ['none', LIMITS.wasm, ['bind-cpu.js']],
+  ];
+  for (const [name, limit, scripts] of paths) {
+    const files = ['index.js', `${name}.wasm`, ...scripts];
+    const bytes = files.reduce((total, file) => total + gzipSync(readFileSync(`pkg/${file}`)).length, 0);
+    console.error(`${name.padEnd(16)} ${(bytes / 1000).toFixed(0).padStart(4)} KB gzipped, of ${limit / 1000} allowed`);
+    if (bytes > limit) process.exitCode = 1;
+  }
+}

@@ -1,0 +1,52 @@
+// Makes sure of Rust with its wasm target, and of the programs that go with it. What is missing goes in a cache.
+import { execFileSync, spawnSync } from 'node:child_process';
+import { existsSync, readFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import which from 'which';
+
+export const TARGET = 'wasm32-unknown-unknown';
+const RUST = { least: 95, conda: '1.96.0' };
+const CACHE = join(homedir(), '.cache', 'webgemm');
+const [CONDA, TOOLS] = [join(CACHE, 'rust'), join(CACHE, 'tools')];
+
+export function run(program: string, args: string[], env: Record<string, string> = {}): void {
+  execFileSync(program, args, { stdio: 'inherit', env: { ...process.env, ...env } });
+}
+
+const output = (program: string, ...args: string[]): string =>
+  spawnSync(program, args, { encoding: 'utf8' }).stdout?.trim() ?? '';
+
+const has = (program: string): boolean => which.sync(program, { nothrow: true }) !== null;
+
+function rustIsComplete(): boolean {
+  const minor = Number(/^rustc 1\.(\d+)/.exec(output('rustc', '--version'))?.[1]);
+  const parts = [TARGET, 'src'].map((part) => join(output('rustc', '--print', 'sysroot'), 'lib', 'rustlib', part));
+  return minor >= RUST.least && parts.every((part) => existsSync(part));
+}
+
+export function ensureRust(): void {
+  process.env.PATH = [join(TOOLS, 'bin'), join(CONDA, 'bin'), process.env.PATH].join(delimiter);
+  if (!rustIsComplete() && has('rustup')) {
+    spawnSync('rustup', ['component', 'add', 'rust-src', `rust-std-${TARGET}`, 'clippy', 'rustfmt'], { stdio: 'inherit' });
+  }
+  if (!rustIsComplete() && has('micromamba')) {
+    const packages = ['rust', 'rust-src', `rust-std-${TARGET}`].map((name) => `${name}=${RUST.conda}`);
+    run('micromamba', ['create', '-qy', '-p', CONDA, '-c', 'conda-forge', ...packages, 'wasm-pack']);
+  }
+  if (!rustIsComplete()) {
+    throw new Error(`The build needs Rust 1.${RUST.least} or later. Run \`rustup update\`, or install rustup or micromamba.`);
+  }
+  // The CLI must be of the same version as the crate.
+  const version = /name = "wasm-bindgen"\s+version = "(.+)"/.exec(readFileSync('Cargo.lock', 'utf8'))![1]!;
+  if (output('wasm-bindgen', '--version') !== `wasm-bindgen ${version}`) install('wasm-bindgen-cli', '--version', version);
+}
+
+export function ensureWasmPack(): void {
+  if (!has('wasm-pack')) install('wasm-pack');
+}
+
+/** Unoptimised, since these take minutes to build and seconds to run. */
+function install(...crate: string[]): void {
+  run('cargo', ['install', ...crate, '--debug', '--force', '--root', TOOLS], { CARGO_PROFILE_DEV_DEBUG: 'false' });
+}

@@ -1,0 +1,235 @@
+//! What each reduction folds, and the SIMD loops that do it. How the input is read and shared is in `reduce`.
+
+use super::math;
+use super::simd::{SIGN, V, constant};
+use crate::codes::{DType, Reduction};
+
+/// A partial result in each lane: a value, and for some folds a companion (an index, or a sum of exponentials).
+pub type State = [V; 2];
+
+/// Masks that let one loop serve several reductions.
+#[derive(Clone, Copy)]
+pub struct Masks {
+    /// Floats: the bits to keep. Integers: all ones to keep the sign.
+    keep: V,
+    /// The bits to flip, so that the wanted extreme is the greatest i32.
+    flip: V,
+}
+
+trait Fold {
+    const START: [u32; 2] = [0; 2];
+    const PAIRED: bool = false;
+    /// One element as a state.
+    fn lift(masks: Masks, x: V, index: V) -> State;
+    fn merge(s: State, t: State) -> State;
+    /// As `merge`, where `t` comes later in the row.
+    #[inline(always)]
+    fn append(s: State, t: State) -> State {
+        Self::merge(s, t)
+    }
+    /// The state if its elements lay `by` places later.
+    #[inline(always)]
+    fn shifted(s: State, _by: u32) -> State {
+        s
+    }
+}
+
+/// A float as an i32 that sorts in the same order, with NaN above all.
+#[inline(always)]
+fn float_key(masks: Masks, x: V) -> V {
+    // Adding zero turns -0 into 0, so that the two tie.
+    let x = x.and(masks.keep).fadd(V::ZERO);
+    ordered(x).xor(masks.flip).imax(x.fne(x).xor(constant(&SIGN)))
+}
+
+/// Its own inverse.
+#[inline(always)]
+fn ordered(x: V) -> V {
+    x.xor(x.shift_signed(31).shift_right(1))
+}
+
+#[inline(always)]
+fn integer_key(masks: Masks, x: V) -> V {
+    masks.keep.select(x, x.iabs()).xor(masks.flip)
+}
+
+macro_rules! simple_folds {
+    ($($name:ident: $start:expr, $lift:expr, $merge:expr;)*) => {$(
+        struct $name;
+        impl Fold for $name {
+            const START: [u32; 2] = [$start, 0];
+            #[inline(always)]
+            fn lift(masks: Masks, x: V, _: V) -> State {
+                let lift: fn(Masks, V) -> V = $lift;
+                [lift(masks, x), V::ZERO]
+            }
+            #[inline(always)]
+            fn merge(s: State, t: State) -> State {
+                [$merge(s[0], t[0]), V::ZERO]
+            }
+        }
+    )*};
+}
+
+simple_folds! {
+    FloatSum: 0, |masks, x| x.and(masks.keep), V::fadd;
+    FloatSquares: 0, |_, x| x.fmul(x), V::fadd;
+    FloatProduct: 1f32.to_bits(), |_, x| x, V::fmul;
+    FloatExtreme: SIGN, float_key, V::imax;
+    IntegerSum: 0, integer_key, V::iadd;
+    IntegerSquares: 0, |_, x| x.imul(x), V::iadd;
+    IntegerProduct: 1, |_, x| x, V::imul;
+    IntegerExtreme: SIGN, integer_key, V::imax;
+}
+
+struct Position<const FLOAT: bool>;
+
+impl<const FLOAT: bool> Fold for Position<FLOAT> {
+    // If no key beats this, all are equal, and the first element wins.
+    const START: [u32; 2] = [SIGN, 0];
+    const PAIRED: bool = true;
+
+    #[inline(always)]
+    fn lift(masks: Masks, x: V, index: V) -> State {
+        [if FLOAT { float_key(masks, x) } else { x.xor(masks.flip) }, index]
+    }
+
+    #[inline(always)]
+    fn merge(s: State, t: State) -> State {
+        let better = t[0].igt(s[0]).or(t[0].ieq(s[0]).and(s[1].igt(t[1])));
+        [s[0].imax(t[0]), better.select(t[1], s[1])]
+    }
+
+    #[inline(always)]
+    fn append(s: State, t: State) -> State {
+        [s[0].imax(t[0]), s[1].imax(t[1].and(t[0].igt(s[0])))]
+    }
+
+    #[inline(always)]
+    fn shifted(s: State, by: u32) -> State {
+        [s[0], s[1].iadd(V::splat(by))]
+    }
+}
+
+/// The greatest value, and the sum of exponentials relative to it.
+struct LogSumExp;
+
+impl Fold for LogSumExp {
+    const START: [u32; 2] = [f32::NEG_INFINITY.to_bits(), 0];
+    const PAIRED: bool = true;
+
+    #[inline(always)]
+    fn lift(_: Masks, x: V, _: V) -> State {
+        [x, constant(&1f32)]
+    }
+
+    // Out of line, since it is long and every loop has several.
+    #[inline(never)]
+    fn merge(s: State, t: State) -> State {
+        // Equal infinities are no distance apart.
+        let ratio = math::exp_negative(s[0].fsub(t[0]).or(constant(&SIGN)).and(s[0].fne(t[0])));
+        [s[0].at_least(t[0]), s[0].flt(t[0]).select(s[1].madd(ratio, t[1]), t[1].madd(ratio, s[1]))]
+    }
+}
+
+#[inline(never)]
+fn along<F: Fold>(masks: Masks, state: State, run: &[V], len: usize, first_index: usize) -> State {
+    let start = F::START.map(V::splat);
+    // The four states share one index while folding, and are moved apart afterwards.
+    let (mut states, mut index, sixteen) = ([start; 4], V::splat(first_index as u32).iadd(V::LANE_INDICES), constant(&16));
+    let (blocks, rest) = run[..len / 4].as_chunks::<4>();
+    let mut merged = start;
+    if !blocks.is_empty() {
+        for block in blocks {
+            for (state, &x) in states.iter_mut().zip(block) {
+                *state = F::append(*state, F::lift(masks, x, index));
+            }
+            index = index.iadd(sixteen);
+        }
+        let [a, b, c, d] = [0, 1, 2, 3].map(|i| F::shifted(states[i], 4 * i as u32));
+        merged = F::merge(F::merge(a, b), F::merge(c, d));
+    }
+    for &x in rest {
+        merged = F::append(merged, F::lift(masks, x, index));
+        index = index.iadd(constant(&4));
+    }
+    if !len.is_multiple_of(4) {
+        let (last, valid) = (F::lift(masks, run[len / 4], index), V::leading(len % 4));
+        merged = F::append(merged, [0, 1].map(|i| valid.select(last[i], start[i])));
+    }
+    merged = F::merge(merged, merged.map(V::swap_halves));
+    F::merge(state, F::merge(merged, merged.map(V::swap_neighbours)))
+}
+
+#[inline(never)]
+fn across<F: Fold>(masks: Masks, [values, companions]: [&mut [V]; 2], run: &[V], index: usize) {
+    let index = V::splat(index as u32);
+    for ((value, companion), &x) in values.iter_mut().zip(companions).zip(run) {
+        let state = F::append([*value, *companion], F::lift(masks, x, index));
+        *value = state[0];
+        if F::PAIRED {
+            *companion = state[1];
+        }
+    }
+}
+
+/// The loops of one reduction for one domain.
+#[derive(Clone, Copy)]
+pub struct Folder {
+    kind: Reduction,
+    float: bool,
+    pub masks: Masks,
+    pub start: [u32; 2],
+    /// Folds a run into a state, every lane of which then holds the result.
+    pub along: fn(Masks, State, &[V], usize, usize) -> State,
+    /// Folds each element of a run into its own state.
+    pub across: fn(Masks, [&mut [V]; 2], &[V], usize),
+    pub merge: fn(State, State) -> State,
+}
+
+impl Folder {
+    pub fn new(kind: Reduction, domain: DType) -> Self {
+        use Reduction::*;
+        let (float, unsigned) = (domain == DType::F32, domain == DType::U32);
+        let keep = if !matches!(kind, L1 | MaxAbs) || unsigned { !0 } else { if float { !SIGN } else { 0 } };
+        let compares = matches!(kind, Max | Min | MaxAbs | ArgMax | ArgMin);
+        let flip = (if matches!(kind, Min | ArgMin) { !0 } else { 0 }) ^ (if unsigned && compares { SIGN } else { 0 });
+        let build = match (kind, float) {
+            (Sum | Mean | L1, true) => Self::of::<FloatSum>,
+            (Sum | Mean | L1, false) => Self::of::<IntegerSum>,
+            (SumSquare | L2, true) => Self::of::<FloatSquares>,
+            (SumSquare | L2, false) => Self::of::<IntegerSquares>,
+            (Prod, true) => Self::of::<FloatProduct>,
+            (Prod, false) => Self::of::<IntegerProduct>,
+            (Max | Min | MaxAbs, true) => Self::of::<FloatExtreme>,
+            (Max | Min | MaxAbs, false) => Self::of::<IntegerExtreme>,
+            (ArgMax | ArgMin, true) => Self::of::<Position<true>>,
+            (ArgMax | ArgMin, false) => Self::of::<Position<false>>,
+            (LogSumExp, _) => Self::of::<self::LogSumExp>,
+        };
+        build(kind, float, Masks { keep: V::splat(keep), flip: V::splat(flip) })
+    }
+
+    fn of<F: Fold>(kind: Reduction, float: bool, masks: Masks) -> Self {
+        Self { kind, float, masks, start: F::START, along: along::<F>, across: across::<F>, merge: F::merge }
+    }
+
+    /// The i32 by which an extreme is chosen.
+    #[inline(always)]
+    pub fn key(&self, x: V) -> V {
+        if self.float { float_key(self.masks, x) } else { x.xor(self.masks.flip) }
+    }
+
+    /// The result of folding `length` elements.
+    #[inline]
+    pub fn finish(&self, [value, companion]: State, length: usize) -> V {
+        match self.kind {
+            Reduction::Mean => value.fdiv(V::float(length as f32)),
+            Reduction::L2 => value.sqrt(),
+            Reduction::LogSumExp => value.fadd(math::log(companion)),
+            Reduction::ArgMax | Reduction::ArgMin => companion,
+            Reduction::Max | Reduction::Min | Reduction::MaxAbs if self.float => ordered(value.xor(self.masks.flip)),
+            _ => value.xor(self.masks.flip),
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Functions of real numbers, and f16 conversion, four lanes at a time. Fused and lone activations both use these.
+
+use std::f32::consts::{FRAC_1_SQRT_2, LOG2_E};
+
+use super::simd::{SIGN, V, constant};
+use crate::codes::fit;
+
+/// Adding this rounds a float to an integer, which is then found in the low bits. Those also gain the exponent's bias.
+const ROUNDER: f32 = 12_582_912.0 + 127.0;
+
+#[inline(always)]
+pub fn abs(x: V) -> V {
+    x.and(constant(&!SIGN))
+}
+
+#[inline(always)]
+fn minus_abs(x: V) -> V {
+    x.or(constant(&SIGN))
+}
+
+#[inline(always)]
+fn polynomial<const N: usize>(x: V, coefficients: &[f32; N]) -> V {
+    coefficients[..N - 1].iter().rev().fold(constant(&coefficients[N - 1]), |sum, c| sum.madd(x, constant(c)))
+}
+
+/// Splits exp(x) into a factor near 1 and a power of two, whose exponent is in the low bits as [`ROUNDER`] leaves it.
+#[inline(always)]
+fn exp_parts(x: V) -> (V, V) {
+    let rounded = x.madd(constant(&LOG2_E), constant(&ROUNDER));
+    let minus_n = constant(&ROUNDER).fsub(rounded);
+    let r = minus_n.madd(constant(&fit::LN_2[1]), minus_n.madd(constant(&fit::LN_2[0]), x));
+    (polynomial(r, &fit::EXP).madd(r.fmul(r), r).fadd(constant(&1f32)), rounded)
+}
+
+/// exp(x) for x ≤ 0. Results that would be subnormal are 0, since computing with those is slow.
+#[inline(always)]
+pub fn exp_negative(x: V) -> V {
+    let underflows = x.flt(constant(&-87f32));
+    let (factor, power) = exp_parts(x);
+    factor.fmul(power.shift_left(23)).and_not(underflows)
+}
+
+#[inline(always)]
+pub fn exp(x: V) -> V {
+    let (factor, power) = exp_parts(x.at_least(constant(&-104f32)).at_most(constant(&89f32)));
+    // In two steps, so that the result may be subnormal or infinite.
+    let twice_biased = power.isub(constant(&const { ROUNDER.to_bits() - 254 }));
+    let half = twice_biased.shift_right(1);
+    factor.fmul(half.shift_left(23)).fmul(twice_biased.isub(half).shift_left(23))
+}
+
+#[inline(always)]
+pub fn log(x: V) -> V {
+    let (one, infinity) = (constant(&1f32), constant(&f32::INFINITY));
+    let subnormal = x.flt(constant(&f32::MIN_POSITIVE));
+    let bits = subnormal.select(x.fmul(constant(&8_388_608f32)), x);
+    // x = 2^exponent * m, with m between √½ and √2.
+    let exponent = bits.isub(constant(&FRAC_1_SQRT_2)).shift_signed(23);
+    let f = bits.isub(exponent.shift_left(23)).fsub(one);
+    let exponent = exponent.int_to_float().fsub(subnormal.and(constant(&23f32)));
+    let s = f.fdiv(f.fadd(constant(&2f32)));
+    let z = s.fmul(s);
+    let log_m = s.madd(polynomial(z, &fit::ATANH).fmul(z.fadd(z)).fsub(f), f);
+    let y = exponent.madd(constant(&fit::LN_2[0]), exponent.madd(constant(&fit::LN_2[1]), log_m));
+    let y = x.feq(V::ZERO).select(minus_abs(infinity), y.or(x.flt(V::ZERO)));
+    x.flt(infinity).select(y, x)
+}
+
+#[inline(always)]
+pub fn pow(a: V, b: V) -> V {
+    let (one, magnitude) = (constant(&1f32), abs(a));
+    let whole = b.nearest().feq(b);
+    let count = abs(b).at_most(constant(&16_777_216f32)).float_to_int();
+    // Small whole powers are multiplied out, so that 3² is exactly 9.
+    let (mut product, mut square) = (one, magnitude);
+    for bit in 0..5 {
+        product = count.shift_left(31 - bit).shift_signed(31).select(product.fmul(square), product);
+        square = square.fmul(square);
+    }
+    let product = b.flt(V::ZERO).select(one.fdiv(product), product);
+    let general = magnitude.feq(one).select(one, exp(b.fmul(log(magnitude))));
+    let y = whole.and(abs(b).flt(constant(&32f32))).select(product, general);
+    let undefined = a.flt(V::ZERO).and(magnitude.flt(constant(&f32::INFINITY))).and_not(whole);
+    y.or(a.and(whole).and(count.shift_left(31))).or(undefined)
+}
+
+#[inline(always)]
+pub fn sigmoid(x: V) -> V {
+    let (one, e) = (constant(&1f32), exp_negative(minus_abs(x)));
+    x.flt(V::ZERO).select(e, one).fdiv(one.fadd(e))
+}
+
+#[inline(always)]
+pub fn tanh(x: V) -> V {
+    let (one, z) = (constant(&1f32), x.fmul(x));
+    let e = exp_negative(minus_abs(x.fadd(x)));
+    let far = one.fsub(e).fdiv(one.fadd(e)).or(x.and(constant(&SIGN)));
+    abs(x).flt(constant(&fit::TANH_LIMIT)).select(polynomial(z, &fit::TANH).fmul(z).madd(x, x), far)
+}
+
+#[inline(always)]
+pub fn gelu(x: V) -> V {
+    let (t, limit) = (abs(x), constant(&fit::TAIL_LIMIT));
+    let (factor, power) = exp_parts(polynomial(t.at_most(limit), &fit::TAIL));
+    x.at_least(V::ZERO).fsub(t.fmul(factor).fmul(power.shift_left(23)).and(t.flt(limit)))
+}
+
+#[inline(always)]
+pub fn gelu_tanh(x: V) -> V {
+    x.fmul(sigmoid(x.fmul(polynomial(x.fmul(x), &fit::GELU_TANH))))
+}
+
+/// Widens the f16 in the low half of each lane.
+#[inline(always)]
+pub fn from_f16(half: V) -> V {
+    let magnitude = half.and(constant(&0x7fff));
+    let normal = magnitude.shift_left(13).iadd(constant(&(112 << 23)));
+    let special = magnitude.igt(constant(&0x7bff)).and(constant(&f32::INFINITY));
+    let subnormal = magnitude.int_to_float().fmul(constant(&(1f32 / 16_777_216.0)));
+    magnitude.igt(constant(&0x3ff)).select(normal.or(special), subnormal).or(half.xor(magnitude).shift_left(16))
+}
+
+/// Rounds to f16, ties to even, into the low half of each lane.
+#[inline(always)]
+pub fn to_f16(x: V) -> V {
+    let magnitude = abs(x);
+    let odd = magnitude.shift_right(13).and(constant(&1));
+    let normal = magnitude.iadd(constant(&(0xfff - (112 << 23)))).iadd(odd).shift_right(13).imin(constant(&0x7c00));
+    // The last place of 0.5 is that of f16's subnormals.
+    let subnormal = magnitude.fadd(constant(&0.5f32)).isub(constant(&0.5f32));
+    let finite = constant(&(113 << 23)).igt(magnitude).select(subnormal, normal);
+    finite.or(x.fne(x).and(constant(&0x7e00))).or(x.xor(magnitude).shift_right(16))
+}
+
+#[cfg(test)]
+mod tests {
+    use half::f16;
+
+    use super::*;
+
+    #[test]
+    fn every_f16_converts_as_the_half_crate_has_it() {
+        for bits in (0..=u16::MAX).filter(|&bits| !f16::from_bits(bits).is_nan()) {
+            let wide = from_f16(V::splat(bits.into())).first();
+            assert_eq!(wide.to_bits(), f16::from_bits(bits).to_f32().to_bits());
+            for nudge in [0, 0xfff, 0x1000, 0x1001].into_iter().filter(|_| wide.is_finite()) {
+                let x = f32::from_bits(wide.to_bits() + nudge);
+                assert_eq!(to_f16(V::float(x)).lanes()[0], u32::from(f16::from_f32(x).to_bits()), "{x}");
+            }
+        }
+    }
+
+    #[test]
+    fn pow_follows_ieee_at_its_edges() {
+        let edges = [0.0, -0.0, 1.0, -1.0, 2.0, -2.0, 3.0, -3.0, f32::INFINITY, f32::NEG_INFINITY];
+        for (a, b) in edges.into_iter().flat_map(|a| edges.map(|b| (a, b))) {
+            assert_eq!(pow(V::float(a), V::float(b)).first().to_bits(), a.powf(b).to_bits(), "{a} ^ {b}");
+        }
+        assert!(pow(V::float(-2.0), V::float(0.5)).first().is_nan());
+    }
+}

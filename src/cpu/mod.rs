@@ -1,0 +1,182 @@
+//! The wasm back end. Each `Op` is planned into stages of tasks, which [`queue`] runs.
+
+mod access;
+mod fold;
+mod map;
+mod math;
+mod moves;
+mod normalize;
+mod product;
+pub mod queue;
+mod reduce;
+pub mod simd;
+mod slide;
+mod tile;
+mod top_k;
+
+use access::Reader;
+use queue::{Queue, Stage};
+use tile::{Buffer, Region, Target};
+
+use crate::backlog::Backlog;
+use crate::codes::DType;
+use crate::engine::Backend;
+use crate::error::{Error, OUT_OF_MEMORY, Result};
+use crate::op::{BufferId, Op, Operand, Output, Source};
+use crate::pool::{Pool, Purpose, capacity};
+use crate::tuning::{Choices, Class};
+
+const MAX_BUFFER_BYTES: usize = 1 << 30;
+/// Costs count multiply-adds, of which one core does about 20,000 a microsecond.
+const MAX_BACKLOG: u64 = 1 << 42;
+/// Work below this takes less time than waking a worker and hearing back.
+const INLINE_COST: u64 = 1 << 21;
+/// A task is at least worth handing to another thread, and at most a few milliseconds long.
+const TASK_COST: std::ops::Range<u64> = 1 << 17..1 << 26;
+
+pub struct Cpu {
+    pub queue: Queue,
+    pool: Pool<Buffer>,
+    backlog: Backlog,
+    threads: usize,
+    pub choices: Choices,
+    pub traits: product::Traits,
+}
+
+impl Default for Cpu {
+    fn default() -> Self {
+        let (queue, pool, choices) = Default::default();
+        Self { queue, pool, backlog: Backlog::new(MAX_BACKLOG), threads: 1, choices, traits: product::Traits::probe() }
+    }
+}
+
+impl Cpu {
+    #[cfg(feature = "threads")]
+    pub fn start_workers(&mut self, threads: usize, notify: fn()) {
+        self.threads = threads;
+        self.queue.start_workers(threads, notify);
+    }
+
+    pub fn bytes(&mut self, buffer: BufferId) -> &mut [u8] {
+        self.pool.get_mut(buffer).bytes_mut()
+    }
+
+    pub fn reserved_bytes(&self) -> u64 {
+        self.pool.reserved_bytes()
+    }
+
+    pub fn release_idle(&mut self) {
+        self.pool.purge(self.queue.finished(), &|_| true);
+    }
+
+    pub fn variants(&self, class: Class) -> Vec<&'static str> {
+        product::variants(class)
+    }
+}
+
+/// What planning one `Op` needs, and the stages that come of it.
+struct Planner<'a> {
+    cpu: &'a mut Cpu,
+    cost: u64,
+    /// How many threads will share the work.
+    threads: usize,
+    stages: Vec<Stage>,
+    temporaries: Vec<BufferId>,
+}
+
+impl Planner<'_> {
+    fn region(&self, buffer: BufferId) -> Region {
+        self.cpu.pool.get(buffer).region()
+    }
+
+    /// Reads `operand` as `domain`.
+    fn reader(&self, operand: &Operand, domain: DType) -> Reader {
+        let region = if let Source::Buffer(buffer) = operand.source { self.region(buffer) } else { Region::EMPTY };
+        Reader { region, operand: *operand, domain }
+    }
+
+    /// Room for 32-bit values that only this operation sees.
+    fn temporary(&mut self, words: usize) -> Result<Target> {
+        let buffer = self.cpu.allocate(words.saturating_mul(4), Purpose::Result)?;
+        self.temporaries.push(buffer);
+        Ok(Target { region: self.region(buffer), dtype: DType::U32 })
+    }
+
+    /// How many tasks to aim for: several a thread, to absorb slow cores and late starts.
+    fn tasks(&self) -> usize {
+        let shared = if self.threads == 1 { 1 } else { (self.cost / TASK_COST.start).min(self.threads as u64 * 4) };
+        shared.max(self.cost.div_ceil(TASK_COST.end)).clamp(1, 1 << 30) as usize
+    }
+
+    /// How many of `count` equal items each task should take.
+    fn share(&self, count: usize) -> usize {
+        // Elementwise costs are rough, so leave a margin below the longest task.
+        count.div_ceil(self.tasks().max((self.cost / (TASK_COST.end / 8)) as usize))
+    }
+}
+
+impl Backend for Cpu {
+    fn max_buffer_bytes(&self) -> usize {
+        MAX_BUFFER_BYTES
+    }
+
+    fn allocate(&mut self, bytes: usize, purpose: Purpose) -> Result<BufferId> {
+        let refused = || Error::new(OUT_OF_MEMORY, format_args!("wasm memory has no room for {bytes} more bytes"));
+        if bytes > MAX_BUFFER_BYTES {
+            return Err(refused());
+        }
+        let (capacity, finished) = (capacity(bytes, purpose), self.queue.finished());
+        if let Some(buffer) = self.pool.reuse(capacity, purpose, finished) {
+            return Ok(buffer);
+        }
+        self.pool.trim(finished);
+        let buffer = Buffer::new(capacity).or_else(|| {
+            self.release_idle();
+            Buffer::new(capacity)
+        });
+        Ok(self.pool.add(buffer.ok_or_else(refused)?, capacity))
+    }
+
+    fn write(&mut self, buffer: BufferId, offset: usize, bytes: &[u8]) {
+        self.bytes(buffer)[offset..][..bytes.len()].copy_from_slice(bytes);
+    }
+
+    fn stores_narrow(&self, op: &Op) -> bool {
+        // A normalization keeps its row in the result between passes.
+        !matches!(op, Op::Normalize(_))
+    }
+
+    fn run(&mut self, op: Op, out: Output) -> Result<()> {
+        let finished = self.queue.finished();
+        self.backlog.finish(finished);
+        self.backlog.check()?;
+        let cost = op.cost(out);
+        let inline = cost < INLINE_COST && finished == self.queue.queued();
+        let threads = if inline { 1 } else { self.threads };
+        let mut planner = Planner { cpu: self, cost, threads, stages: Vec::new(), temporaries: Vec::new() };
+        let target = Target { region: planner.region(out.buffer), dtype: out.dtype };
+        let mut planned = Ok(());
+        match op {
+            Op::Map(op) => map::plan(&mut planner, op, target),
+            Op::Reduce(op) => planned = reduce::plan(&mut planner, &op, target),
+            Op::Normalize(op) => normalize::plan(&mut planner, op, target),
+            Op::TopK(op) => planned = top_k::plan(&mut planner, op, target),
+            Op::Product(op) => product::plan(&mut planner, &op, target),
+            Op::Slide(op) => slide::plan(&mut planner, op, target),
+            Op::Gather(op) => moves::gather(&mut planner, op, target),
+            Op::Concat(parts) => parts.into_iter().for_each(|part| moves::insert(&mut planner, part, target)),
+            Op::Embedding(op) => moves::embedding(&mut planner, op, target, out.len),
+        }
+        let Planner { stages, temporaries, .. } = planner;
+        for stage in stages.into_iter().filter(|_| planned.is_ok()) {
+            if inline { self.queue.run_now(&stage) } else { self.queue.push(stage) }
+        }
+        self.backlog.add(self.queue.queued(), cost);
+        temporaries.into_iter().for_each(|buffer| self.free(buffer));
+        planned
+    }
+
+    fn free(&mut self, buffer: BufferId) {
+        self.pool.release(buffer, self.queue.queued());
+    }
+}

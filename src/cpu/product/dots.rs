@@ -1,0 +1,125 @@
+//! The 8-bit micro-kernel: rows of A against one panel of B, with the machine's best exact dot product.
+#![allow(unsafe_code)]
+
+use std::array::from_fn;
+use std::ops::RangeInclusive;
+
+use crate::cpu::simd::{V, constant, load_in_order};
+
+/// The words between rows of A for the four-row kernel, which then needs one pointer only.
+pub const A_PITCH: usize = 256 + 16;
+
+/// How products of bytes are summed. A is always signed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dot {
+    /// Both sides are widened to 16 bits, which works everywhere.
+    Pairs,
+    /// The relaxed dot product, with `bias` added to each of B's codes to bring it into the range that is exact.
+    Bytes { bias: u8 },
+    /// The 16-bit relaxed dot product, for groups of at most 32 4-bit codes, whose sums fit.
+    Shorts,
+}
+
+impl Dot {
+    /// Whether the relaxed dot product is exact on this machine for `codes` with `bias` added.
+    pub fn is_exact(bias: u8, codes: RangeInclusive<i32>) -> bool {
+        let exact = |a: i32, code: i32| {
+            let [x, y] = [a as u8, (code as u8).wrapping_add(bias)].map(|byte| V::splat(u32::from_le_bytes([byte; 4])));
+            let sum = step::<BYTES>(std::hint::black_box(x), std::hint::black_box(y), V::ZERO);
+            sum.lanes()[0] as i32 == 4 * a * (code + i32::from(bias))
+        };
+        cfg!(target_feature = "relaxed-simd") && [-128, 127].into_iter().all(|a| exact(a, *codes.start()) && exact(a, *codes.end()))
+    }
+
+    pub fn bias(self) -> u8 {
+        if let Self::Bytes { bias } = self { bias } else { 0 }
+    }
+
+    /// The kernel for four rows or one. With `nibbles`, which needs one row and no `Pairs`, B is 4-bit words.
+    pub fn kernel(self, rows: usize, nibbles: bool) -> fn(&mut Call) {
+        match (self, rows, nibbles) {
+            #[cfg(target_feature = "relaxed-simd")]
+            (Self::Bytes { .. }, ..) => [run::<1, BYTES, false>, run::<1, BYTES, true>, run::<4, BYTES, false>][rows / 2 + usize::from(nibbles)],
+            #[cfg(target_feature = "relaxed-simd")]
+            (Self::Shorts, ..) => [run::<1, SHORTS, false>, run::<1, SHORTS, true>, run::<4, SHORTS, false>][rows / 2 + usize::from(nibbles)],
+            (_, 4, _) => run::<4, PAIRS, false>,
+            _ => run::<1, PAIRS, false>,
+        }
+    }
+}
+
+const PAIRS: u8 = 0;
+const BYTES: u8 = 1;
+#[cfg(target_feature = "relaxed-simd")]
+const SHORTS: u8 = 2;
+
+#[inline(always)]
+fn step<const DOT: u8>(a: V, b: V, sums: V) -> V {
+    match DOT {
+        #[cfg(target_feature = "relaxed-simd")]
+        BYTES => a.dot_bytes(b, sums),
+        #[cfg(target_feature = "relaxed-simd")]
+        SHORTS => a.dot_bytes_short(b).add_shorts(sums),
+        _ => a.dot_pairs(b).iadd(sums),
+    }
+}
+
+pub struct Call<'a> {
+    pub a: &'a [u32],
+    /// A whole number of groups.
+    pub b: &'a [[V; 2]],
+    /// The rows of `b` in a group.
+    pub steps: usize,
+    pub sums: &'a mut [V],
+    pub pitch: usize,
+    /// For each group, its columns' scales and what a code of 0 stands for. Without any, the sums are integers.
+    pub columns: &'a [[[V; 2]; 2]],
+    /// For each row and group: the scale of A, and the sum of the values that its bytes stand for.
+    pub rows: &'a [[f32; 2]],
+}
+
+#[inline(never)]
+fn run<const ROWS: usize, const DOT: u8, const NIBBLES: bool>(call: &mut Call) {
+    let (steps, pitch, groups, per_step) = (call.steps, call.pitch, call.b.len() / call.steps, 1 + usize::from(NIBBLES));
+    let scaled = !call.columns.is_empty();
+    assert!(call.a.len() >= (ROWS - 1) * A_PITCH + call.b.len() * per_step && call.sums.len() >= (ROWS - 1) * pitch + 2);
+    assert!(!scaled || call.columns.len() >= groups && call.rows.len() >= ROWS * groups);
+    let (mut a, mut b, sums) = (call.a.as_ptr(), call.b.as_ptr().cast::<V>(), call.sums.as_mut_ptr());
+    let (columns, rows, low_halves) = (call.columns.as_ptr().cast::<V>(), call.rows.as_ptr(), constant(&0x0f0f_0f0f));
+
+    for group in 0..groups {
+        // SAFETY: the assertions cover every address below.
+        unsafe {
+            let mut tile = [[V::ZERO; 2]; ROWS];
+            for _ in 0..steps {
+                let words = [0, 1].map(|h| load_in_order(b.add(h)));
+                for part in 0..per_step {
+                    let codes = words.map(|w| if NIBBLES { w.shift_right(4 * part as u32).and(low_halves) } else { w });
+                    for (i, row) in tile.iter_mut().enumerate() {
+                        let values = V::splat(a.add(i * A_PITCH + part).read_volatile());
+                        *row = from_fn(|h| step::<DOT>(values, codes[h], row[h]));
+                    }
+                }
+                (a, b) = (a.add(per_step), b.add(2));
+            }
+            #[cfg(target_feature = "relaxed-simd")]
+            if DOT == SHORTS {
+                tile = tile.map(|row| row.map(V::sum_short_pairs));
+            }
+            if !scaled {
+                for (i, row) in tile.iter().enumerate() {
+                    (0..2).for_each(|h| *sums.add(i * pitch + h) = row[h].iadd(*sums.add(i * pitch + h)));
+                }
+                continue;
+            }
+            let column = |part: usize, h: usize| load_in_order(columns.add(4 * group + 2 * part + h));
+            for (i, row) in tile.iter().enumerate() {
+                let [scale, total] = (*rows.add(i * groups + group)).map(V::float);
+                for (h, dot) in row.iter().enumerate() {
+                    let sum = sums.add(i * pitch + h);
+                    *sum = dot.int_to_float().fmul(scale).madd(column(0, h), total.madd(column(1, h), *sum));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Products. Each task computes the sums of one tile in its scratch, over the whole of K, then runs the epilogue.
+
+mod dots;
+mod epilogue;
+mod float;
+mod gemv;
+mod integer;
+mod micro;
+mod pack;
+mod plan;
+mod weights;
+
+use std::ops::Range;
+
+use epilogue::Finisher;
+pub use plan::{Traits, variants};
+pub(super) use weights::WeightsReader;
+
+use super::Planner;
+use super::access::Reader;
+use super::queue::carve;
+use super::simd::V;
+use super::tile::{Grid, Target};
+use crate::codes::DType;
+use crate::op::{Dims, Epilogue, Product, Rhs, Window};
+use crate::tensor::dims;
+
+enum Right {
+    Matrix(Reader),
+    Weights(Box<WeightsReader>),
+    Image(Reader, Window),
+}
+
+/// The operands of a product, or of its columns in one piece of weights.
+struct Job {
+    batch: Dims,
+    k: usize,
+    a: Reader,
+    b: Right,
+}
+
+/// One tile of one product of the batch.
+struct Block<'a> {
+    plane: usize,
+    rows: Range<usize>,
+    columns: Range<usize>,
+    /// Rows of `pitch` vectors, with room for the micro-kernels to overrun both edges.
+    sums: &'a mut [V],
+    pitch: usize,
+    /// Integer products: the sums of A's rows and of B's columns.
+    row_sums: &'a mut [u32],
+    column_sums: &'a mut [V],
+}
+
+pub(super) fn plan(planner: &mut Planner, op: &Product, target: Target) {
+    let domain = if matches!(op.epilogue, Epilogue::Integer(_)) { DType::I32 } else { DType::F32 };
+    let mut add = |b: &dyn Fn(&Planner) -> Right, columns: Range<usize>| {
+        let job = Job { batch: dims(op.batch()), k: op.k, a: planner.reader(&op.a, domain), b: b(planner) };
+        let extents = [op.batch().iter().product(), op.m(), columns.len()];
+        let method = plan::method(planner, op, &job.b);
+        let tile = plan::tile(extents, op.k, &method, planner.tasks());
+        let finisher = Finisher::new(planner, op, &method, columns.start);
+        let grid = Grid { extents, tile, first_column: columns.start, row_length: op.n() };
+
+        planner.stages.push(grid.stage(target, move |tile, mut scratch| {
+            let (rows, columns) = (tile.rows(), tile.columns());
+            // An odd number of cache lines keeps the rows in different cache sets.
+            let pitch = columns.len().next_multiple_of(32) / 4 + 4;
+            let sums = carve(&mut scratch, (rows.len() + micro::MAX_ROWS) * pitch * 4);
+            let row_sums = bytemuck::cast_slice_mut(carve(&mut scratch, rows.len().next_multiple_of(16)));
+            let mut block = Block { plane: 0, rows, columns, sums, pitch, row_sums, column_sums: carve(&mut scratch, pitch * 4) };
+            for plane in tile.planes() {
+                block.plane = plane;
+                match &method {
+                    plan::Method::Tiny => gemv::tiny(&job, &mut block, scratch),
+                    plan::Method::Gemv => gemv::multiply(&job, &mut block, scratch),
+                    plan::Method::Float(variant) => float::multiply(&job, variant, &mut block, scratch),
+                    plan::Method::Integer(dot) => integer::multiply(&job, *dot, &mut block, scratch),
+                }
+                finisher.store(&job, &mut block, tile, scratch);
+            }
+        }));
+    };
+    match &op.b {
+        Rhs::Matrix(b) => add(&|planner| Right::Matrix(planner.reader(b, domain)), 0..op.n()),
+        Rhs::Image(x, window) => add(&|planner| Right::Image(planner.reader(x, domain), *window), 0..op.n()),
+        Rhs::Packed { pieces, .. } => {
+            for piece in pieces {
+                let columns = piece.first_column..piece.first_column + piece.columns;
+                add(&|planner| Right::Weights(Box::new(WeightsReader::new(planner, piece))), columns);
+            }
+        }
+    }
+}
+
+impl Job {
+    /// Where the block's first row of A starts.
+    fn a_start(&self, block: &Block) -> usize {
+        self.a.operand.locate(&self.batch, block.plane) + block.rows.start * self.a.operand.row_step()
+    }
+
+    /// Where the block's first column of the matrix `b` starts.
+    fn b_start(&self, b: &Reader, block: &Block) -> usize {
+        b.operand.locate(&self.batch, block.plane) + block.columns.start * b.operand.step()
+    }
+}
+
+impl Block<'_> {
+    fn clear(&mut self) {
+        self.sums[..self.rows.len() * self.pitch].fill(V::ZERO);
+    }
+}
+
+/// Cuts K into equal blocks of at most `most`, each a multiple of `unit`, so that the last is no sliver.
+fn depth_blocks(k: usize, most: usize, unit: usize) -> impl Iterator<Item = Range<usize>> {
+    super::access::pieces(0..k, k.div_ceil(k.div_ceil(most).max(1)).max(1).next_multiple_of(unit))
+}

@@ -1,0 +1,111 @@
+//! Reductions: along rows or across them, with a long axis split among tasks whose partial results are then merged.
+
+use std::ops::Range;
+
+use super::Planner;
+use super::access::{RUN, Reader, pieces, store};
+use super::fold::Folder;
+use super::queue::carve;
+use super::simd::{V, vectors, words_mut};
+use super::tile::{Grid, Target, Tile};
+use crate::codes::DType;
+use crate::error::Result;
+use crate::op::{Dims, Reduce};
+
+/// The outputs whose states a task keeps at once.
+const WIDTH: usize = 4096;
+/// Rows shorter than this are gathered side by side, so that every lane has work.
+const SHORT_ROW: usize = 8;
+
+#[derive(Clone)]
+struct Job {
+    x: Reader,
+    folder: Folder,
+    outer: Dims,
+    length: usize,
+    across: bool,
+}
+
+pub(super) fn plan(planner: &mut Planner, op: &Reduce, target: Target) -> Result<()> {
+    let (mut outer, domain) = (op.shape, op.x.dtype.wide());
+    let length = outer.pop().expect("a reduced axis");
+    let outputs: usize = outer.iter().product();
+    let across = outputs >= 4 && (length < SHORT_ROW || op.x.step() != 1 && op.x.row_step() < op.x.step());
+    let job = Job { x: planner.reader(&op.x, domain), folder: Folder::new(op.kind, domain), outer, length, across };
+
+    // No lane sums more than a few thousand values in a row, which bounds the rounding error.
+    let span = if across { length.isqrt().max(512) } else { 1 << 15 };
+    let splits = length.div_ceil(span);
+    let share = planner.share(outputs * splits);
+    let width = share.next_multiple_of(if across { 16 } else { 1 }).min(WIDTH);
+    if splits == 1 {
+        let grid = Grid::new([1, 1, outputs], [1, 1, width]);
+        let finish = move |tile: &mut Tile, scratch: &mut [V]| job.finish(tile, scratch, &|at, states, scratch| job.fold(at, 0..length, states, scratch));
+        planner.stages.push(grid.stage(target, finish));
+        return Ok(());
+    }
+
+    let partials = planner.temporary(splits * 2 * outputs)?;
+    let (grid, first) = (Grid::new([splits, 2, outputs], [share.div_ceil(outputs), 2, width]), job.clone());
+    planner.stages.push(grid.stage(partials, move |tile, mut scratch| {
+        let mut states = [(); 2].map(|()| carve(&mut scratch, WIDTH));
+        let at = tile.columns();
+        for split in tile.planes() {
+            first.fold(at.clone(), split * span..length.min((split + 1) * span), &mut states, scratch);
+            for (row, state) in states.iter_mut().enumerate() {
+                store(tile.run(split, row, at.clone()), DType::U32, DType::U32, state);
+            }
+        }
+    }));
+    let grid = Grid::new([1, 1, outputs], [1, 1, WIDTH]);
+    planner.stages.push(grid.stage(target, move |tile, scratch| {
+        job.finish(tile, scratch, &|at, [values, companions], _| {
+            let partial = |split: usize, row: usize| vectors(partials.region.view(), (2 * split + row) * outputs + at.start, at.len());
+            for i in 0..at.len().div_ceil(4) {
+                let states = (0..splits).map(|split| [partial(split, 0)[i], partial(split, 1)[i]]);
+                [values[i], companions[i]] = states.fold(job.folder.start.map(V::splat), job.folder.merge);
+            }
+        });
+    }));
+    Ok(())
+}
+
+type States<'a> = [&'a mut [V]; 2];
+
+impl Job {
+    /// Leaves in `states` the fold of `part` of each of the rows `at`.
+    fn fold(&self, at: Range<usize>, part: Range<usize>, [values, companions]: &mut States, scratch: &mut [V]) {
+        let (Folder { masks, start, along, across, .. }, step) = (self.folder, self.x.operand.step());
+        if self.across {
+            let count = at.len().div_ceil(4);
+            values[..count].fill(V::splat(start[0]));
+            companions[..count].fill(V::splat(start[1]));
+            for j in part {
+                across(masks, [values, companions], self.x.read(&self.outer, at.clone(), j * step, scratch), j);
+            }
+            return;
+        }
+        let size = if step == 1 && self.x.is_direct() { part.len() } else { RUN };
+        for (row, (value, companion)) in at.zip(words_mut(values).iter_mut().zip(words_mut(companions))) {
+            let (first, mut state) = (self.x.operand.locate(&self.outer, row), start.map(V::splat));
+            for piece in pieces(part.clone(), size) {
+                let run = self.x.run(first + piece.start * step, step, piece.len(), scratch);
+                state = along(masks, state, run, piece.len(), piece.start);
+            }
+            [*value, *companion] = state.map(|lanes| lanes.lanes()[0]);
+        }
+    }
+
+    /// Stores the results of the states that `fold` gives for a tile.
+    fn finish(&self, tile: &mut Tile, mut scratch: &mut [V], fold: &dyn Fn(Range<usize>, &mut States, &mut [V])) {
+        let (mut states, dtype) = ([(); 2].map(|()| carve(&mut scratch, WIDTH)), tile.dtype());
+        let at = tile.columns();
+        fold(at.clone(), &mut states, scratch);
+            let [values, companions] = &mut states;
+            let values = &mut values[..at.len().div_ceil(4)];
+            for (value, companion) in values.iter_mut().zip(companions.iter()) {
+                *value = self.folder.finish([*value, *companion], self.length);
+            }
+            store(tile.run(0, 0, at), dtype, dtype.wide(), values);
+    }
+}

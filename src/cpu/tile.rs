@@ -1,0 +1,150 @@
+//! Buffers, and the one place where threads share mutable memory: a result cut into disjoint tiles.
+#![allow(unsafe_code)]
+
+use std::alloc::{Layout, alloc, dealloc};
+use std::ops::Range;
+use std::ptr::NonNull;
+
+use super::queue::Stage;
+use super::simd::V;
+use crate::codes::DType;
+
+/// Vector loads may run this far past the last element.
+const SLACK: usize = 128;
+/// Memory that buffers must leave free, since a small allocation that fails is a trap and not an error.
+const HEADROOM: usize = 4 << 20;
+
+pub struct Buffer(Region);
+
+/// The memory of a [`Buffer`], for queued work. The pool keeps a buffer until the work that may use it has finished,
+/// and the queue runs in order, so a stage finds its inputs complete and unchanging, and its output its own.
+#[derive(Clone, Copy)]
+pub struct Region {
+    start: NonNull<u8>,
+    len: usize,
+}
+
+// SAFETY: see above; within a stage, only disjoint tiles are written.
+unsafe impl Send for Region {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Region {}
+
+fn layout(len: usize) -> Option<Layout> {
+    Layout::from_size_align(len, 64).ok()
+}
+
+impl Buffer {
+    pub fn new(bytes: usize) -> Option<Self> {
+        let len = bytes + SLACK;
+        // SAFETY: the size is not zero. Stale bytes are only ever read into lanes that are thrown away.
+        let buffer = NonNull::new(unsafe { alloc(layout(len)?) }).map(|start| Self(Region { start, len }))?;
+        std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(HEADROOM).ok().map(|()| buffer)
+    }
+
+    pub fn region(&self) -> Region {
+        self.0
+    }
+
+    /// For the host to fill a buffer that no queued work uses.
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: the allocation is this long, and the pool gives the host only buffers whose users have finished.
+        unsafe { std::slice::from_raw_parts_mut(self.0.start.as_ptr(), self.0.len) }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // SAFETY: `new` allocated it with this layout.
+        unsafe { dealloc(self.0.start.as_ptr(), layout(self.0.len).expect("checked in new")) }
+    }
+}
+
+impl Region {
+    pub const EMPTY: Self = Self { start: NonNull::<V>::dangling().cast(), len: 0 };
+
+    #[inline(always)]
+    pub fn view<T: bytemuck::Pod>(&self) -> &[T] {
+        // SAFETY: the start is aligned for any element, and inputs do not change while a stage reads them.
+        unsafe { std::slice::from_raw_parts(self.start.as_ptr().cast(), self.len / size_of::<T>()) }
+    }
+}
+
+/// Where a result goes.
+#[derive(Clone, Copy)]
+pub struct Target {
+    pub region: Region,
+    pub dtype: DType,
+}
+
+/// Part or all of a result, as planes of rows of columns, and the size of the tiles that it is cut into.
+#[derive(Clone, Copy)]
+pub struct Grid {
+    pub extents: [usize; 3],
+    pub tile: [usize; 3],
+    pub first_column: usize,
+    pub row_length: usize,
+}
+
+impl Grid {
+    pub fn new(extents: [usize; 3], tile: [usize; 3]) -> Self {
+        Self { extents, tile, first_column: 0, row_length: extents[2] }
+    }
+
+    /// A stage that calls `fill` once for each tile.
+    pub fn stage(self, target: Target, fill: impl Fn(&mut Tile, &mut [V]) + Send + Sync + 'static) -> Stage {
+        let counts = self.counts(target);
+        let run = move |task, scratch: &mut [V]| fill(&mut self.tile(target, counts, task), scratch);
+        Stage { tasks: counts.iter().product(), run: Box::new(run) }
+    }
+
+    fn counts(&self, target: Target) -> [usize; 3] {
+        let [planes, rows, columns] = self.extents;
+        // The first keeps tiles disjoint, and the second keeps them inside the buffer.
+        assert!(self.first_column + columns <= self.row_length);
+        assert!(planes * rows * self.row_length * target.dtype.size() <= target.region.len);
+        [0, 1, 2].map(|axis| self.extents[axis].div_ceil(self.tile[axis]))
+    }
+
+    fn tile(&self, target: Target, counts: [usize; 3], task: usize) -> Tile {
+        // Neighbouring tasks share their columns, and so their part of B.
+        let place = [task / (counts[1] * counts[2]), task % counts[1], task / counts[1] % counts[2]];
+        let ranges = [0, 1, 2].map(|i| place[i] * self.tile[i]..self.extents[i].min((place[i] + 1) * self.tile[i]));
+        Tile { ranges, grid: *self, target }
+    }
+}
+
+/// The part of a result that one task owns.
+pub struct Tile {
+    ranges: [Range<usize>; 3],
+    grid: Grid,
+    target: Target,
+}
+
+impl Tile {
+    pub fn planes(&self) -> Range<usize> {
+        self.ranges[0].clone()
+    }
+
+    pub fn rows(&self) -> Range<usize> {
+        self.ranges[1].clone()
+    }
+
+    pub fn columns(&self) -> Range<usize> {
+        self.ranges[2].clone()
+    }
+
+    pub fn dtype(&self) -> DType {
+        self.target.dtype
+    }
+
+    /// The bytes of some of this tile's columns in one of its rows.
+    #[inline]
+    pub fn run(&mut self, plane: usize, row: usize, columns: Range<usize>) -> &mut [u8] {
+        let [planes, rows, own] = &self.ranges;
+        assert!(planes.contains(&plane) && rows.contains(&row) && own.start <= columns.start && columns.end <= own.end);
+        let (grid, size) = (&self.grid, self.target.dtype.size());
+        let at = (plane * grid.extents[1] + row) * grid.row_length + grid.first_column + columns.start;
+        // SAFETY: the run is in this tile, which is inside the buffer and which the queue hands to one task only.
+        unsafe { std::slice::from_raw_parts_mut(self.target.region.start.as_ptr().add(at * size), columns.len() * size) }
+    }
+}

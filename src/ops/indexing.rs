@@ -1,0 +1,99 @@
+//! Operations that move elements: concat, gather and embedding.
+
+use super::axis_of;
+use super::elementwise::contiguous;
+use crate::codes::DType;
+use crate::engine::Engine;
+use crate::ensure;
+use crate::error::{INVALID, List, MISMATCH, Result, TOO_LARGE};
+use crate::op::{Dims, Embedding, Gather, MAX_RANK, Op, Operand, Part};
+use crate::pool::Purpose;
+use crate::quant::Weights;
+use crate::tensor::{Tensor, fold_all};
+
+pub fn concat(engine: &mut Engine, xs: &[Tensor], axis: i64) -> Result<Tensor> {
+    ensure!(!xs.is_empty(), INVALID, "xs is [], but must hold at least one tensor");
+    let first = &xs[0];
+    let axis = axis_of(axis, &first.shape)?;
+    let mut shape = first.shape;
+    shape[axis] = 0;
+    for (i, x) in xs.iter().enumerate() {
+        ensure!(x.dtype == first.dtype, INVALID, "xs[{i}] is {} and xs[0] is {}; use cast", x.dtype, first.dtype);
+        ensure!(
+            x.rank() == first.rank() && (0..x.rank()).all(|other| other == axis || x.shape[other] == shape[other]),
+            MISMATCH,
+            "xs[{i}] has shape {} and xs[0] has {}, but they may differ only on axis {axis}",
+            List(&x.shape),
+            List(&first.shape)
+        );
+        shape[axis] = shape[axis].saturating_add(x.shape[axis]);
+    }
+    engine.check_size(&shape, first.dtype)?;
+    let (mut parts, mut first_column) = (Vec::new(), 0);
+    for x in xs.iter().filter(|x| x.count() > 0) {
+        let (columns, row_length) = (x.shape[axis..].iter().product(), shape[axis..].iter().product());
+        let mut input = [x.operand()];
+        let shape = fold_all(&x.shape, &mut input);
+        parts.push(Part { shape, x: input[0], first_column, columns, row_length });
+        first_column += columns;
+    }
+    engine.run(Op::Concat(parts), &shape, first.dtype)
+}
+
+pub enum Indices {
+    Tensor(Tensor),
+    Numbers(Vec<i64>),
+}
+
+impl Indices {
+    /// The indices as a tensor, for an axis of `extent`.
+    fn resolve(self, engine: &mut Engine, name: &str, extent: usize) -> Result<Tensor> {
+        let tensor = match self {
+            Self::Tensor(tensor) => tensor,
+            Self::Numbers(numbers) => {
+                let range = -(extent as i64)..extent as i64;
+                for (i, index) in numbers.iter().enumerate() {
+                    ensure!(range.contains(index), INVALID, "{name}[{i}] is {index}, out of range for extent {extent}");
+                }
+                let tensor = engine.empty(&[numbers.len()], DType::I32, Purpose::Upload)?;
+                let words: Vec<i32> = numbers.iter().map(|&index| index as i32).collect();
+                engine.backend.write(tensor.storage.buffer, 0, bytemuck::cast_slice(&words));
+                tensor
+            }
+        };
+        let (dtype, shape) = (tensor.dtype, List(&tensor.shape));
+        ensure!(matches!(dtype, DType::I32 | DType::U32), INVALID, "{name} is {dtype}, but must be i32 or u32; use cast");
+        ensure!(extent > 0 || tensor.count() == 0, INVALID, "{name} has shape {shape}, but the axis has extent 0");
+        Ok(tensor)
+    }
+}
+
+pub fn gather(engine: &mut Engine, x: &Tensor, indices: Indices, axis: i64) -> Result<Tensor> {
+    let axis = axis_of(axis, &x.shape)?;
+    let (extent, stride) = (x.shape[axis], x.strides[axis]);
+    let indices = indices.resolve(engine, "indices", extent)?;
+    let rank = x.rank() - 1 + indices.rank();
+    ensure!(rank <= MAX_RANK, TOO_LARGE, "the result would have rank {rank}, over the limit of {MAX_RANK}");
+
+    let splice = |outer: &[usize], inner: &[usize]| -> Dims {
+        outer[..axis].iter().chain(inner).chain(&outer[axis + 1..x.rank()]).copied().collect()
+    };
+    let (shape, still) = (splice(&x.shape, &indices.shape), [0; MAX_RANK]);
+    engine.check_size(&shape, x.dtype)?;
+    let mut operands = [
+        Operand { strides: splice(&x.strides, &still[..indices.rank()]), ..x.operand() },
+        Operand { strides: splice(&still, &indices.strides), ..indices.operand() },
+    ];
+    let folded = fold_all(&shape, &mut operands);
+    let gather = Gather { shape: folded, x: operands[0], indices: operands[1], extent, stride };
+    engine.run(Op::Gather(gather), &shape, x.dtype)
+}
+
+pub fn embedding(engine: &mut Engine, weights: &Weights, ids: Indices) -> Result<Tensor> {
+    let ids = ids.resolve(engine, "ids", weights.n)?;
+    let mut shape = ids.shape;
+    shape.push(weights.k);
+    engine.check_size(&shape, DType::F32)?;
+    let ids = contiguous(engine, &ids)?.operand();
+    engine.run(Op::Embedding(Embedding { pieces: weights.pieces.clone(), columns: weights.n, ids }), &shape, DType::F32)
+}

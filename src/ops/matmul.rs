@@ -1,0 +1,163 @@
+//! Float products, and the shape rules that integer ones share.
+
+use super::{float_or, require_float};
+use crate::codes::Function;
+use crate::engine::Engine;
+use crate::ensure;
+use crate::error::{Error, INVALID, List, MISMATCH, Result};
+use crate::op::{Dims, Epilogue, FloatEpilogue, Op, Operand, Product, Rhs};
+use crate::quant::Weights;
+use crate::tensor::{Tensor, common_shape, dims, fold};
+
+#[derive(Clone, Copy)]
+pub enum Right<'a> {
+    Tensor(&'a Tensor),
+    Weights(&'a Weights),
+}
+
+/// The shapes of a product, by NumPy's rules.
+pub(super) struct Geometry {
+    /// The batch, m and n.
+    pub full: Dims,
+    /// `full` less the axes that 1-D operands lack.
+    pub result: Dims,
+    pub k: usize,
+    /// Whether a is 1-D, and whether b is.
+    vectors: [bool; 2],
+    pub a: Operand,
+    /// For weights, a constant.
+    pub b: Operand,
+}
+
+impl Geometry {
+    pub fn new(a: &Tensor, b: Right, transposed: [bool; 2]) -> Result<Self> {
+        let b_shape = match b {
+            Right::Tensor(b) => b.shape,
+            Right::Weights(weights) => dims(&[weights.k, weights.n]),
+        };
+        let shapes = || format!("a has shape {} and b has {}", List(&a.shape), List(&b_shape));
+        ensure!(a.rank() > 0 && !b_shape.is_empty(), MISMATCH, "{}, but each needs at least one axis", shapes());
+        let vectors = [a.rank() == 1, b_shape.len() == 1];
+
+        let left = as_matrix(a, 0, transposed[0]);
+        let right = if let Right::Tensor(b) = b { Some(as_matrix(b, 1, transposed[1])) } else { None };
+        let right_shape = right.as_ref().map_or(b_shape, |b| b.shape);
+        let (a_batch, &[m, k]) = left.shape.split_last_chunk().expect("a matrix");
+        let (b_batch, &[depth, n]) = right_shape.split_last_chunk().expect("a matrix");
+        ensure!(k == depth, MISMATCH, "{}, whose inner extents {k} and {depth} differ", shapes());
+        let batch = common_shape(a_batch, b_batch)
+            .ok_or_else(|| Error::new(MISMATCH, format_args!("{}, whose batches do not broadcast", shapes())))?;
+
+        let batched = |last: &[usize]| -> Dims { batch.iter().chain(last).copied().collect() };
+        let own = [m, n];
+        Ok(Self {
+            full: batched(&own),
+            result: batched(&own[usize::from(vectors[0])..2 - usize::from(vectors[1])]),
+            k,
+            vectors,
+            a: left.broadcast("a", &batched(&[m, k]))?.operand(),
+            b: match right {
+                Some(b) => b.broadcast("b", &batched(&[k, n]))?.operand(),
+                None => Operand::float(0.0, batch.len() + 2),
+            },
+        })
+    }
+
+    /// Gives an operand of `result` the axes of `full`.
+    pub fn expand(&self, mut operand: Operand) -> Operand {
+        for side in (0..2).filter(|&side| self.vectors[side]) {
+            operand.strides.insert(self.full.len() - 2 + side, 0);
+        }
+        operand
+    }
+
+    /// Merges batch axes, with each other and into m. `operands` begins with a and b; the rest have the result's axes.
+    pub fn fold(&self, operands: &mut [Operand]) -> Dims {
+        let mut shape = self.full;
+        let rows = shape.len() - 2;
+        // While folding, b's axis stands for m, along which it does not move.
+        let depth_step = std::mem::take(&mut operands[1].strides[rows]);
+        let mut left = fold(&mut shape, operands, 0..rows + 1);
+        let mut insert_unit_axis = |operands: &mut [Operand], axis| {
+            shape.insert(axis, 1);
+            operands.iter_mut().for_each(|operand| operand.strides.insert(axis, 0));
+        };
+        if operands[1].strides[left - 1] != 0 {
+            insert_unit_axis(operands, left);
+            left += 1;
+        }
+        operands[1].strides[left - 1] = depth_step;
+        if left == 1 {
+            insert_unit_axis(operands, 0);
+        }
+        shape
+    }
+}
+
+fn as_matrix(x: &Tensor, missing_axis: usize, transposed: bool) -> Tensor {
+    if x.rank() == 1 {
+        return x.unsqueezed(missing_axis);
+    }
+    let mut view = x.clone();
+    if transposed {
+        swap_last(&mut view.shape);
+        swap_last(&mut view.strides);
+    }
+    view
+}
+
+fn swap_last(dims: &mut Dims) {
+    let rank = dims.len();
+    dims.swap(rank - 2, rank - 1);
+}
+
+pub struct MatmulOptions<'a> {
+    pub transposed: [bool; 2],
+    pub alpha: f32,
+    pub beta: f32,
+    pub c: Option<&'a Tensor>,
+    pub bias: Option<&'a Tensor>,
+    pub activation: Function,
+    pub round_a: bool,
+}
+
+impl Default for MatmulOptions<'_> {
+    fn default() -> Self {
+        let activation = Function::Identity;
+        Self { transposed: [false; 2], alpha: 1.0, beta: 1.0, c: None, bias: None, activation, round_a: false }
+    }
+}
+
+pub fn matmul(engine: &mut Engine, a: &Tensor, b: Right, options: &MatmulOptions) -> Result<Tensor> {
+    require_float("a", a)?;
+    match b {
+        Right::Tensor(b) => require_float("b", b)?,
+        Right::Weights(_) => {
+            ensure!(!options.transposed[1], INVALID, "transposeB is true, but weights are always [k, n]; set their layout");
+        }
+    }
+    let quantized = matches!(b, Right::Weights(weights) if weights.is_quantized());
+    ensure!(quantized || !options.round_a, INVALID, "compute is 'int8', which needs b to be quantized weights");
+    let mut geometry = Geometry::new(a, b, options.transposed)?;
+    engine.check_size(&geometry.result, a.dtype)?;
+
+    let addend = |name, x| float_or(name, x, 0.0, &geometry.result).map(|x| geometry.expand(x));
+    let (c, bias) = (addend("c", options.c)?, addend("bias", options.bias)?);
+    let c = if options.beta == 0.0 { addend("c", None)? } else { c };
+    let mut operands = [geometry.a, geometry.b, c, bias];
+    if matches!(b, Right::Tensor(_)) && geometry.full.last() == Some(&1) {
+        // One column lies in memory as one row does, and the kernels for few rows are the fast ones.
+        operands.swap(0, 1);
+        operands.iter_mut().for_each(|operand| swap_last(&mut operand.strides));
+        swap_last(&mut geometry.full);
+    }
+    let shape = geometry.fold(&mut operands);
+    let [left, right, c, bias] = operands;
+    let b = match b {
+        Right::Tensor(_) => Rhs::Matrix(right),
+        Right::Weights(weights) => Rhs::Packed { pieces: weights.pieces.clone(), round_a: options.round_a },
+    };
+    let beta = if c.is_constant() { 0.0 } else { options.beta };
+    let epilogue = Epilogue::Float(FloatEpilogue { alpha: options.alpha, beta, c, bias, activation: options.activation });
+    engine.run(Op::Product(Product { shape, k: geometry.k, a: left, b, epilogue }), &geometry.result, a.dtype)
+}

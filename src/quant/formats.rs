@@ -1,0 +1,166 @@
+//! The importers of dense, int8 and MatMulNBits weights. Each checks every length before anything is allocated.
+
+pub use super::gguf::gguf;
+use super::pack::{Column, Table, import};
+use super::{Blocks, Encoding, Weights};
+use crate::codes::{DType, MIN_GROUP, Second};
+use crate::convert::{Array, Element, number_bits};
+use crate::engine::Engine;
+use crate::ensure;
+use crate::error::{Error, INVALID, List, MISMATCH, Number, Result};
+
+/// One number for all the weights, or an array.
+#[derive(Clone, Copy)]
+pub enum Numbers<'a> {
+    One(f64),
+    Many(Array<'a>),
+}
+
+/// The argument `name` as a table, if it has one of `dtypes` and `length` elements for each of `n` columns.
+pub(super) fn table<'a>(name: &str, array: Array<'a>, dtypes: &[DType], length: u64, n: usize) -> Result<Table<'a>> {
+    let fits = matches!(array.element, Element::Stored(dtype) if dtypes.contains(&dtype));
+    if !fits {
+        let names: Vec<_> = dtypes.iter().map(|&dtype| Element::Stored(dtype).array_name()).collect();
+        let given = array.element.array_name();
+        return Err(Error::new(INVALID, format_args!("{name} has the type {given}, but must be one of {}", List(&names))));
+    }
+    let (needed, count) = (length.saturating_mul(n as u64), array.count());
+    ensure!(needed == count as u64, MISMATCH, "{name} has length {count}, but needs {needed} ({length} for each of n = {n})");
+    Ok(Table { array, length: length as usize, strided: false })
+}
+
+pub(super) const FLOATS: &[DType] = &[DType::F32, DType::F16];
+
+impl Blocks {
+    /// Blocks with one zero and no second table.
+    pub(super) fn symmetric(bits: usize, group: usize, table: DType, zero: f32) -> Self {
+        let group_shift = group.trailing_zeros();
+        Self { bits, group_shift, table, second: Second::Absent, zero, has_sums: false, small_codes: true }
+    }
+}
+
+fn block_size_of(name: &str, size: i64) -> Result<usize> {
+    let fits = (MIN_GROUP as i64..=1 << 30).contains(&size) && size.count_ones() == 1;
+    ensure!(fits, INVALID, "{name} is {size}, but must be a power of two from {MIN_GROUP} to 2^30");
+    Ok(size as usize)
+}
+
+/// Float values, kept as they are. bf16 is widened.
+pub(super) fn floats(engine: &mut Engine, shape: [usize; 2], values: Table, element: Element) -> Result<Weights> {
+    import(engine, shape, Encoding::Dense(element.default_dtype()), &[values], &|sources, column| {
+        let values = column.values.iter_mut();
+        if element.size() == 4 {
+            values.zip(sources[0].as_chunks().0).for_each(|(to, &from)| *to = u32::from_le_bytes(from));
+        } else {
+            let shift = if element == Element::Bf16 { 16 } else { 0 };
+            values.zip(sources[0].as_chunks().0).for_each(|(to, &from)| *to = u32::from(u16::from_le_bytes(from)) << shift);
+        }
+        Ok(())
+    })
+}
+
+/// `quantize` is the bits and the block size.
+pub fn dense(engine: &mut Engine, [k, n]: [usize; 2], data: Array, kn: bool, quantize: Option<(i64, i64)>) -> Result<Weights> {
+    let values = Table { strided: kn, ..table("data", data, FLOATS, k as u64, n)? };
+    let Some((bits, block_size)) = quantize else { return floats(engine, [k, n], values, data.element) };
+    ensure!(bits == 4 || bits == 8, INVALID, "quantize.bits is {bits}, but must be 4 or 8");
+    let group = block_size_of("quantize.blockSize", block_size)?;
+    let blocks = Blocks::symmetric(bits as usize, group, DType::F32, if bits == 4 { 8.0 } else { 0.0 });
+    import(engine, [k, n], Encoding::Quantized(blocks), &[values], &|sources, Column { codes, scales, .. }| {
+        for (block, (codes, scale)) in codes[..k].chunks_mut(group).zip(scales).enumerate() {
+            let value = |i| data.element.get(sources[0], block * group + i) as f32;
+            let magnitude = |x: &f32| x.abs().to_bits();
+            let extreme = (0..codes.len()).map(value).max_by_key(magnitude).unwrap_or(0.0);
+            ensure!(extreme.is_finite(), INVALID, "data holds {}, which cannot be quantized", Number(extreme.into()));
+            // Four bits have one more negative step than positive ones, so the extreme value is given that side.
+            *scale = if bits == 4 { extreme / -8.0 } else { extreme.abs() / 127.0 };
+            for (i, code) in codes.iter_mut().enumerate() {
+                let steps = (value(i) / *scale).round_ties_even() as i8;
+                *code = if bits == 4 { steps.clamp(-8, 7) + 8 } else { steps } as u8;
+            }
+        }
+        Ok(())
+    })
+}
+
+pub fn int8(engine: &mut Engine, [k, n]: [usize; 2], data: Array, kn: bool, scales: Numbers, zeros: Numbers) -> Result<Weights> {
+    const BYTES: &[DType] = &[DType::I8, DType::U8];
+    let mut tables = vec![Table { strided: kn, ..table("data", data, BYTES, k as u64, n)? }];
+    // Unsigned codes become signed ones by moving their zero.
+    let flip: u8 = if data.element == Element::Stored(DType::U8) { 128 } else { 0 };
+    let mut blocks = Blocks { has_sums: true, ..Blocks::symmetric(8, 1 << 31, DType::F32, 0.0) };
+    if let Numbers::Many(array) = scales {
+        tables.push(table("scales", array, FLOATS, 1, n)?);
+    }
+    match zeros {
+        Numbers::Many(array) => {
+            tables.push(table("zeroPoints", array, BYTES, 1, n)?);
+            blocks.second = Second::Zeros;
+        }
+        Numbers::One(zero) => blocks.zero = number_bits("zeroPoints", zero, DType::I16)? as i32 as f32 - f32::from(flip),
+    }
+    import(engine, [k, n], Encoding::Quantized(blocks), &tables, &|sources, column| {
+        column.codes.iter_mut().zip(sources[0]).for_each(|(to, from)| *to = from ^ flip);
+        column.scales[0] = scales.get(sources[1], 0);
+        column.second[0] = zeros.get(sources[tables.len() - 1], 0) - f32::from(flip);
+        Ok(())
+    })
+}
+
+impl Numbers<'_> {
+    fn get(&self, bytes: &[u8], index: usize) -> f32 {
+        match self {
+            Self::One(value) => *value as f32,
+            Self::Many(array) => array.element.get(bytes, index) as f32,
+        }
+    }
+}
+
+/// The arguments of ONNX's MatMulNBits.
+pub struct NBits<'a> {
+    pub data: Array<'a>,
+    pub bits: i64,
+    pub block_size: i64,
+    pub scales: Array<'a>,
+    pub zeros: Option<Numbers<'a>>,
+}
+
+pub fn matmul_nbits(engine: &mut Engine, [k, n]: [usize; 2], source: &NBits) -> Result<Weights> {
+    ensure!(matches!(source.bits, 2 | 4 | 8), INVALID, "bits is {}, but must be 2, 4 or 8", source.bits);
+    let (bits, group) = (source.bits as usize, block_size_of("blockSize", source.block_size)?);
+    let groups = k.div_ceil(group);
+    let packed_bytes = |codes: u64| (codes * bits as u64).div_ceil(8);
+    let mut tables = vec![
+        table("data", source.data, &[DType::U8], packed_bytes(groups as u64 * group as u64), n)?,
+        table("scales", source.scales, FLOATS, groups as u64, n)?,
+    ];
+    let flip: u8 = if bits == 8 { 128 } else { 0 };
+    let zeros = source.zeros.unwrap_or(Numbers::One((1 << (bits - 1)).into()));
+    let packed_zeros = matches!(zeros, Numbers::Many(array) if array.element == Element::Stored(DType::U8));
+    let mut blocks = Blocks::symmetric(bits.max(4), group, source.scales.element.default_dtype(), 0.0);
+    match zeros {
+        Numbers::One(zero) => {
+            ensure!(zero.is_finite(), INVALID, "zeroPoints is {}, but must be finite", Number(zero));
+            blocks.zero = zero as f32 - f32::from(flip);
+        }
+        Numbers::Many(array) => {
+            let length = if packed_zeros { packed_bytes(groups as u64) } else { groups as u64 };
+            tables.push(table("zeroPoints", array, &[DType::U8, DType::F32, DType::F16], length, n)?);
+            blocks.second = Second::Zeros;
+            // f16 holds whole zeros exactly, but not fractions that are f32 or have been moved.
+            if !packed_zeros && (flip != 0 || array.element.size() == 4) {
+                blocks.table = DType::F32;
+            }
+        }
+    }
+    let unpack = |bytes: &[u8], i: usize| (bytes[i * bits / 8] >> (i * bits % 8)) & (0xff >> (8 - bits));
+    import(engine, [k, n], Encoding::Quantized(blocks), &tables, &|sources, column| {
+        column.codes[..k].iter_mut().enumerate().for_each(|(i, code)| *code = unpack(sources[0], i) ^ flip);
+        for g in 0..groups {
+            column.scales[g] = source.scales.element.get(sources[1], g) as f32;
+            let zero = if packed_zeros { unpack(sources[2], g).into() } else { zeros.get(sources[2], g) };
+            column.second[g] = zero - f32::from(flip);
+        }
+        Ok(())
+    })
+}
