@@ -144,9 +144,11 @@ export class TensorHandle extends Handle implements Tensor {
   toGpuBuffer(): GPUBuffer {
     const runtime = requireGpu(Handle.runtimeOf(this), 'toGpuBuffer');
     const [id, bytes] = this.#readable(runtime);
-    const buffer = runtime.exportBuffer(id, bytes);
-    runtime.call('release', id);
-    return buffer;
+    try {
+      return runtime.exportBuffer(id, bytes);
+    } finally {
+      if (!runtime.ended) runtime.call('release', id);
+    }
   }
 }
 

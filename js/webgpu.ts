@@ -126,18 +126,18 @@ export class WebGpuRuntime extends Runtime<typeof Gpu> {
   }
 
   importBuffer(buffer: unknown, shape: Float64Array, dtype: string): number {
-    const { size, usage, mapState } = Object(buffer) as Partial<GPUBuffer>;
-    if (typeof size !== 'number' || typeof usage !== 'number' || tagOf(buffer) !== 'GPUBuffer') {
+    const { usage, mapState } = Object(buffer) as Partial<GPUBuffer>;
+    if (typeof usage !== 'number' || tagOf(buffer) !== 'GPUBuffer') {
       throw invalid('buffer', buffer, 'a GPUBuffer');
     }
     if (!(usage & USAGE.copySrc)) throw invalid('buffer.usage', usage, 'one that includes COPY_SRC');
     if (mapState !== 'unmapped') throw invalid('buffer.mapState', mapState, "'unmapped'");
-    return this.call('copyIn', buffer as GPUBuffer, size, shape, dtype);
+    return this.call('copyIn', buffer as GPUBuffer, shape, dtype);
   }
 
   protected advance(): void {
     const ticket = this.call('flush');
-    if (this.#watching || this.#waits > 0 || !this.call('hasBacklog')) return;
+    if (this.#watching || this.#waits > 0 || !this.call('finish', 0)) return;
     // Nobody is waiting, but the backlog must still learn that the GPU has caught up.
     this.#watching = true;
     void this.device.queue.onSubmittedWorkDone().then(

@@ -115,7 +115,9 @@ ensureRust();
 mkdirSync('pkg', { recursive: true });
 if (names.includes('webgpu')) {
   console.error('Compiling the CubeCL kernels to WGSL. The first time takes some minutes.');
-  run('cargo', ['run', '--quiet', '--locked', '--package', 'webgemm-kernels', '--', 'target/wgsl']);
+  run('cargo', ['build', '--quiet', '--locked', '--package', 'webgemm-kernels', '--target-dir', 'target']);
+  const emitter = `target/debug/webgemm-kernels${process.platform === 'win32' ? '.exe' : ''}`;
+  if (modified(emitter) > modified('target/wgsl/shaders.txt')) run(emitter, ['target/wgsl']);
 }
 for (const name of names) {
   console.error(`Building ${name}.wasm`);

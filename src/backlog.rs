@@ -30,6 +30,10 @@ impl Backlog {
         Ok(())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.waiting.is_empty()
+    }
+
     pub fn add(&mut self, ticket: u64, cost: u64) {
         self.waiting.push_back((ticket, cost));
         self.cost += cost;

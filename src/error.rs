@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Error {
     /// One of `WebGemmError`'s codes.
     pub code: &'static str,

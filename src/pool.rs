@@ -113,7 +113,8 @@ impl<T> Pool<T> {
         }
     }
 
-    fn remove(&mut self, id: BufferId) {
+    /// Drops a buffer that is not idle.
+    pub fn remove(&mut self, id: BufferId) {
         self.reserved_bytes -= self.entries.remove(id.0).capacity as u64;
     }
 }

@@ -1,0 +1,71 @@
+//! softmax, layerNorm and rmsNorm. A team reads its row three times: for a centre, for a spread, and to store it.
+
+use cubecl::prelude::*;
+
+use crate::abi::UNITS;
+use crate::abi::flag::normalize::KIND;
+use crate::abi::word::normalize::EPSILON;
+use crate::abi::word::{COUNT, DEPTH, TEAM_SHIFT};
+use crate::codes::Normalization;
+use crate::math::{INFINITY, SIGN, equals, exp};
+use crate::read::{F4, U4, below, bits, float_quad, floats, locate, named, named_float, run, steps, store, workgroup};
+use crate::team::{exchange, member, team, team_size, unit_number};
+
+#[cube]
+pub fn normalize(flags: &[u32], parameters: &[U4], x: &[U4], scale: &[U4], bias: &[U4], out: &mut [u32], #[comptime] subgroups: bool) {
+    let softmax = flags[KIND] == comptime!(Normalization::Softmax as u32);
+    let unit = unit_number(subgroups);
+    let row = workgroup() * (comptime!(UNITS as u32) >> named(parameters, TEAM_SHIFT)) + team(parameters, unit);
+    let length = select(row < named(parameters, COUNT), named(parameters, DEPTH), 0u32);
+    let (first, step) = (locate(parameters, 0usize, row), steps(parameters, 0usize));
+    let mut board = Shared::<[U4]>::new_slice(UNITS);
+    let mut centre = F4::new(0.0f32);
+    let mut factor = 0.0f32;
+
+    for pass in u32::cast_from(flags[KIND] == comptime!(Normalization::Rms as u32))..3 {
+        let finds_max = softmax && pass == 0;
+        // Starting from the least finite value makes a row of -Infinity give zeros.
+        let empty = F4::new(select(finds_max, f32::MIN, 0.0f32));
+        let mut total = empty;
+        let mut j = member(parameters, unit) * 4;
+        while j < length {
+            let at = first + step * U4::new(j);
+            let mut value = float_quad(x, run(at.extract(0usize), step.extract(0usize)), flags[0]);
+            let mut gain = F4::new(1.0f32);
+            let mut shift = F4::new(0.0f32);
+            if softmax || pass == 2 {
+                gain = float_quad(scale, run(at.extract(1usize), step.extract(1usize)), flags[1]);
+                shift = float_quad(bias, run(at.extract(2usize), step.extract(2usize)), flags[2]);
+            }
+            if softmax {
+                let logit = fma(value, gain, shift);
+                let masked = equals(bits::<f32>(shift), comptime!(SIGN | INFINITY));
+                value = select_many(masked, empty, select(pass == 0, logit, exp(logit - centre)));
+            } else {
+                value -= centre;
+            }
+            if pass == 2 {
+                value *= F4::new(factor);
+                store(out, row * length + j, 1, length - j, bits::<f32>(select(softmax, value, fma(value, gain, shift))));
+            }
+            value = select_many(below(run(j, 1), length), select(!softmax && pass == 1, value * value, value), empty);
+            total = select(finds_max, total.max(value), total + value);
+            j += team_size(parameters) * 4;
+        }
+        if pass < 2 {
+            for round in 0..named(parameters, TEAM_SHIFT) {
+                let other = floats(exchange(bits::<f32>(total), unit, 1 << round, &mut board, subgroups));
+                total = select(finds_max, total.max(other), total + other);
+            }
+            let sum = total.vector_sum();
+            if pass == 0 {
+                let greatest = total.extract(0usize).max(total.extract(1usize)).max(total.extract(2usize).max(total.extract(3usize)));
+                centre = F4::new(select(softmax, greatest, sum / length as f32));
+            } else if !softmax {
+                factor = 1.0f32 / (sum / length as f32 + named_float(parameters, EPSILON)).sqrt();
+            } else if u32::reinterpret(sum) != 0 {
+                factor = 1.0f32 / sum;
+            }
+        }
+    }
+}

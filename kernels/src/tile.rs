@@ -1,0 +1,132 @@
+//! The tiled float product. Slabs of A and B pass through shared memory, and each unit keeps a block of sums in
+//! registers. The next slab is fetched while this one is multiplied.
+
+use cubecl::prelude::*;
+
+use crate::abi::flag::product::{A_TRANSPOSED, RIGHT};
+use crate::abi::word::COUNT;
+use crate::abi::{Right, Tile};
+use crate::epilogue::{Place, finish, is_inside, offsets, store_columns};
+use crate::read::{F4, U4, below, decode_floats, fetch, floats, locate, named, row_steps, run, steps, workgroup};
+use crate::right::{decode_right, fetch_right};
+
+/// Which of `slow` by `fast` quads a unit stages. Neighbouring units move along whichever axis is nearer in memory.
+#[cube]
+fn staging(index: u32, swapped: bool, #[comptime] slow: u32, #[comptime] fast: u32) -> (u32, u32) {
+    (select(swapped, index % slow, index / fast), select(swapped, index / slow, index % fast))
+}
+
+#[cube]
+pub fn tiled(flags: &[u32], parameters: &[U4], a: &[U4], b: &[U4], c: &[U4], bias: &[U4], out: &mut [u32], #[comptime] tile: Tile) {
+    if workgroup() >= named(parameters, COUNT) {
+        terminate!();
+    }
+    let down = comptime!(tile.units[0] as u32);
+    let across = comptime!(tile.units[1] as u32);
+    let height = comptime!(tile.size()[0] as u32);
+    let width = comptime!(tile.size()[1] as u32 / 4);
+    let depth = comptime!(tile.depth as u32);
+    let a_pitch = comptime!(tile.pitches()[0] as u32);
+    let b_pitch = comptime!(tile.pitches()[1] as u32);
+    let a_loads = comptime!((height * depth / 4 / (down * across)) as usize);
+    let b_loads = comptime!((width * depth / (down * across)) as usize);
+    let count = comptime!(tile.rows * tile.quads);
+
+    // A quad of A runs along K, and a quad of B along N.
+    let mut a_slab = Shared::<[F4]>::new_slice(comptime!(tile.slab_quads()[0] * tile.slabs));
+    let mut b_slab = Shared::<[F4]>::new_slice(comptime!(tile.slab_quads()[1] * tile.slabs));
+    let mut a_next = Array::<U4>::new(a_loads);
+    let mut b_next = Array::<U4>::new(b_loads);
+    let mut sums = Array::<F4>::new(count);
+    #[unroll]
+    for i in 0..count {
+        sums[i] = F4::new(0.0f32);
+    }
+
+    // Each 32 units cover 4 by 8 blocks, which makes their reads of shared memory few and wide.
+    let unit = UNIT_POS_X;
+    let y = unit / comptime!(4 * across) * 4 + unit % 32 / 8;
+    let x = unit / 32 % comptime!(across / 8) * 8 + unit % 8;
+    let place = Place::of_workgroup(parameters);
+    let (first_row, first_column) = (place.row_tile * height, place.column_tile * comptime!(4 * width));
+    let starts = locate(parameters, 0usize, place.plane);
+    let (a_step, a_row_step) = (steps(parameters, 0usize).extract(0usize), row_steps(parameters, 0usize).extract(0usize));
+    let (a_start, b_start) = (starts.extract(0usize) + first_row * a_row_step, starts.extract(1usize));
+    let a_swapped = flags[A_TRANSPOSED] != 0;
+    let b_swapped = flags[RIGHT] != comptime!(Right::Matrix as u32) && flags[RIGHT] != comptime!(Right::Image as u32);
+
+    // Turn n fetches and stages slab n, and multiplies slab n - 1.
+    for turn in 0..(place.end_k - place.first_k + comptime!(2 * depth - 1)) / depth {
+        let first_k = place.first_k + turn * depth;
+        #[unroll]
+        for i in 0..a_loads {
+            let (row, k) = staging(unit + comptime!(i as u32 * down * across), a_swapped, height, comptime!(depth / 4));
+            a_next[i] = fetch(a, run(a_start + row * a_row_step + (first_k + 4 * k) * a_step, a_step), flags[0]);
+        }
+        #[unroll]
+        for i in 0..b_loads {
+            let (k, column) = staging(unit + comptime!(i as u32 * down * across), b_swapped, depth, width);
+            b_next[i] = fetch_right(flags, parameters, b, b_start, first_k + k, first_column + 4 * column);
+        }
+
+        if turn > 0 {
+            let slab = (turn + 1) % comptime!(tile.slabs as u32);
+            let (a_at, b_at) = (slab * comptime!(a_pitch * depth / 4) + y, slab * comptime!(b_pitch * depth) + x);
+            #[unroll]
+            for q in 0..comptime!(tile.depth / 4) {
+                let mut left = Array::<F4>::new(tile.rows);
+                #[unroll]
+                for i in 0..tile.rows {
+                    left[i] = a_slab[(a_at + comptime!(q as u32 * a_pitch + i as u32 * down)) as usize];
+                }
+                #[unroll]
+                for e in 0..4usize {
+                    #[unroll]
+                    for j in 0..tile.quads {
+                        let right = b_slab[(b_at + comptime!((4 * q + e) as u32 * b_pitch + j as u32 * across)) as usize];
+                        #[unroll]
+                        for i in 0..tile.rows {
+                            let at = comptime!(i * tile.quads + j);
+                            sums[at] = fma(F4::new(left[i].extract(e)), right, sums[at]);
+                        }
+                    }
+                }
+            }
+        }
+        if comptime!(tile.slabs == 1) {
+            sync_cube();
+        }
+
+        // Past the end of K both sides become zero, since 0 times a stale NaN would still be NaN.
+        let slab = turn % comptime!(tile.slabs as u32);
+        #[unroll]
+        for i in 0..a_loads {
+            let (row, k) = staging(unit + comptime!(i as u32 * down * across), a_swapped, height, comptime!(depth / 4));
+            let value = decode_floats(a_next[i], run(a_start + row * a_row_step + (first_k + 4 * k) * a_step, a_step), flags[0]);
+            let kept = select_many(below(run(first_k + 4 * k, 1), place.end_k), value, U4::new(0));
+            a_slab[(slab * comptime!(a_pitch * depth / 4) + k * a_pitch + row) as usize] = floats(kept);
+        }
+        #[unroll]
+        for i in 0..b_loads {
+            let (k, column) = staging(unit + comptime!(i as u32 * down * across), b_swapped, depth, width);
+            let value = decode_right(flags, parameters, b, b_start, first_k + k, first_column + 4 * column, b_next[i]);
+            b_slab[((slab * depth + k) * b_pitch + column) as usize] = floats(select(first_k + k < place.end_k, value, U4::new(0)));
+        }
+        sync_cube();
+    }
+
+    // The sums shift down a register each time round, so the epilogue's text appears once and no index is dynamic.
+    let addends = locate(parameters, 1usize, place.plane);
+    for i in 0..comptime!(count as u32) {
+        let row = first_row + y + i / comptime!(tile.quads as u32) * down;
+        let column = first_column + 4 * (x + i % comptime!(tile.quads as u32) * across);
+        if is_inside(parameters, row, column) {
+            let value = finish(flags, parameters, c, bias, offsets(parameters, 1usize, addends, row, column), sums[0]);
+            store_columns(parameters, out, place.layer, row, column, value);
+        }
+        #[unroll]
+        for j in 1..count {
+            sums[comptime!(j - 1)] = sums[j];
+        }
+    }
+}
