@@ -58,7 +58,9 @@ export function throughput(w: Workload, ms: number): { value: number; unit: 'GFL
 /** The share reached of whichever limit binds the row. Integer products, and rows that fit the cache, can pass 1. */
 export function shareOfLimit(w: Workload, ms: number, machine: MachineLimits) {
   const { flops, bytes } = cost(w);
-  const [arithmeticMs, memoryMs] = [flops / machine.gflops / 1e6, bytes / machine.gbPerSecond / 1e6];
+  // A quantized gemv needs no FMA, and is judged by its reading alone.
+  const arithmeticMs = gemvBytes(w) ? 0 : flops / machine.gflops / 1e6;
+  const memoryMs = bytes / machine.gbPerSecond / 1e6;
   return { share: Math.max(arithmeticMs, memoryMs) / ms, limit: arithmeticMs > memoryMs ? 'FMA' : 'memory' };
 }
 

@@ -9,6 +9,8 @@ import { shadeCircle } from '../examples/own-shader.ts';
 import { assertAtMost, largestDifference } from './models/measures.js';
 import { withPage } from './models/page.js';
 
+const HANG_MS = 60_000;
+
 const read = (path) => readFile(new URL(path, import.meta.url), 'utf8');
 
 async function wasmContext(t) {
@@ -19,7 +21,7 @@ async function wasmContext(t) {
 
 test('the quick start runs as plain JavaScript, and exits', async () => {
   const options = { input: await read('../examples/quickstart.ts'), cwd: new URL('..', import.meta.url) };
-  const output = execFileSync(process.execPath, ['--input-type=module'], options);
+  const output = execFileSync(process.execPath, ['--input-type=module'], { ...options, timeout: HANG_MS });
   assert.match(String(output), /^mean 256 on wasm, at \d+ GFLOP\/s\n$/);
 });
 
