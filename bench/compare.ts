@@ -28,6 +28,9 @@ export interface CompareOptions {
 /** The threads of the library before spin for a while until they sleep. */
 const SETTLE_MS = 8;
 
+/** A peer this many times slower than another decides no ratio, so two rounds are enough for it. */
+const FAR_BEHIND = 2.5;
+
 export const failureOf = (error: unknown) => ({ failure: error instanceof Error ? error.message : String(error) });
 
 /** One library's part in one row. After a failure, or if it lacks the operation, its steps do nothing. */
@@ -47,6 +50,10 @@ class Entry {
   get outcome(): Outcome | undefined {
     if (this.#failure || this.#error === undefined) return this.#failure;
     return { ms: typical(this.#samples), samples: this.#samples, error: this.#error };
+  }
+
+  get bestMs(): number {
+    return this.#failure ? Infinity : Math.min(...this.#samples);
   }
 
   load(expected: Promise<number[]>) {
@@ -95,6 +102,7 @@ export async function compare(
   const twinWorkload = withF32Twin ? f32Twin(workload) : undefined;
   const twin = twinWorkload && contenders.webgemm && new Entry(contenders.webgemm, twinWorkload);
   const all = [...entries.map(({ entry }) => entry), ...(twin ? [twin] : [])];
+  const peers = entries.filter(({ name }) => name !== 'webgemm').map(({ entry }) => entry);
   const inTurn = async (step: (entry: Entry) => Promise<void>) => {
     for (const entry of all) {
       signal?.throwIfAborted();
@@ -107,7 +115,12 @@ export async function compare(
     await Promise.all([expected, ...entries.map(({ entry }) => entry.load(expected))]);
     await twin?.load(expectedSamples(twinWorkload!, readModel));
     await inTurn((entry) => entry.warmUp(effort));
-    for (let round = 0; round < effort.rounds; round++) await inTurn((entry) => entry.time(round, effort));
+    for (let round = 0; round < effort.rounds; round++) {
+      const contest = round < 2 ? Infinity : FAR_BEHIND * Math.min(...peers.map((peer) => peer.bestMs));
+      await inTurn(async (entry) => {
+        if (!peers.includes(entry) || entry.bestMs <= contest) await entry.time(round, effort);
+      });
+    }
   } finally {
     for (const entry of all) await entry.unload();
   }

@@ -16,8 +16,11 @@ function timeCell(outcome: Outcome | undefined, scale = 1): string {
   return 'ms' in outcome ? figure(outcome.ms * scale) : 'fails';
 }
 
+/** Columns with nothing in them are left out. */
 function table(header: string[], body: string[][]): string {
-  return body.length ? markdownTable([header, ...body], { align: header.map((_, i) => (i ? 'r' : 'l')) }) : '';
+  const filled = (_: string, column: number) => body.some((row) => row[column]);
+  const rows = [header, ...body].map((row) => row.filter(filled));
+  return body.length ? markdownTable(rows, { align: rows[0]!.map((_, column) => (column ? 'r' : 'l')) }) : '';
 }
 
 export function runTitle({ backend, threads }: Pick<Run, 'backend' | 'threads'>): string {
