@@ -92,19 +92,19 @@ const inBrowser = (launcher) => async (settings, report) => {
 const inChromium = inBrowser('launchChromium');
 const inFirefox = inBrowser('launchFirefox');
 
-const wasm = (start, info, depth = 'full') => ({ start, options: { backend: 'wasm', ...info }, info, depth });
+const wasm = (start, depth, info) => ({ start, options: { backend: 'wasm', ...info }, info, depth });
 const webgpu = (start, depth, gpu) => ({ start, options: { backend: 'webgpu', gpu }, info: {}, depth });
 
 export const TARGETS = {
-  node: wasm(inNode, { threads: 2 }),
-  'chromium-relaxed-1': wasm(inChromium, { simd: 'relaxed', threads: 1 }),
-  'chromium-relaxed-2': wasm(inChromium, { simd: 'relaxed', threads: 2 }),
-  'chromium-simd128-1': wasm(inChromium, { simd: 'simd128', threads: 1 }),
-  'chromium-simd128-2': wasm(inChromium, { simd: 'simd128', threads: 2 }),
-  'chromium-scalar': wasm(inChromium, { simd: 'none', threads: 1 }, 'medium'),
+  node: wasm(inNode, 'medium', { threads: 2 }),
+  'chromium-relaxed-1': wasm(inChromium, 'medium', { simd: 'relaxed', threads: 1 }),
+  'chromium-relaxed-2': wasm(inChromium, 'full', { simd: 'relaxed', threads: 2 }),
+  'chromium-simd128-1': wasm(inChromium, 'full', { simd: 'simd128', threads: 1 }),
+  'chromium-simd128-2': wasm(inChromium, 'medium', { simd: 'simd128', threads: 2 }),
+  'chromium-scalar': wasm(inChromium, 'medium', { simd: 'none', threads: 1 }),
   'chromium-gpu': webgpu(inChromium, 'medium'),
   'chromium-gpu-baseline': webgpu(inChromium, 'light', { baseline: true }),
-  'firefox-wasm': wasm(inFirefox, { threads: 2 }),
+  'firefox-wasm': wasm(inFirefox, 'medium', { threads: 2 }),
   'firefox-gpu': webgpu(inFirefox, 'light'),
   dawn: webgpu(inDawn, 'medium'),
   'dawn-baseline': webgpu(inDawn, 'light', { baseline: true }),
@@ -115,7 +115,11 @@ export function runTarget(name, filter, report) {
   const { start, depth, ...target } = TARGETS[name];
   const { WEBGEMM_THOROUGH, WEBGEMM_FUZZ_ROUNDS } = process.env;
   const fuzzRounds = WEBGEMM_FUZZ_ROUNDS ? Number(WEBGEMM_FUZZ_ROUNDS) : undefined;
-  return start({ ...target, filter, fuzzRounds, depth: WEBGEMM_THOROUGH === '1' ? 'thorough' : depth }, report);
+  const rotation = Object.keys(TARGETS).indexOf(name);
+  return start(
+    { ...target, filter, rotation, fuzzRounds, depth: WEBGEMM_THOROUGH === '1' ? 'thorough' : depth },
+    report,
+  );
 }
 
 /** A failed case's name, and the first of its failures. */

@@ -43,7 +43,7 @@ async function listCases(ctx) {
 }
 
 async function runCase(host, ctx, { name, run, variant, turn }) {
-  const t = new Tester(host, ctx, name, turn);
+  const t = new Tester(host, ctx, name, host.rotation + turn);
   const body = async () => {
     if (variant) internals(ctx).force(run.family, variant);
     await run(t);
@@ -72,7 +72,8 @@ async function runCase(host, ctx, { name, run, variant, turn }) {
 /**
  * Calls `host.report` with the result of each case whose name matches `host.filter`. The host also gives:
  * `webgemm` (the package), `options` (for createContext), `info` (what the context must report), `depth`,
- * `fuzzRounds`, `load(path)` (the text of a file under conformance/ or fixtures/), and `evaluateElsewhere(source)`
+ * `rotation` (a number that gives each target other shares of the combinations of flags), `fuzzRounds`,
+ * `load(path)` (the text of a file under conformance/ or fixtures/), and `evaluateElsewhere(source)`
  * (runs an expression in another realm).
  */
 export async function runSuite(host) {

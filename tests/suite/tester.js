@@ -5,7 +5,7 @@ import { Random } from './random.js';
 import { reference } from './reference/index.js';
 import { ARRAYS, Plain, PlainWeights, range, sizeOf } from './reference/plain.js';
 
-/** How wide the sweeps are. Software WebGPU takes the first two, since each pipeline costs it up to seconds. */
+/** How wide the sweeps are. The first two need few pipelines, each of which costs software WebGPU up to seconds. */
 export const DEPTHS = ['light', 'medium', 'full', 'thorough'];
 
 export const internals = (ctx) => ctx[Symbol.for('webgemm.internals')];
@@ -29,7 +29,7 @@ export class Tester {
   #owned = [];
   #turn;
 
-  /** `turn` is the place of the forced variant in its family. */
+  /** `turn` differs between the variants of a family, and between targets. */
   constructor(host, ctx, name, turn) {
     this.host = host;
     this.g = host.webgemm;

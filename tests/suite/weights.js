@@ -40,7 +40,7 @@ export function nbitsWeights(random, k, n, { bits = 4, blockSize = 32, zeros = '
   const blocks = Math.ceil(k / blockSize);
   const [rowBytes, zeroBytes] = [blocks * blockSize, blocks].map((count) => Math.ceil((count * bits) / 8));
   const unpack = (bytes, start, index) =>
-    (bytes[start + ((index * bits) >> 3)] >> ((index * bits) & 7)) & (2 ** bits - 1);
+    (bytes[start + ((index * bits) >> 3)] >> ((index * bits) & 7)) & ((1 << bits) - 1);
   const data = random.bytes(n * rowBytes);
   const scales = Float32Array.from(random.among([n, blocks], 'f32', SCALES).data);
   const zeroPoints = {
@@ -51,7 +51,7 @@ export function nbitsWeights(random, k, n, { bits = 4, blockSize = 32, zeros = '
   }[zeros]();
   const zeroAt = (column, block) => {
     if (zeros === 'packed') return unpack(zeroPoints, column * zeroBytes, block);
-    return zeros === 'float' ? zeroPoints[column * blocks + block] : (zeroPoints ?? 2 ** (bits - 1));
+    return zeros === 'float' ? zeroPoints[column * blocks + block] : (zeroPoints ?? 1 << (bits - 1));
   };
   const matrix = plain([k, n], 'f32', (i) => {
     const [row, column] = [Math.floor(i / n), i % n];

@@ -198,12 +198,12 @@ export default {
   },
 
   "compute: 'int8'": eachVariant('integer', async (t) => {
-    for (const build of t.share(Object.values(QUANTIZED), 2, 2, 6)) {
+    for (const build of t.share(Object.values(QUANTIZED), 2, 2, 3)) {
       const shapes = edgeShapes([
         [5, 7],
         [1, 9],
         [33, 36],
-      ]).filter((shape, index) => !shape.includes(0) && index % t.byDepth(13, 7, 2) === 0);
+      ]).filter((shape, index) => !shape.includes(0) && index % t.byDepth(13, 7, 3) === 0);
       for (const [m, k, n] of [...SHAPES, [66, 128, 70], ...shapes]) {
         // Rows of very different sizes, and one of zeros, must each keep their own precision.
         const a = plain([m, k], 'f32', (i) => t.random.real(-1, 1) * cycle([1, 100, 0, 0.01], Math.floor(i / k)));

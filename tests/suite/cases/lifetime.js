@@ -123,6 +123,39 @@ export default {
       t.ok(later[key] <= warm[key], `${key} grew from ${warm[key]} to ${later[key]}`);
   },
 
+  async 'scratch stays under 8 MB a thread'(t) {
+    const nbits = (k, n) => ({
+      format: 'matmul-nbits',
+      k,
+      n,
+      bits: 4,
+      blockSize: 32,
+      data: new Uint8Array((k * n) / 2),
+      scales: new Float32Array((k * n) / 32),
+    });
+    // A whole packed operand, a dequantized matrix or an im2col matrix would each take 32 MiB or more.
+    const jobs = {
+      'a large left operand': (ctx) => ['matmul', ctx.full([4096, 2048], 1), ctx.full([2048, 17], 1)],
+      'a large right operand': (ctx) => ['matmul', ctx.full([17, 2048], 1), ctx.full([2048, 4096], 1)],
+      '4-bit weights': (ctx) => ['matmul', ctx.full([17, 2048], 1), ctx.weights(nbits(2048, 4096))],
+      'a large image': (ctx) => ['conv2d', ctx.full([1, 4, 512, 512], 1), ctx.full([4, 4, 3, 3], 1)],
+    };
+    for (const [name, prepare] of t.share(Object.entries(jobs), 1, 1, 4)) {
+      const ctx = await t.newContext();
+      const [op, ...operands] = prepare(ctx);
+      const spare = async () => {
+        await ctx.sync();
+        const { bytes, reservedBytes } = ctx.memory();
+        return (ctx.backend === 'wasm' ? internals(ctx).heapBytes() : reservedBytes) - bytes;
+      };
+      const before = await spare();
+      t.own(t.g[op](...operands));
+      const scratch = (await spare()) - before;
+      t.ok(scratch <= 8e6 * (ctx.info.threads ?? 1), `${op} with ${name} took ${scratch} bytes of scratch`);
+      ctx.dispose();
+    }
+  },
+
   async 'disposing of a context'(t) {
     const ctx = await t.newContext();
     const x = ctx.tensor([1, 2]);

@@ -29,7 +29,7 @@ function product(t, [m, k, n], { order = ORDERS[0], dtypes = ['f32', 'f32'], opt
 /** A sweep of `shapes`, in as many memory orders as the depth allows. */
 const sweep = (shapesOf) =>
   eachVariant('product', async (t) => {
-    for (const order of t.share(ORDERS, 1, 1, 4)) {
+    for (const order of t.share(ORDERS, 1, 1, 2, 4)) {
       for (const shape of shapesOf(t)) product(t, shape, { order });
       await t.settle();
     }

@@ -58,6 +58,14 @@ export default {
     if (t.byDepth(false, false, true)) await checkWholeRun(t);
   },
 
+  async 'one saved by the first release is still accepted'(t) {
+    const tuning = JSON.parse(await t.host.load('fixtures/tuning.json'));
+    const { notes } = (await t.newContext({ tuning })).info;
+    // It was made for relaxed SIMD on two threads of x86, and anywhere else its device must be the only objection.
+    const objections = notes.filter((note) => /tuning/i.test(note) && !note.includes(tuning.device));
+    t.equal(objections, [], 'objections');
+  },
+
   async 'junk is ignored with a note'(t) {
     for (const tuning of t.byDepth([{}], [{}, 'text'], [{}, 'text', [], null, { format: 1, choices: null }])) {
       await checkAdoption(t, tuning, true, JSON.stringify(tuning));

@@ -19,7 +19,7 @@ const sweep = (kindsOf) =>
         [1, 9],
         [13, 33],
         [1, 64],
-      ]).filter((_, index) => (index + turn) % t.byDepth(7, 3, 1, 2) === 0);
+      ]).filter((_, index) => (index + turn) % t.byDepth(7, 3, 2) === 0);
       for (const [m, k, n] of [
         ...edges,
         [1, 288, 131],
@@ -35,7 +35,7 @@ const sweep = (kindsOf) =>
 export default {
   'dense, at every edge': sweep(() => [dense]),
 
-  'quantized, at every edge': sweep((t) => [QUANTIZED.q4, QUANTIZED.int8, ...t.share(KINDS.slice(3), 0, 1, 4, 2)]),
+  'quantized, at every edge': sweep((t) => [QUANTIZED.q4, QUANTIZED.int8, ...t.share(KINDS.slice(3), 0, 1, 1, 2)]),
 
   'block sizes and zero points'(t) {
     const forms = [2, 4, 8].flatMap((bits) =>

@@ -5,6 +5,9 @@ export const axisOf = (axis, rank) => (axis < 0 ? axis + rank : axis);
 const stridesOf = (shape) => shape.map((_, axis) => sizeOf(shape.slice(axis + 1)));
 
 function copyStrided(data, shape, strides, offset = 0) {
+  const dense = stridesOf(shape);
+  if (strides.every((stride, axis) => shape[axis] === 1 || stride === dense[axis]))
+    return data.subarray(offset, offset + sizeOf(shape));
   const out = new Float64Array(sizeOf(shape));
   let next = 0;
   const walk = (axis, at) => {

@@ -25,7 +25,13 @@ export const isFloat = (dtype) => !(dtype in RANGES);
 export const sizeOf = (shape) => shape.reduce((size, extent) => size * extent, 1);
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 export const range = (length) => Array.from({ length }, (_, index) => index);
-export const largest = (values) => values.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
+
+/** The largest magnitude. */
+export function largest(values) {
+  let most = 0;
+  for (let i = 0; i < values.length; i++) most = Math.max(most, Math.abs(values[i]));
+  return most;
+}
 
 export function roundToEven(value) {
   const nearest = Math.round(value);
@@ -71,8 +77,10 @@ export class Plain {
 
 /** An input: `values` is a list, or a function of the flat index. */
 export function plain(shape, dtype, values) {
-  const [data, store] = [new Float64Array(sizeOf(shape)), STORE[dtype]];
-  for (let i = 0; i < data.length; i++) data[i] = store(typeof values === 'function' ? values(i) : values[i]);
+  const data = new Float64Array(sizeOf(shape));
+  if (typeof values === 'function') for (let i = 0; i < data.length; i++) data[i] = values(i);
+  else data.set(values);
+  data.set(dtype === 'f16' ? data.map(STORE.f16) : new ARRAYS[dtype](data));
   return new Plain(shape, dtype, data);
 }
 
