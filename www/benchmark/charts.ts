@@ -17,6 +17,7 @@ const COLOURS: Record<LibraryName, string> = {
   jax: '--series-3',
 };
 const BAR_PIXELS = 11;
+const LABEL_PIXELS = 108;
 const NARROW_PIXELS = 600;
 
 const colour = (name: string) => getComputedStyle(document.body).getPropertyValue(name);
@@ -65,6 +66,8 @@ function drawRatios(allRows: Row[]): void {
       grid: { color: colour('--line') },
       ticks: { maxRotation: 0, callback: (value) => (Number(value) < 1 ? `1/${1 / Number(value)}` : `${value}×`) },
     },
+    // Beside a second axis, Chart.js would give the labels too little of a phone's width.
+    y: { ...unlined, afterFit: (axis) => (axis.width = Math.max(axis.width, LABEL_PIXELS)) },
     figures: {
       ...unlined,
       type: 'category',

@@ -54,7 +54,7 @@ activity.run(async (signal, report) => {
   // One after the other, so that neither disturbs the other's times.
   for (const [backend, card] of cards) {
     const device = await probe(backend).catch((error) => {
-      card.append(element('p', { className: 'hint' }, `Not available. ${messageOf(error)}`));
+      card.append(element('p', { className: 'hint' }, messageOf(error)));
     });
     if (!device) continue;
     const [product, sums] = (await run(backend)).map((values) =>

@@ -40,6 +40,7 @@ async function buildIndex(signal: AbortSignal, report: Report): Promise<string> 
   ready?.index.context.dispose();
   ready = undefined;
   byId('device').replaceChildren();
+  showCosts(costs.bySetting);
   // The download outlives a change of settings, which would otherwise start it again.
   const { safetensors, tokenize } = (files ??= await loadModelFiles(report));
   report('Preparing the model…', 0);

@@ -1,8 +1,8 @@
 // Embeds passages with MiniLM on one back end, and ranks them against a query.
-import { concat, createContext, div, l2, matmul, topK, type Context, type Tensor } from 'webgemm';
+import { concat, div, l2, matmul, topK, type Context, type Tensor } from 'webgemm';
 import { loadMiniLM } from '../../examples/minilm.ts';
 import { breathe, type Report } from '../shared/activity.ts';
-import type { Backend } from '../shared/backends.ts';
+import { openContext, type Backend } from '../shared/backends.ts';
 import type { Passage } from './split.ts';
 
 const BATCH_SIZE = 16;
@@ -22,7 +22,7 @@ export class PassageIndex {
 
   /** Without `bits`, the weights stay f32. */
   static async open(safetensors: ArrayBuffer, backend: Backend | 'auto', bits?: 4 | 8): Promise<PassageIndex> {
-    const context = await createContext({ backend });
+    const context = await openContext(backend);
     try {
       return new PassageIndex(context, loadMiniLM(context, safetensors, { bits }));
     } catch (error) {

@@ -21,7 +21,7 @@ export interface Cost {
 }
 
 /** Costs are by setting, such as "wasm, 8-bit". */
-export function showCosts(costs: ReadonlyMap<string, Cost>, current: string): void {
+export function showCosts(costs: ReadonlyMap<string, Cost>, current?: string): void {
   const rows = [...costs].map(([setting, { queryMs, indexMs, bytes }]) => {
     const query = queryMs === undefined ? '–' : formatTime(queryMs);
     const row = tableRow(setting, query, formatTime(indexMs), formatMegabytes(bytes));
@@ -29,5 +29,5 @@ export function showCosts(costs: ReadonlyMap<string, Cost>, current: string): vo
     return row;
   });
   byId('costs').replaceChildren(...rows);
-  byId('cost-table').hidden = false;
+  byId('cost-table').hidden = rows.length === 0;
 }

@@ -1,6 +1,7 @@
 // Finds out what a back end runs on here, and describes it in a visitor's words.
 import { createContext, type Context } from 'webgemm';
 import { element } from './dom.ts';
+import { messageOf } from './format.ts';
 
 export type Backend = Context['backend'];
 
@@ -10,8 +11,15 @@ const SIMD_NAMES = { relaxed: 'Relaxed SIMD', simd128: 'SIMD128', none: 'None' }
 export type Device = Pick<Context, 'backend' | 'info'>;
 
 /** Rejects, saying why, if the back end is unavailable. */
+export function openContext(backend: Backend | 'auto'): Promise<Context> {
+  return createContext({ backend }).catch((cause) => {
+    const name = backend === 'auto' ? 'webgemm' : BACKEND_NAMES[backend];
+    throw new Error(`${name} is not available here (${messageOf(cause)}).`, { cause });
+  });
+}
+
 export async function probe(backend: Backend | 'auto'): Promise<Device> {
-  const context = await createContext({ backend });
+  const context = await openContext(backend);
   const device = { backend: context.backend, info: context.info };
   context.dispose();
   return device;
