@@ -21,7 +21,8 @@ export function checkQuantizedLayers(layers, results) {
     const error = (kind) => largestDifference(sampled(kind), layer.float) / Math.max(...layer.float.map(Math.abs));
     if (layer.format === 'int8') assert.deepEqual(sampled('integer'), layer.integer, `${layer.inputs[0]} in integers`);
     assertAtMost(error('float'), 1e-5, `The error of ${layer.inputs[0]}`);
-    assertAtMost(error('rounded'), 1e-2, `The error of ${layer.inputs[0]} with compute: 'int8'`);
+    // Exact arithmetic on these activations, rounded to 8 bits, is itself up to 0.013 away.
+    assertAtMost(error('rounded'), 2e-2, `The error of ${layer.inputs[0]} with compute: 'int8'`);
     return { float: error('float'), rounded: error('rounded') };
   });
   const largest = (kind) => Math.max(...errors.map((error) => error[kind])).toPrecision(2);

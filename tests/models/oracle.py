@@ -1,7 +1,7 @@
 """Runs real models and weights on native ONNX Runtime. The inputs mirror in-page.js.
 
     pip install huggingface_hub onnx onnx-ir onnxruntime safetensors
-    python tests/models/oracle.py         writes expected.json
+    python tests/models/oracle.py         writes expected.json, for Prettier to format
     python tests/models/oracle.py 4bit    quantizes MiniLM into the cache, with its outputs, for check-4bit.js
 """
 
