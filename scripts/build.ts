@@ -1,4 +1,5 @@
 // Builds pkg/. With arguments, it builds only those modules and the scripts: `npm run build -- relaxed webgpu`.
+// With `--scripts` alone, it builds no module.
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { build, type Plugin } from 'esbuild';
@@ -45,9 +46,9 @@ function compile(name: string): void {
   const [raw, optimised] = [`${directory}/${TARGET}/release/webgemm.wasm`, `${out}/optimised.wasm`];
   if (modified(raw) > modified(optimised)) {
     run('wasm-bindgen', ['--target', 'web', '--omit-default-module-path', '--out-dir', out, raw]);
-    // Nothing lies in the first KiB, which lets offsets fold into loads. Kernels must stay functions of their own,
-    // since V8 optimises a function only between calls.
-    const passes = glue === 'gpu' ? ['-Oz'] : ['-O3', '--low-memory-unused', '--one-caller-inline-max-function-size=20'];
+    // Kernels must stay functions of their own, since V8 optimises a function only between calls.
+    // --low-memory-unused must not be added: Node 20 hangs on an atomic wait whose offset has been folded in.
+    const passes = glue === 'gpu' ? ['-Oz'] : ['-O3', '--one-caller-inline-max-function-size=20'];
     const names = process.env.WEBGEMM_NAMES ? ['-g'] : [];
     run(process.execPath, ['node_modules/binaryen/bin/wasm-opt', ...passes, ...names, `${out}/webgemm_bg.wasm`, '-o', optimised]);
   }
@@ -107,11 +108,11 @@ function publishDeclarations(file = 'index.d.ts'): void {
   for (const [, path] of text.matchAll(/from '(\..+)\.js'/g)) publishDeclarations(`${dirname(file)}/${path}.d.ts`);
 }
 
-const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(MODULES);
+const names = process.argv.length > 2 ? process.argv.slice(2).filter((arg) => arg !== '--scripts') : Object.keys(MODULES);
 const unknown = names.find((name) => !Object.hasOwn(MODULES, name));
 if (unknown) throw new Error(`There is no module '${unknown}', only ${Object.keys(MODULES).join(', ')}.`);
 
-ensureRust();
+if (names.length > 0) ensureRust();
 mkdirSync('pkg', { recursive: true });
 if (names.includes('webgpu')) {
   console.error('Compiling the CubeCL kernels to WGSL. The first time takes some minutes.');

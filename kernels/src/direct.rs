@@ -11,31 +11,50 @@ use crate::epilogue::{Place, finish, is_inside, offsets, store_columns};
 use crate::map::column;
 use crate::read::{F4, U4, below, bits, float_quad, floats, locate, named, row_steps, run, steps, workgroup};
 use crate::right::{Scaling, code_words, codes, dense_place, is_quantized};
+use crate::tile::zeros;
 use crate::team::{exchange, member, spacing, team_size};
 
-/// Fills `block` with four steps of K by four columns. Quantized weights give their codes, unscaled.
+/// Fills `block` with four steps of K by four columns of a matrix or of dense weights.
 #[cube]
-fn load_block(flags: &[u32], parameters: &[U4], b: &[U4], start: u32, k: u32, end_k: u32, first_column: u32, block: &mut Array<F4>) {
-    if is_quantized(flags) {
-        let words = code_words(flags, parameters, b, k, first_column);
+fn load_block(flags: &[u32], parameters: &[U4], b: &[U4], corner: u32, steps_left: u32, block: &mut Array<F4>) {
+    let transposed = flags[RIGHT] == comptime!(Right::Transposed as u32);
+    let (step, row_step) = (steps(parameters, 0usize).extract(1usize), row_steps(parameters, 0usize).extract(1usize));
+    let mut lines = Array::<F4>::new(4usize);
+    #[unroll]
+    for e in 0..4usize {
+        let first = corner + comptime!(e as u32) * select(transposed, step, row_step);
+        lines[e] = float_quad(b, run(first, select(transposed, row_step, step)), flags[1]);
+    }
+    #[unroll]
+    for e in 0..4usize {
+        let line = select(transposed, column::<f32>(lines[0], lines[1], lines[2], lines[3], e), lines[e]);
+        block[e] = floats(select(comptime!(e as u32) < steps_left, bits::<f32>(line), U4::new(0)));
+    }
+}
+
+/// Adds the products of `block` with each row of A, from `k` on, to `sums`, and those values of A to `totals`.
+#[cube]
+fn accumulate(
+    flags: &[u32],
+    parameters: &[U4],
+    a: &[U4],
+    a_start: u32,
+    k: u32,
+    end_k: u32,
+    block: &Array<F4>,
+    sums: &mut Array<F4>,
+    totals: &mut Array<F4>,
+    #[comptime] rows: usize,
+) {
+    let (step, row_step) = (steps(parameters, 0usize).extract(0usize), row_steps(parameters, 0usize).extract(0usize));
+    #[unroll]
+    for i in 0..rows {
+        let values = float_quad(a, run(a_start + comptime!(i as u32) * row_step + k * step, step), flags[0]);
+        let x = floats(select_many(below(run(k, 1), end_k), bits::<f32>(values), U4::new(0)));
+        totals[i] += x;
         #[unroll]
         for e in 0..4usize {
-            block[e] = codes(flags, words, (k & 4) + comptime!(e as u32));
-        }
-    } else {
-        let transposed = flags[RIGHT] == comptime!(Right::Transposed as u32);
-        let (step, row_step) = (steps(parameters, 0usize).extract(1usize), row_steps(parameters, 0usize).extract(1usize));
-        let corner = dense_place(flags, parameters, start, k, first_column);
-        let mut lines = Array::<F4>::new(4usize);
-        #[unroll]
-        for e in 0..4usize {
-            let first = corner + comptime!(e as u32) * select(transposed, step, row_step);
-            lines[e] = float_quad(b, run(first, select(transposed, row_step, step)), flags[1]);
-        }
-        #[unroll]
-        for e in 0..4usize {
-            let line = select(transposed, column::<f32>(lines[0], lines[1], lines[2], lines[3], e), lines[e]);
-            block[e] = floats(select(k + comptime!(e as u32) < end_k, bits::<f32>(line), U4::new(0)));
+            sums[i] = fma(F4::new(x.extract(e)), block[e], sums[i]);
         }
     }
 }
@@ -52,49 +71,34 @@ pub fn direct(flags: &[u32], parameters: &[U4], a: &[U4], b: &[U4], c: &[U4], bi
     let first_row = (place.row_tile * (comptime!(variant.units as u32) >> row_shift) + (unit >> row_shift)) * comptime!(rows as u32);
     let first_column = (place.column_tile * spacing(parameters) + unit % spacing(parameters)) * 4;
     let starts = locate(parameters, 0usize, place.plane);
-    let (a_step, a_row_step) = (steps(parameters, 0usize).extract(0usize), row_steps(parameters, 0usize).extract(0usize));
+    let a_start = starts.extract(0usize) + first_row * row_steps(parameters, 0usize).extract(0usize);
 
-    let mut sums = Array::<F4>::new(rows);
-    #[unroll]
-    for i in 0..rows {
-        sums[i] = F4::new(0.0f32);
-    }
-    // Codes are summed over a span that shares a scale, and scaled once.
+    let mut sums = zeros(rows);
     let span = select(is_quantized(flags), comptime!(MIN_GROUP as u32), 4u32);
-    for first_k in range_stepped(place.first_k + member(parameters, unit) * span, place.end_k, team_size(parameters) * span) {
-        let mut parts = Array::<F4>::new(rows);
-        let mut totals = Array::<F4>::new(rows);
-        #[unroll]
-        for i in 0..rows {
-            parts[i] = select(is_quantized(flags), F4::new(0.0f32), sums[i]);
-            totals[i] = F4::new(0.0f32);
-        }
-        for quad in 0..span / 4 {
-            let k = first_k + 4 * quad;
-            let mut block = Array::<F4>::new(4usize);
-            load_block(flags, parameters, b, starts.extract(1usize), k, place.end_k, first_column, &mut block);
+    for k in range_stepped(place.first_k + member(parameters, unit) * span, place.end_k, team_size(parameters) * span) {
+        let mut block = Array::<F4>::new(4usize);
+        let mut totals = zeros(rows);
+        if is_quantized(flags) {
+            // Codes are summed over a span that shares a scale, and scaled once.
+            let scaling = Scaling::at(flags, parameters, b, k, first_column);
+            let mut parts = zeros(rows);
             #[unroll]
-            for i in 0..rows {
-                let at = starts.extract(0usize) + (first_row + comptime!(i as u32)) * a_row_step + k * a_step;
-                let values = bits::<f32>(float_quad(a, run(at, a_step), flags[0]));
-                let x = floats(select_many(below(run(k, 1), place.end_k), values, U4::new(0)));
-                totals[i] += x;
+            for quad in 0..comptime!(MIN_GROUP as u32 / 4) {
+                let words = code_words(flags, parameters, b, k, comptime!(4 * quad), first_column);
                 #[unroll]
                 for e in 0..4usize {
-                    parts[i] = fma(F4::new(x.extract(e)), block[e], parts[i]);
+                    block[e] = codes(flags, words, comptime!(4 * quad + e as u32));
                 }
+                accumulate(flags, parameters, a, a_start, k + comptime!(4 * quad), place.end_k, &block, &mut parts, &mut totals, rows);
             }
-        }
-        if is_quantized(flags) {
-            let scaling = Scaling::at(flags, parameters, b, first_k, first_column);
             #[unroll]
             for i in 0..rows {
-                parts[i] = sums[i] + scaling.apply(parts[i], totals[i].vector_sum());
+                sums[i] += scaling.apply(parts[i], totals[i].vector_sum());
             }
-        }
-        #[unroll]
-        for i in 0..rows {
-            sums[i] = parts[i];
+        } else {
+            let corner = dense_place(flags, parameters, starts.extract(1usize), k, first_column);
+            load_block(flags, parameters, b, corner, place.end_k - k, &mut block);
+            accumulate(flags, parameters, a, a_start, k, place.end_k, &block, &mut sums, &mut totals, rows);
         }
     }
 

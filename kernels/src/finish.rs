@@ -27,6 +27,9 @@ pub fn finish(emitted: &str) -> (String, u32) {
             _ => format!("@group(0) @binding({}) var<{space}> {name}: {kind};\n", index - 1),
         }
     });
+    let placeholder = pattern(r"let v\d+ = (v\d+) \^ (v\d+);\nlet (v\d+) = reverseBits\(v\d+\);");
+    let text = placeholder.replace_all(&text, "let $3 = bitcast<u32>(dot4I8Packed($1, $2));");
+    assert!(!text.contains("reverseBits"), "a placeholder is not in its expected form");
     let text = minify(&text.replace(&format!("&{flag_buffer};"), "&FLAGS;"));
 
     let mut mask = 0;
@@ -44,11 +47,11 @@ pub fn finish(emitted: &str) -> (String, u32) {
     if text.contains("subgroup") {
         head += "enable subgroups;";
     }
-    if text.contains("packed_dot(") {
+    if text.contains("dot4I8Packed") {
         head += "requires packed_4x8_integer_dot_product;";
     }
     head.extend(used().map(|flag| format!("override O{flag}:u32;")));
-    (head + &text.replace("packed_dot(", "dot4I8Packed("), mask)
+    (head + &text, mask)
 }
 
 #[cfg(test)]

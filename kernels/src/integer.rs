@@ -17,7 +17,7 @@ use crate::right::in_panels;
 /// CubeCL cannot emit `dot4I8Packed`. The step after emission puts it in the place of this placeholder.
 #[cube]
 fn dot(a: u32, b: u32) -> i32 {
-    i32::reinterpret(f32::reinterpret(a).atan2(f32::reinterpret(b)))
+    i32::reinterpret((a ^ b).reverse_bits())
 }
 
 /// The dot product of the signed bytes of `a` with those of each lane of `b`.

@@ -10,17 +10,17 @@ use regex::{Captures, Regex};
 
 macro_rules! patterns {
     ($($name:ident = $source:literal;)*) => {
-        $(static $name: LazyLock<Regex> = LazyLock::new(|| Regex::new($source).expect("a valid pattern"));)*
+        $(static $name: LazyLock<Regex> = LazyLock::new(|| Regex::new(concat!("(?-u)", $source)).expect("a valid pattern"));)*
     };
 }
 
 patterns! {
     NAME = r"\b(?:shared_)?v\d+(?:_store)?\b";
     USE = r"(?:\(\*(v\d+)\)|\*(v\d+)\b|\b(v\d+)\b)";
-    LET = r"^let (v\d+) = (.*);$";
+    LET = r"^let (v\d+) = ([ -~]*);$";
     LITERAL = r"^(?:([uif])32\((-?\d[\d.e-]*)\)|true|false)$";
-    DECLARATION = r"(?:let|var(?:<[^>]*>)?|\)) ((?:shared_)?v\d+(?:_store)?)\b";
-    TOKEN = r"(?:shared_)?v\d+(?:_store)?\b|[\w.]+|\S";
+    DECLARATION = r"(?:let|var(?:<[a-z_, ]*>)?|\)) ((?:shared_)?v\d+(?:_store)?)\b";
+    TOKEN = r"(?:shared_)?v\d+(?:_store)?\b|[\w.]+|[!-~]";
 }
 
 /// A value that is written where it is used.
@@ -110,10 +110,7 @@ impl<'a> Inliner<'a> {
             };
             let (name, expression) = (&found[1], &found[2]);
             let (is_pointer, constant) = (expression.starts_with('&'), literal(expression));
-            let mut text = constant.clone().unwrap_or_else(|| substitute(expression.trim_start_matches('&'), &inlined));
-            if let Some(operands) = text.strip_prefix("bitcast<i32>(atan2(") {
-                text = format!("packed_dot({}", operands.replace("bitcast<f32>", "").strip_suffix(')').expect("a call"));
-            }
+            let text = constant.clone().unwrap_or_else(|| substitute(expression.trim_start_matches('&'), &inlined));
             let has_effect = ["subgroup", "atomic"].iter().any(|call| expression.starts_with(call));
             let is_plain = constant.is_some() || text.starts_with("FLAGS[") && !text.contains(' ');
             let is_splat = text.strip_prefix("vec4<u32>").is_some_and(|rest| rest[1..].trim_end_matches("u)").parse::<u32>().is_ok());

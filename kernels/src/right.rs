@@ -29,11 +29,12 @@ pub fn dense_place(flags: &[u32], parameters: &[U4], start: u32, k: u32, column:
     select(flags[RIGHT] == comptime!(Right::DenseWeights as u32), in_panels(k, column, named(parameters, PANEL_STEP)), in_matrix)
 }
 
-/// The words that hold the codes of four columns at `k`.
+/// The words that hold the codes of four columns at `k + more`, where the two add up without a carry.
 #[cube]
-pub fn code_words(flags: &[u32], parameters: &[U4], b: &[U4], k: u32, column: u32) -> U4 {
-    let row = k >> select(flags[RIGHT] == comptime!(Right::FourBit as u32), 3u32, 2u32);
-    b[(in_panels(row, column, named(parameters, PANEL_STEP)) / 4) as usize]
+pub fn code_words(flags: &[u32], parameters: &[U4], b: &[U4], k: u32, more: u32, column: u32) -> U4 {
+    let shift = select(flags[RIGHT] == comptime!(Right::FourBit as u32), 3u32, 2u32);
+    let first = in_panels(k >> shift, column, named(parameters, PANEL_STEP)) / 4;
+    b[(first + (more >> shift) * comptime!(PANEL as u32 / 4)) as usize]
 }
 
 #[cube]
@@ -86,7 +87,7 @@ pub fn fetch_right(flags: &[u32], parameters: &[U4], b: &[U4], start: u32, k: u3
     let step = steps(parameters, 0usize).extract(1usize);
     let mut raw = U4::new(0);
     if is_quantized(flags) {
-        raw = code_words(flags, parameters, b, k, column);
+        raw = code_words(flags, parameters, b, k, 0, column);
     } else if flags[RIGHT] == comptime!(Right::Image as u32) {
         let (taps_down, taps_across) = (named(parameters, SIZE), named(parameters, comptime!(SIZE + 1)));
         let width = U4::new(named(parameters, comptime!(OUTPUT + 1)));

@@ -10,10 +10,26 @@ use crate::epilogue::{Place, finish, is_inside, offsets, store_columns};
 use crate::read::{F4, U4, below, decode_floats, fetch, floats, locate, named, row_steps, run, steps, workgroup};
 use crate::right::{decode_right, fetch_right};
 
+#[cube]
+pub fn zeros(#[comptime] count: usize) -> Array<F4> {
+    let mut sums = Array::<F4>::new(count);
+    #[unroll]
+    for i in 0..count {
+        sums[i] = F4::new(0.0f32);
+    }
+    sums
+}
+
 /// Which of `slow` by `fast` quads a unit stages. Neighbouring units move along whichever axis is nearer in memory.
 #[cube]
-fn staging(index: u32, swapped: bool, #[comptime] slow: u32, #[comptime] fast: u32) -> (u32, u32) {
-    (select(swapped, index % slow, index / fast), select(swapped, index / slow, index % fast))
+fn staging(#[comptime] load: usize, swapped: bool, #[comptime] slow: u32, #[comptime] fast: u32, #[comptime] units: u32) -> (u32, u32) {
+    // Written so that a unit's loads are constants apart, which spares a register for each address.
+    let unit = UNIT_POS_X;
+    let before = comptime!(load as u32 * units);
+    (
+        select(swapped, unit % slow + comptime!(before % slow), unit / fast + comptime!(before / fast)),
+        select(swapped, unit / slow + comptime!(before / slow), unit % fast),
+    )
 }
 
 #[cube]
@@ -30,18 +46,15 @@ pub fn tiled(flags: &[u32], parameters: &[U4], a: &[U4], b: &[U4], c: &[U4], bia
     let b_pitch = comptime!(tile.pitches()[1] as u32);
     let a_loads = comptime!((height * depth / 4 / (down * across)) as usize);
     let b_loads = comptime!((width * depth / (down * across)) as usize);
+    let units = comptime!(down * across);
     let count = comptime!(tile.rows * tile.quads);
 
     // A quad of A runs along K, and a quad of B along N.
-    let mut a_slab = Shared::<[F4]>::new_slice(comptime!(tile.slab_quads()[0] * tile.slabs));
-    let mut b_slab = Shared::<[F4]>::new_slice(comptime!(tile.slab_quads()[1] * tile.slabs));
+    let mut a_slab = Shared::<[F4]>::new_slice(comptime!(tile.slab_quads()[0]));
+    let mut b_slab = Shared::<[F4]>::new_slice(comptime!(tile.slab_quads()[1]));
     let mut a_next = Array::<U4>::new(a_loads);
     let mut b_next = Array::<U4>::new(b_loads);
-    let mut sums = Array::<F4>::new(count);
-    #[unroll]
-    for i in 0..count {
-        sums[i] = F4::new(0.0f32);
-    }
+    let mut sums = zeros(count);
 
     // Each 32 units cover 4 by 8 blocks, which makes their reads of shared memory few and wide.
     let unit = UNIT_POS_X;
@@ -60,30 +73,28 @@ pub fn tiled(flags: &[u32], parameters: &[U4], a: &[U4], b: &[U4], c: &[U4], bia
         let first_k = place.first_k + turn * depth;
         #[unroll]
         for i in 0..a_loads {
-            let (row, k) = staging(unit + comptime!(i as u32 * down * across), a_swapped, height, comptime!(depth / 4));
+            let (row, k) = staging(i, a_swapped, height, comptime!(depth / 4), units);
             a_next[i] = fetch(a, run(a_start + row * a_row_step + (first_k + 4 * k) * a_step, a_step), flags[0]);
         }
         #[unroll]
         for i in 0..b_loads {
-            let (k, column) = staging(unit + comptime!(i as u32 * down * across), b_swapped, depth, width);
+            let (k, column) = staging(i, b_swapped, depth, width, units);
             b_next[i] = fetch_right(flags, parameters, b, b_start, first_k + k, first_column + 4 * column);
         }
 
         if turn > 0 {
-            let slab = (turn + 1) % comptime!(tile.slabs as u32);
-            let (a_at, b_at) = (slab * comptime!(a_pitch * depth / 4) + y, slab * comptime!(b_pitch * depth) + x);
             #[unroll]
             for q in 0..comptime!(tile.depth / 4) {
                 let mut left = Array::<F4>::new(tile.rows);
                 #[unroll]
                 for i in 0..tile.rows {
-                    left[i] = a_slab[(a_at + comptime!(q as u32 * a_pitch + i as u32 * down)) as usize];
+                    left[i] = a_slab[(y + comptime!(q as u32 * a_pitch + i as u32 * down)) as usize];
                 }
                 #[unroll]
                 for e in 0..4usize {
                     #[unroll]
                     for j in 0..tile.quads {
-                        let right = b_slab[(b_at + comptime!((4 * q + e) as u32 * b_pitch + j as u32 * across)) as usize];
+                        let right = b_slab[(x + comptime!((4 * q + e) as u32 * b_pitch + j as u32 * across)) as usize];
                         #[unroll]
                         for i in 0..tile.rows {
                             let at = comptime!(i * tile.quads + j);
@@ -93,24 +104,21 @@ pub fn tiled(flags: &[u32], parameters: &[U4], a: &[U4], b: &[U4], c: &[U4], bia
                 }
             }
         }
-        if comptime!(tile.slabs == 1) {
-            sync_cube();
-        }
+        sync_cube();
 
         // Past the end of K both sides become zero, since 0 times a stale NaN would still be NaN.
-        let slab = turn % comptime!(tile.slabs as u32);
         #[unroll]
         for i in 0..a_loads {
-            let (row, k) = staging(unit + comptime!(i as u32 * down * across), a_swapped, height, comptime!(depth / 4));
+            let (row, k) = staging(i, a_swapped, height, comptime!(depth / 4), units);
             let value = decode_floats(a_next[i], run(a_start + row * a_row_step + (first_k + 4 * k) * a_step, a_step), flags[0]);
             let kept = select_many(below(run(first_k + 4 * k, 1), place.end_k), value, U4::new(0));
-            a_slab[(slab * comptime!(a_pitch * depth / 4) + k * a_pitch + row) as usize] = floats(kept);
+            a_slab[(k * a_pitch + row) as usize] = floats(kept);
         }
         #[unroll]
         for i in 0..b_loads {
-            let (k, column) = staging(unit + comptime!(i as u32 * down * across), b_swapped, depth, width);
+            let (k, column) = staging(i, b_swapped, depth, width, units);
             let value = decode_right(flags, parameters, b, b_start, first_k + k, first_column + 4 * column, b_next[i]);
-            b_slab[((slab * depth + k) * b_pitch + column) as usize] = floats(select(first_k + k < place.end_k, value, U4::new(0)));
+            b_slab[(k * b_pitch + column) as usize] = floats(select(first_k + k < place.end_k, value, U4::new(0)));
         }
         sync_cube();
     }

@@ -134,13 +134,11 @@ pub struct Tile {
     pub quads: usize,
     /// The K of a slab.
     pub depth: usize,
-    /// With two slabs in shared memory, each needs one barrier and not two.
-    pub slabs: usize,
 }
 
 impl Tile {
-    const fn new(name: &'static str, units: [usize; 2], rows: usize, quads: usize, depth: usize, slabs: usize) -> Self {
-        Self { name, units, rows, quads, depth, slabs }
+    const fn new(name: &'static str, units: [usize; 2], rows: usize, quads: usize, depth: usize) -> Self {
+        Self { name, units, rows, quads, depth }
     }
 
     pub const fn size(&self) -> [usize; 2] {
@@ -158,27 +156,21 @@ impl Tile {
     }
 
     pub const fn shared_bytes(&self) -> usize {
-        (self.slab_quads()[0] + self.slab_quads()[1]) * self.slabs * 16
+        (self.slab_quads()[0] + self.slab_quads()[1]) * 16
     }
 }
 
 /// The first is the modest one, which suits most GPUs.
 pub const TILES: &[Tile] = &[
-    Tile::new("tile-32x32", [8, 8], 4, 1, 16, 1),
-    Tile::new("tile-16x64", [8, 16], 2, 1, 32, 1),
-    Tile::new("tile-64x64", [16, 16], 4, 1, 16, 1),
-    Tile::new("tile-128x64", [16, 16], 8, 1, 16, 1),
-    Tile::new("tile-128x128", [16, 16], 8, 2, 16, 1),
-    Tile::new("x-128x128d8s2", [16, 16], 8, 2, 8, 2),
-    Tile::new("x-128x128d16s2", [16, 16], 8, 2, 16, 2),
-    Tile::new("x-128x128d8s1", [16, 16], 8, 2, 8, 1),
-    Tile::new("x-128x64u128", [16, 8], 8, 2, 16, 1),
-    Tile::new("x-64x128u128", [8, 16], 8, 2, 16, 1),
-    Tile::new("x-64x128u128s2", [8, 16], 8, 2, 16, 2),
-    Tile::new("x-64x64u64", [8, 8], 8, 2, 8, 1),
-    Tile::new("x-64x64u128", [8, 16], 8, 1, 16, 1),
-    Tile::new("x-128x64d32", [16, 16], 8, 1, 32, 1),
-    Tile::new("x-64x128u256", [16, 16], 4, 2, 16, 2),
+    Tile::new("tile-32x32", [8, 8], 4, 1, 16),
+    Tile::new("tile-16x64", [8, 16], 2, 1, 32),
+    Tile::new("tile-64x64", [8, 16], 8, 1, 16),
+    Tile::new("tile-128x64", [16, 8], 8, 2, 16),
+    Tile::new("tile-128x128", [16, 16], 8, 2, 16),
+    Tile::new("x-128x128r16", [8, 16], 16, 2, 8),
+    Tile::new("x-128x128q4", [16, 8], 8, 4, 8),
+    Tile::new("x-128x128q4d16", [16, 8], 8, 4, 16),
+    Tile::new("x-128x64d8", [16, 8], 8, 2, 8),
 ];
 
 /// A float product whose units read their operands straight from the buffers.

@@ -166,7 +166,7 @@ impl Part<'_> {
         let suits = |variant: &Variant| match variant {
             _ if chosen.is_some() => chosen.is_some_and(|chosen| chosen.name() == variant.name()),
             Variant::Tile(tile) => abilities.large || *tile == &TILES[0],
-            Variant::Direct(direct) => usable(variant) && (op.m() <= 2 * direct.rows || !direct.teams && op.k <= 8),
+            Variant::Direct(direct) => usable(variant) && (op.m() <= 2 * direct.rows || abilities.large || !direct.teams) && if direct.teams { direct.rows > 1 || op.m() <= 2 } else { op.k <= 8 },
         };
         let cuts = float_variants(abilities).filter(suits).map(|variant| (variant, self.best_cut(abilities, variant)));
         let (variant, cut) = cuts.min_by(|a, b| a.1.time.total_cmp(&b.1.time)).expect("the modest tile always fits");
@@ -194,6 +194,8 @@ impl Part<'_> {
     /// The fastest split of K for a variant.
     fn best_cut(&self, abilities: &Abilities, variant: Variant) -> Cut {
         let most = (MAX_PARTIAL_BYTES / 4 / self.partial_words()).min(self.op.k / (2 * SPLIT_UNIT)).min(256);
+        // Once the GPU is full, splitting only adds work.
+        let most = most.min(abilities.busy_units() * 64 / self.partial_words());
         let candidates = [1, 2, 3, 4, 6, 8, 12, 16, 32, 64, 128, 256].into_iter().filter(|&splits| splits <= most.max(1));
         let cuts = candidates.map(|splits| self.cut(abilities, variant, self.op.k.div_ceil(splits).max(1).next_multiple_of(SPLIT_UNIT)));
         cuts.min_by(|a, b| a.time.total_cmp(&b.time)).expect("one split is always allowed")

@@ -1,0 +1,13 @@
+//! The wasm back end's kernels in their scalar form, with overflow checks on.
+
+mod common;
+
+#[test]
+fn products_match_a_plain_loop() {
+    common::check_products();
+}
+
+#[test]
+fn reductions_match_a_plain_loop() {
+    common::check_reductions();
+}
