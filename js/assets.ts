@@ -19,15 +19,19 @@ const DOWNLOAD_DEADLINE_MS = 120_000;
 const pageUrl = (): string | URL =>
   globalThis.document?.baseURI ?? globalThis.location?.href ?? builtin?.('node:url').pathToFileURL('./');
 
-/** The `assets` option as the URL of a folder. */
+/** The `assets` option as the URL of a folder. Under Node, it may be a path. */
 export function folderUrl(assets: string | URL): URL {
-  const folder = new URL(assets, pageUrl());
+  const isPath = typeof assets === 'string' && !/^\w{2,}:/.test(assets) && !globalThis.location;
+  const folder = new URL(isPath && builtin ? builtin('node:url').pathToFileURL(assets) : assets, pageUrl());
   folder.pathname = folder.pathname.replace(/\/?$/, '/');
   return folder;
 }
 
-export const locate = (file: FileName, assets: URL | undefined): URL =>
-  assets ? new URL(file, assets) : new URL(FILES[file]().href, pageUrl());
+export function locate(file: FileName, assets: URL | undefined): URL {
+  if (assets) return new URL(file, assets);
+  // Before version 8, Vite's dev server moves this script into its cache, and leaves the files behind.
+  return new URL(FILES[file]().href.replace('/node_modules/.vite/deps/', '/node_modules/webgemm/pkg/'), pageUrl());
+}
 
 async function download(url: URL): Promise<BufferSource> {
   if (builtin && url.protocol === 'file:') return new Uint8Array(await builtin('node:fs/promises').readFile(url));
@@ -56,7 +60,7 @@ export function compile(url: URL): Promise<WebAssembly.Module> {
 export const load = <T>(url: URL, glue: Promise<{ default: T }>): Promise<[WebAssembly.Module, T]> =>
   Promise.all([
     compile(url),
-    glue.then(
+    within(DOWNLOAD_DEADLINE_MS, 'the server', glue).then(
       (script) => script.default,
       (cause: unknown) => Promise.reject(loadFailure(`the script for ${url}`, cause)),
     ),

@@ -43,7 +43,11 @@ export async function createContext(options?: ContextOptions): Promise<Context> 
   const simd = check.optional(check.oneOf('relaxed', 'simd128', 'none'), 'simd', given.simd);
   const assets = check.optional(assetsFolder, 'assets', given.assets);
   const gpu = check.options(given.gpu, ['powerPreference', 'baseline'], 'gpu');
-  const powerPreference = check.optional(check.oneOf('low-power', 'high-performance'), 'gpu.powerPreference', gpu.powerPreference);
+  const powerPreference = check.optional(
+    check.oneOf('low-power', 'high-performance'),
+    'gpu.powerPreference',
+    gpu.powerPreference,
+  );
   const baseline = check.optional(check.boolean, 'gpu.baseline', gpu.baseline) ?? false;
 
   const notes: string[] = [];
@@ -61,7 +65,9 @@ export async function createContext(options?: ContextOptions): Promise<Context> 
         if (cause instanceof WebGemmError && cause.code === 'load-failed') throw cause;
         throw new WebGemmError('unavailable', `backend is 'webgpu', but ${reasonOf(cause)}`, { cause });
       }
-      notes.push(`WebGPU is not used, since ${reasonOf(cause)}. It needs a current browser with hardware acceleration on, and https or localhost.`);
+      notes.push(
+        `WebGPU is not used, since ${reasonOf(cause)}. It needs a current browser with hardware acceleration on, and https or localhost.`,
+      );
     }
   }
   return makeContext(await openWasm({ threads, simd, assets }, notes), notes, given.tuning);

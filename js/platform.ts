@@ -2,7 +2,8 @@
 import { WebGemmError } from './error.js';
 
 /** Node's own modules, fetched in a way that bundlers do not see. `undefined` in a browser. */
-export const builtin: NodeJS.Process['getBuiltinModule'] | undefined = (globalThis as Partial<typeof globalThis>).process?.getBuiltinModule;
+export const builtin: NodeJS.Process['getBuiltinModule'] | undefined = (globalThis as Partial<typeof globalThis>)
+  .process?.getBuiltinModule;
 
 /** Calls back in a new task, without the 4 ms that nested timers take. */
 export function nextTask(callback: () => void): void {
@@ -37,6 +38,9 @@ export async function within<T>(milliseconds: number, what: string, promise: Pro
 export const reasonOf = (error: unknown): string => String((error as Error | undefined)?.message ?? error);
 
 export function loadFailure(url: URL | string, cause: unknown): WebGemmError {
-  const advice = "If the package's files are served from elsewhere, give their folder as `assets`.";
+  // The browser's own message suggests 'unsafe-eval', which allows far more than is needed.
+  const advice = /CSP|Content.Security.Policy/i.test(reasonOf(cause))
+    ? "Add 'wasm-unsafe-eval' to the policy's script-src."
+    : "If the package's files are served from elsewhere, give their folder as `assets`.";
   return new WebGemmError('load-failed', `could not load ${url}: ${reasonOf(cause)}. ${advice}`, { cause });
 }

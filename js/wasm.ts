@@ -19,8 +19,14 @@ const SHARED_MAXIMUMS_MIB = [4096, 2048, 1024, 256];
 /** Whether the engine accepts a function that makes a vector and passes it through `instructions`. */
 function accepts(...instructions: number[]): boolean {
   const body = [0, 0x41, 0, 0xfd, 0x0f, ...instructions, 0x0b];
-  const [header, types, functions] = [[0, 0x61, 0x73, 0x6d, 1, 0, 0, 0], [1, 5, 1, 0x60, 0, 1, 0x7b], [3, 2, 1, 0]];
-  return WebAssembly.validate(Uint8Array.of(...header, ...types, ...functions, 10, body.length + 2, 1, body.length, ...body));
+  const [header, types, functions] = [
+    [0, 0x61, 0x73, 0x6d, 1, 0, 0, 0],
+    [1, 5, 1, 0x60, 0, 1, 0x7b],
+    [3, 2, 1, 0],
+  ];
+  return WebAssembly.validate(
+    Uint8Array.of(...header, ...types, ...functions, 10, body.length + 2, 1, body.length, ...body),
+  );
 }
 
 function pickSimd(wanted: Simd, notes: string[]): Simd {
@@ -41,12 +47,18 @@ function sharedMemory(simd: Simd, notes: string[]): WebAssembly.Memory | string 
   if (!builtin && !globalThis.crossOriginIsolated) {
     return 'the page is not cross-origin isolated. Serve it with the headers "Cross-Origin-Opener-Policy: same-origin" and "Cross-Origin-Embedder-Policy: require-corp"';
   }
-  if (!builtin && typeof Worker === 'undefined') return 'workers cannot be started from here. Create the context in a page or a dedicated worker';
+  if (!builtin && typeof Worker === 'undefined')
+    return 'workers cannot be started from here. Create the context in a page or a dedicated worker';
   let refusal;
   for (const maximum of SHARED_MAXIMUMS_MIB) {
     try {
-      const memory = new WebAssembly.Memory({ initial: 4 * PAGES_PER_MIB, maximum: maximum * PAGES_PER_MIB, shared: true });
-      if (refusal) notes.push(`This engine limits shared memory to ${maximum} MiB. With threads: 1, more may be available.`);
+      const memory = new WebAssembly.Memory({
+        initial: 4 * PAGES_PER_MIB,
+        maximum: maximum * PAGES_PER_MIB,
+        shared: true,
+      });
+      if (refusal)
+        notes.push(`This engine limits shared memory to ${maximum} MiB. With threads: 1, more may be available.`);
       return memory;
     } catch (cause) {
       refusal = reasonOf(cause);
@@ -146,8 +158,12 @@ class WasmRuntime extends Runtime<typeof Threads> {
   }
 }
 
-export async function openWasm(options: { threads?: number; simd?: Simd; assets?: URL }, notes: string[]): Promise<Runtime> {
-  if (typeof WebAssembly === 'undefined') throw new WebGemmError('unavailable', 'this engine has WebAssembly turned off');
+export async function openWasm(
+  options: { threads?: number; simd?: Simd; assets?: URL },
+  notes: string[],
+): Promise<Runtime> {
+  if (typeof WebAssembly === 'undefined')
+    throw new WebGemmError('unavailable', 'this engine has WebAssembly turned off');
   const simd = pickSimd(options.simd ?? 'relaxed', notes);
   const cores = globalThis.navigator?.hardwareConcurrency ?? builtin?.('node:os').availableParallelism() ?? 1;
   const threads = options.threads ?? Math.min(cores, DEFAULT_MAX_THREADS);
@@ -163,12 +179,16 @@ export async function openWasm(options: { threads?: number; simd?: Simd; assets?
   let core: typeof Threads;
   let runtime: WasmRuntime;
   try {
-    const [module, bind] = await load(url, (memory ? import('#glue/threads') : import('#glue/cpu')) as Promise<typeof import('#glue/threads')>);
+    const [module, bind] = await load(
+      url,
+      (memory ? import('#glue/threads') : import('#glue/cpu')) as Promise<typeof import('#glue/threads')>,
+    );
     core = bind({ error, startWorkers: workers?.start.bind(workers) });
     runtime = new WasmRuntime(core, (await core.default({ module_or_path: module, memory })).memory, simd);
   } catch (cause) {
     workers?.terminate();
-    if (cause instanceof RangeError) throw new WebGemmError('out-of-memory', `there is no room for a context: ${cause.message}`, { cause });
+    if (cause instanceof RangeError)
+      throw new WebGemmError('out-of-memory', `there is no room for a context: ${cause.message}`, { cause });
     throw cause instanceof WebGemmError ? cause : loadFailure(url, cause);
   }
   if (!workers) return runtime;
@@ -180,7 +200,9 @@ export async function openWasm(options: { threads?: number; simd?: Simd; assets?
     // A worker that is stopped while it starts may hold a lock of this instance, so that is given up too.
     workers.terminate();
     runtime.dispose();
-    oneThread(`its workers did not start (${reasonOf(cause)}). Check that ${workers.url} is served, and that the Content-Security-Policy's worker-src allows it`);
+    oneThread(
+      `its workers did not start (${reasonOf(cause)}). Check that ${workers.url} is served with the page's Cross-Origin-Embedder-Policy header, and that the Content-Security-Policy's worker-src allows it`,
+    );
     return openWasm({ ...options, simd, threads: 1 }, notes);
   }
 }

@@ -82,7 +82,9 @@ export class WebGpuRuntime extends Runtime<typeof Gpu> {
 
   async sync(): Promise<void> {
     const ticket = this.call('flush');
-    await this.#wait(this.device.queue.onSubmittedWorkDone().catch((cause: unknown) => this.lose(reasonOf(cause), cause)));
+    await this.#wait(
+      this.device.queue.onSubmittedWorkDone().catch((cause: unknown) => this.lose(reasonOf(cause), cause)),
+    );
     this.call('finish', ticket);
     this.call('takeFailure');
   }
@@ -96,7 +98,9 @@ export class WebGpuRuntime extends Runtime<typeof Gpu> {
     let reusable = false;
     try {
       const ticket = this.call('copyOut', handle, staging);
-      await this.#wait(staging.mapAsync(MAP_MODE_READ, 0, length).catch((cause: unknown) => this.#explain(cause, bytes)));
+      await this.#wait(
+        staging.mapAsync(MAP_MODE_READ, 0, length).catch((cause: unknown) => this.#explain(cause, bytes)),
+      );
       this.call('finish', ticket);
       this.call('checkResult', handle);
       const copy = staging.getMappedRange(0, length).slice(0, bytes);
@@ -116,11 +120,16 @@ export class WebGpuRuntime extends Runtime<typeof Gpu> {
   async #explain(cause: unknown, bytes: number): Promise<never> {
     await within(200, 'the device', this.lost).catch(() => {});
     this.check();
-    throw new WebGemmError('out-of-memory', `could not read ${bytes} bytes from the GPU: ${reasonOf(cause)}`, { cause });
+    throw new WebGemmError('out-of-memory', `could not read ${bytes} bytes from the GPU: ${reasonOf(cause)}`, {
+      cause,
+    });
   }
 
   exportBuffer(handle: number, bytes: number): GPUBuffer {
-    const buffer = this.device.createBuffer({ size: wholeWords(bytes), usage: USAGE.storage | USAGE.copySrc | USAGE.copyDst });
+    const buffer = this.device.createBuffer({
+      size: wholeWords(bytes),
+      usage: USAGE.storage | USAGE.copySrc | USAGE.copyDst,
+    });
     this.call('copyOut', handle, buffer);
     return buffer;
   }
@@ -163,7 +172,10 @@ export class WebGpuRuntime extends Runtime<typeof Gpu> {
   }
 }
 
-export async function openWebGpu({ required, powerPreference, baseline, assets }: Options, notes: string[]): Promise<Runtime> {
+export async function openWebGpu(
+  { required, powerPreference, baseline, assets }: Options,
+  notes: string[],
+): Promise<Runtime> {
   const gpu = (globalThis.navigator as Partial<Navigator> | undefined)?.gpu;
   if (!gpu) throw new Error('there is no navigator.gpu');
   const deadline = required ? DEADLINE_MS.required : DEADLINE_MS.optional;
@@ -177,7 +189,8 @@ export async function openWebGpu({ required, powerPreference, baseline, assets }
     notes.push("The adapter runs in software. backend: 'wasm' is faster here.");
   }
   const subgroups = adapter.features.has('subgroups');
-  if (!subgroups && !baseline) notes.push('The adapter has no subgroups, so reductions use shared memory. Chrome 134 has them on most GPUs.');
+  if (!subgroups && !baseline)
+    notes.push('The adapter has no subgroups, so reductions use shared memory. Chrome 134 has them on most GPUs.');
 
   const [module, bind] = await load(locate('webgpu.wasm', assets), import('#glue/gpu'));
   const runtime = new WebGpuRuntime(name, baseline);
@@ -193,7 +206,10 @@ export async function openWebGpu({ required, powerPreference, baseline, assets }
     !baseline && Boolean(gpu.wgslLanguageFeatures?.has('packed_4x8_integer_dot_product')),
   ) as Promise<GPUDevice>;
   const device = await within(deadline, 'requestDevice', opening).catch((cause: unknown) => {
-    opening.then((late) => late.destroy(), () => {});
+    opening.then(
+      (late) => late.destroy(),
+      () => {},
+    );
     throw cause;
   });
   runtime.start(core, memory, device);

@@ -42,11 +42,16 @@ export class Workers {
     if (builtin) {
       // The app's own flags, such as --input-type or a loader, are not meant for this script.
       const worker = new (builtin('node:worker_threads').Worker)(this.url, { execArgv: [] });
-      return worker.on('message', receive).on('error', fail).on('exit', () => fail('it exited'));
+      return worker
+        .on('message', receive)
+        .on('error', fail)
+        .on('exit', () => fail('it exited'));
     }
     // A worker's script must have the page's origin, but may import one that does not.
     if (this.url.origin !== location.origin) {
-      this.#blobUrl ??= URL.createObjectURL(new Blob([`import ${JSON.stringify(this.url.href)}`], { type: 'text/javascript' }));
+      this.#blobUrl ??= URL.createObjectURL(
+        new Blob([`import ${JSON.stringify(this.url.href)}`], { type: 'text/javascript' }),
+      );
     }
     const worker = new Worker(this.#blobUrl ?? this.url, { type: 'module', name: 'webgemm' });
     worker.addEventListener('message', (event: MessageEvent<Report>) => receive(event.data));
