@@ -1,0 +1,8 @@
+// The frame that Next.js requires.
+export default function Layout({ children }) {
+  return (
+    <html lang="en">
+      <body>{children}</body>
+    </html>
+  );
+}

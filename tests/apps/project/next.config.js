@@ -1,0 +1,6 @@
+// Only the headers.
+import { headers } from './isolation.js';
+
+export default {
+  headers: () => [{ source: '/:path*', headers: Object.entries(headers).map(([key, value]) => ({ key, value })) }],
+};

@@ -1,0 +1,4 @@
+// Only the headers.
+import { headers } from './isolation.js';
+
+export default { server: { headers } };
