@@ -56,20 +56,22 @@ async function pageMain(settings) {
   });
 }
 
-const inBrowser = (launcher) => async (settings, report) => {
-  // Imported here because they are TypeScript, and the Node targets must run without tsx.
-  const [browsers, { serve, ISOLATION }] = await Promise.all([
-    import('../scripts/browsers.ts'),
-    import('../scripts/serve.ts'),
-  ]);
+// The scripts are imported late because they are TypeScript, and the Node targets must run without tsx.
+async function serveSuite() {
+  const { serve, ISOLATION } = await import('../scripts/serve.ts');
   const folders = {
     '/pkg': fromRoot('pkg'),
     '/suite': fromRoot('tests/suite'),
     '/conformance': DATA.conformance,
     '/fixtures': DATA.fixtures,
   };
+  return serve({ folders, headers: ISOLATION });
+}
+
+const inBrowser = (launcher) => async (settings, report) => {
+  const browsers = await import('../scripts/browsers.ts');
   const browser = await browsers[launcher]({ softwareGpu: settings.options.backend === 'webgpu' });
-  const server = await serve({ folders, headers: ISOLATION });
+  const server = await serveSuite();
   try {
     const page = await browser.newPage();
     page.on(
@@ -92,6 +94,13 @@ const inBrowser = (launcher) => async (settings, report) => {
 const inChromium = inBrowser('launchChromium');
 const inFirefox = inBrowser('launchFirefox');
 
+async function inWebKit(settings, report) {
+  const { evaluateInWebKit } = await import('./webkit.js');
+  const server = await serveSuite();
+  const source = `(${pageMain})(${JSON.stringify(settings)})`;
+  await evaluateInWebKit(`${server.origin}/blank`, source, report).finally(server.close);
+}
+
 const wasm = (start, depth, info) => ({ start, options: { backend: 'wasm', ...info }, info, depth });
 const webgpu = (start, depth, gpu) => ({ start, options: { backend: 'webgpu', gpu }, info: {}, depth });
 
@@ -108,6 +117,8 @@ export const TARGETS = {
   'firefox-gpu': webgpu(inFirefox, 'light'),
   dawn: webgpu(inDawn, 'medium'),
   'dawn-baseline': webgpu(inDawn, 'light', { baseline: true }),
+  'webkit-1': wasm(inWebKit, 'light', { threads: 1 }),
+  'webkit-2': wasm(inWebKit, 'light', { threads: 2 }),
 };
 
 /** Runs the cases whose names match `filter` on a target, and calls `report` with each one's result. */
