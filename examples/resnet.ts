@@ -1,5 +1,5 @@
 // The image classifier timm/resnet18.a1_in1k: an image's pixels in, the logits of ImageNet's 1000 classes out.
-import { add, cast, conv2d, div, matmul, maxPool2d, mean, relu, reshape, slice, sub, transpose } from 'webgemm';
+import { cast, conv2d, div, matmul, maxPool2d, mean, reshape, slice, sub, transpose } from 'webgemm';
 import type { Activation, Context, Tensor } from 'webgemm';
 import { openSafetensors } from './safetensors.ts';
 
@@ -29,14 +29,14 @@ export function loadResNet18(ctx: Context, safetensors: ArrayBuffer) {
     const scaled = data.map((weight, index) => weight * gains[Math.floor(index / taps)]!);
     const filter = constant(scaled, shape);
     const options = { strides, padding: Math.floor(shape[3]! / 2), bias: constant(shifts), activation };
-    return (x: Tensor) => conv2d(x, filter, options);
+    return (x: Tensor, c?: Tensor) => conv2d(x, filter, { ...options, c });
   }
 
   function block(name: string, strides: number) {
     const first = convolution(`${name}.conv1`, `${name}.bn1`, strides, 'relu');
-    const second = convolution(`${name}.conv2`, `${name}.bn2`, 1);
+    const second = convolution(`${name}.conv2`, `${name}.bn2`, 1, 'relu');
     const shortcut = strides > 1 && convolution(`${name}.downsample.0`, `${name}.downsample.1`, strides);
-    return (x: Tensor) => relu(add(second(first(x)), shortcut ? shortcut(x) : x));
+    return (x: Tensor) => second(first(x), shortcut ? shortcut(x) : x);
   }
 
   const colourMean = constant([0.485, 0.456, 0.406].map((value) => 255 * value));

@@ -21,20 +21,37 @@ export function makeContext(runtime: Runtime, notes: string[], tuning: unknown):
 
   const context: Context = {
     backend: runtime.backend,
-    info: Object.freeze({ ...runtime.info, notes: Object.freeze(allNotes), maxTensorBytes: runtime.call('maxTensorBytes') }),
+    info: Object.freeze({
+      ...runtime.info,
+      notes: Object.freeze(allNotes),
+      maxTensorBytes: runtime.call('maxTensorBytes'),
+    }),
     lost: runtime.lost,
     gpuDevice: (runtime as Partial<WebGpuRuntime>).device,
     tensor(data, shape, dtype) {
       const extents = check.optional(check.integers, 'shape', shape);
       const own = ArrayBuffer.isView(data) ? { array: typedArray('data', data), shape: [data.length] } : flatten(data);
-      return made(runtime.call('tensor', own.array, extents ?? Float64Array.from(own.shape), check.optional(check.word, 'dtype', dtype)));
+      return made(
+        runtime.call(
+          'tensor',
+          own.array,
+          extents ?? Float64Array.from(own.shape),
+          check.optional(check.word, 'dtype', dtype),
+        ),
+      );
     },
     fromBytes(bytes, shape, dtype) {
       const extents = check.integers('shape', shape);
-      return made(runtime.call('tensor', { bytes: bytesOf('bytes', bytes), element: storedType('dtype', dtype) }, extents));
+      return made(
+        runtime.call('tensor', { bytes: bytesOf('bytes', bytes), element: storedType('dtype', dtype) }, extents),
+      );
     },
-    full: (shape, value, dtype) => made(runtime.call('full', check.integers('shape', shape), check.number('value', value), dtypeOrF32(dtype))),
-    fromGpuBuffer: (buffer, shape, dtype) => made(requireGpu(runtime, 'fromGpuBuffer').importBuffer(buffer, check.integers('shape', shape), dtypeOrF32(dtype))),
+    full: (shape, value, dtype) =>
+      made(runtime.call('full', check.integers('shape', shape), check.number('value', value), dtypeOrF32(dtype))),
+    fromGpuBuffer: (buffer, shape, dtype) =>
+      made(
+        requireGpu(runtime, 'fromGpuBuffer').importBuffer(buffer, check.integers('shape', shape), dtypeOrF32(dtype)),
+      ),
     weights: (source) => importWeights(runtime, source),
     scope: (body) => scope(runtime, body),
     sync: async () => runtime.guard(runtime.sync()),

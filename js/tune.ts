@@ -59,7 +59,13 @@ function workload(context: Context, shapeClass: string): Workload {
 type Pause = (steps: number) => Promise<void>;
 
 /** The variant that beats the planner beyond the noise, if there is one. It takes a step a variant and a round. */
-async function contest(context: Context, tuner: Tuner, shapeClass: string, { run }: Workload, pause: Pause): Promise<string | undefined> {
+async function contest(
+  context: Context,
+  tuner: Tuner,
+  shapeClass: string,
+  { run }: Workload,
+  pause: Pause,
+): Promise<string | undefined> {
   const time = async (variant: string | undefined, repeats: number): Promise<number> => {
     const start = performance.now();
     tuner.trying(shapeClass, variant, () => {
@@ -68,7 +74,8 @@ async function contest(context: Context, tuner: Tuner, shapeClass: string, { run
     await context.sync();
     return (performance.now() - start) / repeats;
   };
-  const answer = (variant: string | undefined) => tuner.trying(shapeClass, variant, () => context.scope(() => [run().data()] as const))[0];
+  const answer = (variant: string | undefined) =>
+    tuner.trying(shapeClass, variant, () => context.scope(() => [run().data()] as const))[0];
 
   const expected = await answer(undefined);
   const planner = { variant: undefined as string | undefined, times: [] as number[] };

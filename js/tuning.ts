@@ -28,7 +28,8 @@ export class Tuner {
   }
 
   apply(choices: Choices): Tuning {
-    for (const shapeClass of this.classes.keys()) this.#runtime.call('chooseVariant', shapeClass, choices[shapeClass] ?? '');
+    for (const shapeClass of this.classes.keys())
+      this.#runtime.call('chooseVariant', shapeClass, choices[shapeClass] ?? '');
     this.#choices = { ...choices };
     return { format: FORMAT, version: VERSION, device: this.#runtime.identity, choices: { ...choices } };
   }
@@ -48,9 +49,12 @@ export class Tuner {
     const { format, version, device, choices } = Object(tuning) as Tuning;
     if (format !== FORMAT) return `its format is ${show(format)}, not ${FORMAT}`;
     if (version !== VERSION) return `it is for version ${show(version)} of the kernels, not '${VERSION}'`;
-    if (device !== this.#runtime.identity) return `it is for the device ${show(device)}, not '${this.#runtime.identity}'`;
+    if (device !== this.#runtime.identity)
+      return `it is for the device ${show(device)}, not '${this.#runtime.identity}'`;
     if (tagOf(choices) !== 'Object') return `its choices are ${show(choices)}`;
-    const unknown = Object.entries(choices as Choices).find(([key, variant]) => !this.classes.get(key)?.includes(variant));
+    const unknown = Object.entries(choices as Choices).find(
+      ([key, variant]) => !this.classes.get(key)?.includes(variant),
+    );
     if (unknown) return `it has the unknown choice ${show(unknown)}`;
     this.apply(choices as Choices);
     return undefined;

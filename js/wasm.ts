@@ -11,7 +11,7 @@ type Simd = NonNullable<ContextOptions['simd']>;
 
 const DEFAULT_MAX_THREADS = 8;
 /** How long this thread may compute before it lets the page run. */
-const SLICE_MS = 12;
+const SLICE_MS = 8;
 const PAGES_PER_MIB = 16;
 /** Some engines reserve a shared memory's maximum at once, and refuse a large one. */
 const SHARED_MAXIMUMS_MIB = [4096, 2048, 1024, 256];

@@ -15,7 +15,9 @@ const KEYS = {
 const DEFAULT_BLOCK_SIZE = 32;
 
 const arrayOrNumber = (name: string, value: unknown): [HostArray | undefined, number | undefined] =>
-  typeof value === 'number' ? [undefined, check.finite(name, value)] : [check.optional(typedArray, name, value), undefined];
+  typeof value === 'number'
+    ? [undefined, check.finite(name, value)]
+    : [check.optional(typedArray, name, value), undefined];
 
 export function importWeights(runtime: Runtime, source: unknown): Weights {
   const format = check.oneOf('dense', 'int8', 'matmul-nbits', 'gguf')('format', check.record('source', source).format);

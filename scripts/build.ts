@@ -3,6 +3,7 @@
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { build, type Plugin } from 'esbuild';
+import { optimise } from './optimise.js';
 import { reportSizes } from './sizes.js';
 import { ensureRust, run, TARGET } from './toolchain.js';
 
@@ -33,10 +34,14 @@ function compile(name: string): void {
   const [directory, out] = [`target/modules/${name}`, `target/modules/${name}/bound`];
   const flags = [
     '--cfg=web_sys_unstable_apis',
+    // Strength reduction hides that addresses cannot wrap, which costs an addition for each load with an offset.
+    '-Cllvm-args=-disable-lsr',
     ...features.map((feature) => `-Ctarget-feature=+${feature}`),
     ...(glue === 'threads' ? SHARED_MEMORY_LINK_ARGS.map((arg) => `-Clink-arg=${arg}`) : []),
   ];
-  const extra = { cpu: [], gpu: ['--features=gpu'], threads: ['--features=threads', '-Zbuild-std=panic_abort,std'] }[glue];
+  const extra = { cpu: [], gpu: ['--features=gpu'], threads: ['--features=threads', '-Zbuild-std=panic_abort,std'] }[
+    glue
+  ];
   run('cargo', ['build', '--quiet', '--locked', '--release', '--target', TARGET, '--target-dir', directory, ...extra], {
     RUSTFLAGS: flags.join(' '),
     // The standard library must be rebuilt with atomics, which stable Rust allows only with this.
@@ -44,13 +49,9 @@ function compile(name: string): void {
     ...(glue === 'gpu' && { CARGO_PROFILE_RELEASE_OPT_LEVEL: 's' }),
   });
   const [raw, optimised] = [`${directory}/${TARGET}/release/webgemm.wasm`, `${out}/optimised.wasm`];
-  if (modified(raw) > modified(optimised)) {
+  if (Math.max(modified(raw), modified('scripts/optimise.ts')) > modified(optimised)) {
     run('wasm-bindgen', ['--target', 'web', '--omit-default-module-path', '--out-dir', out, raw]);
-    // Kernels must stay functions of their own, since V8 optimises a function only between calls.
-    // --low-memory-unused must not be added: Node 20 hangs on an atomic wait whose offset has been folded in.
-    const passes = glue === 'gpu' ? ['-Oz'] : ['-O3', '--one-caller-inline-max-function-size=20'];
-    const names = process.env.WEBGEMM_NAMES ? ['-g'] : [];
-    run(process.execPath, ['node_modules/binaryen/bin/wasm-opt', ...passes, ...names, `${out}/webgemm_bg.wasm`, '-o', optimised]);
+    writeFileSync(optimised, optimise(readFileSync(`${out}/webgemm_bg.wasm`), glue === 'gpu' ? 'size' : 'speed'));
   }
   copyFileSync(optimised, `pkg/${name}.wasm`);
   mkdirSync('target/glue', { recursive: true });
@@ -82,7 +83,10 @@ async function wrapInFactory(glue: Glue, contents: string): Promise<void> {
     // An instance is freed whole, and must not be entered by a finalizer afterwards.
     define: { FinalizationRegistry: 'undefined' },
   });
-  writeFileSync(`target/glue/${glue}.js`, `export default function bind(host) {\n${outputFiles[0]!.text}\nreturn glue;\n}`);
+  writeFileSync(
+    `target/glue/${glue}.js`,
+    `export default function bind(host) {\n${outputFiles[0]!.text}\nreturn glue;\n}`,
+  );
 }
 
 async function bundleScripts(): Promise<void> {
@@ -91,10 +95,20 @@ async function bundleScripts(): Promise<void> {
   const shared = { bundle: true, minify: true, format: 'esm', target: 'es2022', outdir: 'pkg' } as const;
   const aliases = (path: (glue: string) => string, external: boolean): Plugin => ({
     name: 'glue',
-    setup: (bundler) => bundler.onResolve({ filter: /^#glue\// }, (glue) => ({ path: path(glue.path.slice(6)), external })),
+    setup: (bundler) =>
+      bundler.onResolve({ filter: /^#glue\// }, (glue) => ({ path: path(glue.path.slice(6)), external })),
   });
-  await build({ ...shared, entryPoints: ['js/index.ts'], keepNames: true, plugins: [aliases((glue) => `./bind-${glue}.js`, true)] });
-  await build({ ...shared, entryPoints: ['js/worker.ts'], plugins: [aliases((glue) => resolve(`target/glue/${glue}.js`), false)] });
+  await build({
+    ...shared,
+    entryPoints: ['js/index.ts'],
+    keepNames: true,
+    plugins: [aliases((glue) => `./bind-${glue}.js`, true)],
+  });
+  await build({
+    ...shared,
+    entryPoints: ['js/worker.ts'],
+    plugins: [aliases((glue) => resolve(`target/glue/${glue}.js`), false)],
+  });
   const built = glues.filter((glue) => modified(`target/glue/${glue}.js`));
   await build({ ...shared, entryPoints: built.map((glue) => ({ in: `target/glue/${glue}.js`, out: `bind-${glue}` })) });
 }
@@ -108,7 +122,8 @@ function publishDeclarations(file = 'index.d.ts'): void {
   for (const [, path] of text.matchAll(/from '(\..+)\.js'/g)) publishDeclarations(`${dirname(file)}/${path}.d.ts`);
 }
 
-const names = process.argv.length > 2 ? process.argv.slice(2).filter((arg) => arg !== '--scripts') : Object.keys(MODULES);
+const names =
+  process.argv.length > 2 ? process.argv.slice(2).filter((arg) => arg !== '--scripts') : Object.keys(MODULES);
 const unknown = names.find((name) => !Object.hasOwn(MODULES, name));
 if (unknown) throw new Error(`There is no module '${unknown}', only ${Object.keys(MODULES).join(', ')}.`);
 

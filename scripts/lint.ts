@@ -8,7 +8,8 @@ run('npx', ['tsc', '--project', 'js', '--noEmit', '--emitDeclarationOnly', 'fals
 run('npx', ['tsc']);
 run('cargo', ['fmt', '--all', '--check']);
 
-const clippy = (args: string[], env = {}) => run('cargo', ['clippy', '--locked', '--all-targets', ...args, '--', '-Dwarnings'], env);
+const clippy = (args: string[], env = {}) =>
+  run('cargo', ['clippy', '--locked', '--all-targets', ...args, '--', '-Dwarnings'], env);
 clippy(['--workspace', '--features=threads']);
 // The bindings, the SIMD layer and the GPU back end exist only in wasm.
 const simd = { RUSTFLAGS: '--cfg=web_sys_unstable_apis -Ctarget-feature=+simd128,+relaxed-simd' };

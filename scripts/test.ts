@@ -12,11 +12,26 @@ const capabilities = resolve('target/webdriver.json');
 const chrome = { binary: findProgram('chromium'), args: chromiumFlags(true) };
 writeFileSync(capabilities, JSON.stringify({ 'goog:chromeOptions': chrome }));
 const driver = ['--chromedriver', findProgram('chromedriver')];
-run('wasm-pack', ['test', '--headless', '--chrome', ...driver, '--mode', 'no-install', '--', '--locked', '--features=gpu', '--test=wasm'], {
-  RUSTFLAGS: '--cfg=web_sys_unstable_apis -Ctarget-feature=+simd128,+relaxed-simd',
-  WASM_BINDGEN_TEST_WEBDRIVER_JSON: capabilities,
-  WASM_BINDGEN_TEST_TIMEOUT: '300',
-});
+run(
+  'wasm-pack',
+  [
+    'test',
+    '--headless',
+    '--chrome',
+    ...driver,
+    '--mode',
+    'no-install',
+    '--',
+    '--locked',
+    '--features=gpu',
+    '--test=wasm',
+  ],
+  {
+    RUSTFLAGS: '--cfg=web_sys_unstable_apis -Ctarget-feature=+simd128,+relaxed-simd',
+    WASM_BINDGEN_TEST_WEBDRIVER_JSON: capabilities,
+    WASM_BINDGEN_TEST_TIMEOUT: '300',
+  },
+);
 
 const files = readdirSync('tests', { recursive: true, encoding: 'utf8' })
   .filter((file) => file.endsWith('.test.js') && !file.includes('node_modules'))

@@ -28,18 +28,23 @@ function rustIsComplete(): boolean {
 export function ensureRust(): void {
   process.env.PATH = [join(TOOLS, 'bin'), join(CONDA, 'bin'), process.env.PATH].join(delimiter);
   if (!rustIsComplete() && has('rustup')) {
-    spawnSync('rustup', ['component', 'add', 'rust-src', `rust-std-${TARGET}`, 'clippy', 'rustfmt'], { stdio: 'inherit' });
+    spawnSync('rustup', ['component', 'add', 'rust-src', `rust-std-${TARGET}`, 'clippy', 'rustfmt'], {
+      stdio: 'inherit',
+    });
   }
   if (!rustIsComplete() && has('micromamba')) {
     const packages = ['rust', 'rust-src', `rust-std-${TARGET}`].map((name) => `${name}=${RUST.conda}`);
     run('micromamba', ['create', '-qy', '-p', CONDA, '-c', 'conda-forge', ...packages, 'wasm-pack']);
   }
   if (!rustIsComplete()) {
-    throw new Error(`The build needs Rust 1.${RUST.least} or later. Run \`rustup update\`, or install rustup or micromamba.`);
+    throw new Error(
+      `The build needs Rust 1.${RUST.least} or later. Run \`rustup update\`, or install rustup or micromamba.`,
+    );
   }
   // The CLI must be of the same version as the crate.
   const version = /name = "wasm-bindgen"\s+version = "(.+)"/.exec(readFileSync('Cargo.lock', 'utf8'))![1]!;
-  if (output('wasm-bindgen', '--version') !== `wasm-bindgen ${version}`) install('wasm-bindgen-cli', '--version', version);
+  if (output('wasm-bindgen', '--version') !== `wasm-bindgen ${version}`)
+    install('wasm-bindgen-cli', '--version', version);
 }
 
 export function ensureWasmPack(): void {

@@ -112,7 +112,18 @@ pub mod fit {
     pub const TANH: [f32; 4] = [-0.3333296, 0.1332094, -0.052684102, 0.01645869];
     pub const TANH_LIMIT: f32 = 0.55;
     /// The log of the normal distribution's tail beyond t, for t up to [`TAIL_LIMIT`], where the tail is 1e-9.
-    pub const TAIL: [f32; 10] = [-0.69314706, -0.7978907, -0.3182582, -0.036501426, 0.005045967, -0.00019542931, -9.6056145e-05, 2.3555753e-05, -2.382872e-06, 9.478875e-08];
+    pub const TAIL: [f32; 10] = [
+        -0.69314706,
+        -0.7978907,
+        -0.3182582,
+        -0.036501426,
+        0.005045967,
+        -0.00019542931,
+        -9.6056145e-05,
+        2.3555753e-05,
+        -2.382872e-06,
+        9.478875e-08,
+    ];
     pub const TAIL_LIMIT: f32 = 6.0;
     /// ln(2) in two parts. The first is short, so that its product with an exponent is exact.
     pub const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];

@@ -55,7 +55,8 @@ impl Element {
 
     /// The typed array that holds such elements.
     pub fn array_name(self) -> &'static str {
-        let stored = ["Float32Array", "Int32Array", "Uint32Array", "Float16Array", "Int16Array", "Int8Array", "Uint8Array"];
+        let stored =
+            ["Float32Array", "Int32Array", "Uint32Array", "Float16Array", "Int16Array", "Int8Array", "Uint8Array"];
         match self {
             Self::Stored(dtype) => stored[dtype as usize],
             Self::Bf16 => "Uint16Array",
@@ -159,7 +160,8 @@ pub fn upload(engine: &mut Engine, data: Array, buffer: BufferId, dtype: DType) 
             let value = data.element.get(&source, i);
             let bits = match dtype {
                 DType::F16 => round_to_f16(value).to_bits().into(),
-                _ => wide_bits(value, dtype).map_or_else(|| number_bits(&format!("data[{}]", start + i), value, dtype), Ok)?,
+                _ => wide_bits(value, dtype)
+                    .map_or_else(|| number_bits(&format!("data[{}]", start + i), value, dtype), Ok)?,
             };
             // The next element overwrites the bytes that a narrow one does not need.
             converted[i * to..][..4].copy_from_slice(&bits.to_le_bytes());

@@ -74,7 +74,8 @@ impl<T> Pool<T> {
         let class = self.idle.binary_search_by_key(&capacity, |class| class.0).ok()?;
         let list = &mut self.idle[class].1;
         // The newest is the likeliest to be in a cache.
-        let idle = if purpose == Purpose::Result { list.pop_back() } else { list.pop_front_if(|x| x.ticket <= passed) }?;
+        let idle =
+            if purpose == Purpose::Result { list.pop_back() } else { list.pop_front_if(|x| x.ticket <= passed) }?;
         self.idle_bytes -= capacity as u64;
         Some(idle.id)
     }
@@ -94,7 +95,9 @@ impl<T> Pool<T> {
         let allowance = IDLE_ALLOWANCE.max(self.reserved_bytes - self.idle_bytes);
         while self.idle_bytes > allowance {
             let tickets = self.idle.iter().filter_map(|class| Some((class.1.front()?.ticket, class.0)));
-            let Some(id) = tickets.min().and_then(|oldest| self.reuse(oldest.1, Purpose::Upload, passed)) else { return };
+            let Some(id) = tickets.min().and_then(|oldest| self.reuse(oldest.1, Purpose::Upload, passed)) else {
+                return;
+            };
             self.remove(id);
         }
     }

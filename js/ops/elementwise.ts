@@ -6,7 +6,8 @@ import type { Binary, DType, PerChannel, Tensor, Unary } from '../types.js';
 const binary =
   (name: string): Binary =>
   (a, b) => {
-    if (typeof a === 'number' && typeof b === 'number') throw check.invalid('b', b, `a Tensor, since a is the number ${a}`);
+    if (typeof a === 'number' && typeof b === 'number')
+      throw check.invalid('b', b, `a Tensor, since a is the number ${a}`);
     const call = typeof a === 'number' ? new Call('b', b) : new Call('a', a, 'a number or a Tensor');
     return call.make('binary', name, ...call.value('a', a), ...call.value('b', b));
   };
@@ -57,7 +58,9 @@ export const tanh: Unary = unary('tanh');
 /** x times the normal distribution's cumulative function, or the tanh approximation of that. For floats. */
 export function gelu(x: Tensor, options?: { approximate?: 'none' | 'tanh' }): Tensor {
   const { approximate } = check.options(options, ['approximate']);
-  return unary(check.optional(check.oneOf('none', 'tanh'), 'approximate', approximate) === 'tanh' ? 'gelu-tanh' : 'gelu')(x);
+  return unary(
+    check.optional(check.oneOf('none', 'tanh'), 'approximate', approximate) === 'tanh' ? 'gelu-tanh' : 'gelu',
+  )(x);
 }
 
 /** A float becomes an integer by truncating and saturating, with NaN as 0. An integer that does not fit wraps. */
@@ -73,7 +76,10 @@ function affine(x: Tensor, { scale, zeroPoint = 0 }: { scale?: unknown; zeroPoin
 }
 
 /** ONNX QuantizeLinear: x / scale, rounded with ties to even, plus zeroPoint, saturated. */
-export function quantize(x: Tensor, options: { scale: PerChannel; zeroPoint?: PerChannel; dtype: 'i8' | 'u8' }): Tensor {
+export function quantize(
+  x: Tensor,
+  options: { scale: PerChannel; zeroPoint?: PerChannel; dtype: 'i8' | 'u8' },
+): Tensor {
   const given = check.options(options, ['scale', 'zeroPoint', 'dtype']);
   return affine(x, given, check.word('dtype', given.dtype));
 }

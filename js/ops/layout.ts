@@ -20,7 +20,10 @@ const bound: check.Check<number> = (name, value) =>
 
 /** A view of part of an axis, the first by default. The bounds are as in `Array.prototype.slice`. */
 export function slice(x: Tensor, options: { axis?: number; start?: number; end?: number }): Tensor {
-  const [call, { axis = 0, start = 0, end = Infinity }] = [new Call('x', x), check.options(options, ['axis', 'start', 'end'])];
+  const [call, { axis = 0, start = 0, end = Infinity }] = [
+    new Call('x', x),
+    check.options(options, ['axis', 'start', 'end']),
+  ];
   return call.make('slice', call.tensor('x', x), check.integer('axis', axis), bound('start', start), bound('end', end));
 }
 
@@ -30,13 +33,18 @@ export function broadcastTo(x: Tensor, shape: Shape): Tensor {
   return call.make('broadcastTo', call.tensor('x', x), check.integers('shape', shape));
 }
 
-const axisOf = (options: unknown): number => check.optional(check.integer, 'axis', check.options(options, ['axis']).axis) ?? 0;
+const axisOf = (options: unknown): number =>
+  check.optional(check.integer, 'axis', check.options(options, ['axis']).axis) ?? 0;
 
 /** Joins tensors of one dtype along an axis, the first by default. */
 export function concat(xs: readonly Tensor[], options?: { axis?: number }): Tensor {
   if (!Array.isArray(xs) || xs.length === 0) throw check.invalid('xs', xs, 'an array of at least one Tensor');
   const call = new Call('xs[0]', xs[0]);
-  return call.make('concat', check.list('xs', xs, (name, x) => call.tensor(name, x), 'an array'), axisOf(options));
+  return call.make(
+    'concat',
+    check.list('xs', xs, (name, x) => call.tensor(name, x), 'an array'),
+    axisOf(options),
+  );
 }
 
 const tensorOrNumbers = (call: Call, name: string, value: unknown): [number | undefined, Float64Array] =>

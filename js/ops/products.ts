@@ -55,11 +55,19 @@ const REQUANTIZE_KEYS = {
 
 function requantizing(call: Call, value: unknown): [mode: string, values: number[], last: number] {
   if (value === undefined) return ['none', [-1, 0, -1, 0], 0];
-  const mode = check.oneOf('fixed-point', 'integer', 'float')('requantize.mode', check.record('requantize', value).mode);
+  const mode = check.oneOf(
+    'fixed-point',
+    'integer',
+    'float',
+  )('requantize.mode', check.record('requantize', value).mode);
   const [factor, term, last] = REQUANTIZE_KEYS[mode];
   const given = check.options(value, ['mode', factor, last, ...(term ? [term] : [])], 'requantize');
   const values = [factor, term].flatMap((key) => (key ? call.value(`requantize.${key}`, given[key]) : [-1, 0]));
-  return [mode, values, last === 'zeroPoint' && given[last] === undefined ? 0 : check.integer(`requantize.${last}`, given[last])];
+  return [
+    mode,
+    values,
+    last === 'zeroPoint' && given[last] === undefined ? 0 : check.integer(`requantize.${last}`, given[last]),
+  ];
 }
 
 /**
@@ -111,7 +119,11 @@ export function matmulInteger(
 }
 
 const motion = (padding: unknown = 0, strides: unknown = 1, dilations: unknown = 1): Float64Array =>
-  Float64Array.of(...check.tuple('padding', padding, 4), ...check.tuple('strides', strides, 2), ...check.tuple('dilations', dilations, 2));
+  Float64Array.of(
+    ...check.tuple('padding', padding, 4),
+    ...check.tuple('strides', strides, 2),
+    ...check.tuple('dilations', dilations, 2),
+  );
 
 /** Cross-correlates an NCHW image with an OIHW filter. The result has x's dtype. */
 export function conv2d(
@@ -122,19 +134,22 @@ export function conv2d(
     strides?: Pair;
     dilations?: Pair;
     groups?: number;
+    /** Added before the activation, as a residual connection is. It broadcasts to the result. */
+    c?: Tensor;
     /** One value for each output channel. */
     bias?: Tensor;
     activation?: Activation;
   },
 ): Tensor {
   const call = new Call('x', x);
-  const given = check.options(options, ['padding', 'strides', 'dilations', 'groups', 'bias', 'activation']);
+  const given = check.options(options, ['padding', 'strides', 'dilations', 'groups', 'c', 'bias', 'activation']);
   return call.make(
     'conv2d',
     call.tensor('x', x),
     call.tensor('filter', filter),
     motion(given.padding, given.strides, given.dilations),
     check.optional(check.integer, 'groups', given.groups) ?? 1,
+    call.optional('c', given.c),
     call.optional('bias', given.bias),
     check.optional(check.word, 'activation', given.activation),
   );

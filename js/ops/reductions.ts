@@ -53,19 +53,43 @@ export function topK(
 ): { values: Tensor; indices: Tensor } {
   const [call, { axis = -1, largest = true }] = [new Call('x', x), check.options(options, ['axis', 'largest'])];
   const { runtime } = call;
-  const [values, indices] = runtime.call('topK', call.tensor('x', x), check.integer('k', k), check.integer('axis', axis), check.boolean('largest', largest));
+  const [values, indices] = runtime.call(
+    'topK',
+    call.tensor('x', x),
+    check.integer('k', k),
+    check.integer('axis', axis),
+    check.boolean('largest', largest),
+  );
   return { values: new TensorHandle(runtime, values!), indices: new TensorHandle(runtime, indices!) };
 }
 
 /** softmax(scale * x + mask) along an axis, the last by default. The mask broadcasts; a row of -Infinity gives zeros. */
 export function softmax(x: Tensor, options?: { axis?: number; scale?: number; mask?: Tensor }): Tensor {
   const [call, { axis = -1, scale = 1, mask }] = [new Call('x', x), check.options(options, ['axis', 'scale', 'mask'])];
-  return call.make('normalize', 'softmax', call.tensor('x', x), oneAxis('axis', axis), undefined, check.finite('scale', scale), call.optional('mask', mask), 0);
+  return call.make(
+    'normalize',
+    'softmax',
+    call.tensor('x', x),
+    oneAxis('axis', axis),
+    undefined,
+    check.finite('scale', scale),
+    call.optional('mask', mask),
+    0,
+  );
 }
 
 function norm(name: string, x: Tensor, given: Partial<Record<'axis' | 'scale' | 'bias' | 'epsilon', unknown>>): Tensor {
   const [call, { axis = -1, scale, bias, epsilon = 1e-5 }] = [new Call('x', x), given];
-  return call.make('normalize', name, call.tensor('x', x), check.axes('axis', axis), call.optional('scale', scale), 1, call.optional('bias', bias), check.finite('epsilon', epsilon));
+  return call.make(
+    'normalize',
+    name,
+    call.tensor('x', x),
+    check.axes('axis', axis),
+    call.optional('scale', scale),
+    1,
+    call.optional('bias', bias),
+    check.finite('epsilon', epsilon),
+  );
 }
 
 /**
@@ -80,6 +104,9 @@ export function layerNorm(
 }
 
 /** x / sqrt(mean(x²) + epsilon) * scale, with the defaults of `layerNorm`. */
-export function rmsNorm(x: Tensor, options?: { axis?: number | readonly number[]; scale?: Tensor; epsilon?: number }): Tensor {
+export function rmsNorm(
+  x: Tensor,
+  options?: { axis?: number | readonly number[]; scale?: Tensor; epsilon?: number },
+): Tensor {
   return norm('rmsNorm', x, check.options(options, ['axis', 'scale', 'epsilon']));
 }

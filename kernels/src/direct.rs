@@ -11,8 +11,8 @@ use crate::epilogue::{Place, finish, is_inside, offsets, store_columns};
 use crate::map::column;
 use crate::read::{F4, U4, below, bits, float_quad, floats, locate, named, row_steps, run, steps, workgroup};
 use crate::right::{Scaling, code_words, codes, dense_place, is_quantized};
-use crate::tile::zeros;
 use crate::team::{exchange, member, spacing, team_size};
+use crate::tile::zeros;
 
 /// Fills `block` with four steps of K by four columns of a matrix or of dense weights.
 #[cube]
@@ -61,14 +61,24 @@ fn accumulate(
 
 /// Units are numbered across the columns first, then along K, then down the rows.
 #[cube]
-pub fn direct(flags: &[u32], parameters: &[U4], a: &[U4], b: &[U4], c: &[U4], bias: &[U4], out: &mut [u32], #[comptime] variant: Direct) {
+pub fn direct(
+    flags: &[u32],
+    parameters: &[U4],
+    a: &[U4],
+    b: &[U4],
+    c: &[U4],
+    bias: &[U4],
+    out: &mut [u32],
+    #[comptime] variant: Direct,
+) {
     if workgroup() >= named(parameters, COUNT) {
         terminate!();
     }
     let rows = comptime!(variant.rows);
     let (unit, place) = (UNIT_POS_X, Place::of_workgroup(parameters));
     let row_shift = named(parameters, SPACING_SHIFT) + named(parameters, TEAM_SHIFT);
-    let first_row = (place.row_tile * (comptime!(variant.units as u32) >> row_shift) + (unit >> row_shift)) * comptime!(rows as u32);
+    let first_row = (place.row_tile * (comptime!(variant.units as u32) >> row_shift) + (unit >> row_shift))
+        * comptime!(rows as u32);
     let first_column = (place.column_tile * spacing(parameters) + unit % spacing(parameters)) * 4;
     let starts = locate(parameters, 0usize, place.plane);
     let a_start = starts.extract(0usize) + first_row * row_steps(parameters, 0usize).extract(0usize);
@@ -89,7 +99,18 @@ pub fn direct(flags: &[u32], parameters: &[U4], a: &[U4], b: &[U4], c: &[U4], bi
                 for e in 0..4usize {
                     block[e] = codes(flags, words, comptime!(4 * quad + e as u32));
                 }
-                accumulate(flags, parameters, a, a_start, k + comptime!(4 * quad), place.end_k, &block, &mut parts, &mut totals, rows);
+                accumulate(
+                    flags,
+                    parameters,
+                    a,
+                    a_start,
+                    k + comptime!(4 * quad),
+                    place.end_k,
+                    &block,
+                    &mut parts,
+                    &mut totals,
+                    rows,
+                );
             }
             #[unroll]
             for i in 0..rows {
@@ -114,7 +135,14 @@ pub fn direct(flags: &[u32], parameters: &[U4], a: &[U4], b: &[U4], c: &[U4], bi
         }
         if member(parameters, unit) == 0 && is_inside(parameters, first_row + i, first_column) {
             let at = offsets(parameters, 1usize, addends, first_row + i, first_column);
-            store_columns(parameters, out, place.layer, first_row + i, first_column, finish(flags, parameters, c, bias, at, sum));
+            store_columns(
+                parameters,
+                out,
+                place.layer,
+                first_row + i,
+                first_column,
+                finish(flags, parameters, c, bias, at, sum),
+            );
         }
         #[unroll]
         for j in 1..rows {

@@ -2,12 +2,14 @@
 
 use cubecl::prelude::*;
 
+use crate::abi::access;
 use crate::abi::flag::product::FINISH;
 use crate::abi::word::product::{ALPHA, BETA, COLUMN_TILES, PLANES, ROW_TILES};
 use crate::abi::word::{COLUMNS, COUNT, DEPTH, FIRST_COLUMN, ROW_LENGTH, ROWS, SPAN};
-use crate::abi::access;
 use crate::math::activate;
-use crate::read::{F4, U4, bits, float_quad, floats, global_unit, locate, named, named_float, row_steps, run, steps, store, workgroup};
+use crate::read::{
+    F4, U4, bits, float_quad, floats, global_unit, locate, named, named_float, row_steps, run, steps, store, workgroup,
+};
 
 /// Tiles are taken in bands of this many rows, so that those running together share both operands in the cache.
 const BAND: u32 = 8;
@@ -67,7 +69,8 @@ pub fn finish(flags: &[u32], parameters: &[U4], c: &[U4], bias: &[U4], at: U4, s
     let step = steps(parameters, 1usize);
     let mut value = sums * F4::new(named_float(parameters, ALPHA));
     if flags[2] >= access::ALIGNED {
-        value += float_quad(c, run(at.extract(0usize), step.extract(0usize)), flags[2]) * F4::new(named_float(parameters, BETA));
+        value += float_quad(c, run(at.extract(0usize), step.extract(0usize)), flags[2])
+            * F4::new(named_float(parameters, BETA));
     }
     if flags[3] >= access::ALIGNED {
         value += float_quad(bias, run(at.extract(1usize), step.extract(1usize)), flags[3]);
@@ -77,7 +80,15 @@ pub fn finish(flags: &[u32], parameters: &[U4], c: &[U4], bias: &[U4], at: U4, s
 
 /// The second pass of a split product. It adds the `SPAN` splits in order, so the result is the same each time.
 #[cube]
-pub fn add_splits(flags: &[u32], parameters: &[U4], partials: &[U4], _unused: &[U4], c: &[U4], bias: &[U4], out: &mut [u32]) {
+pub fn add_splits(
+    flags: &[u32],
+    parameters: &[U4],
+    partials: &[U4],
+    _unused: &[U4],
+    c: &[U4],
+    bias: &[U4],
+    out: &mut [u32],
+) {
     let (unit, count) = (global_unit(), named(parameters, COUNT));
     if unit < count {
         let mut sums = F4::new(0.0f32);

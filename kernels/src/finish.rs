@@ -78,7 +78,10 @@ let v10 = &(*v9)[v5];
         let (text, mask) = finish(emitted);
         assert_eq!(mask, 8);
         assert!(text.starts_with("enable subgroups;override O3:u32;"), "{text}");
-        assert!(text.contains("@binding(0)var<uniform>b:") && text.contains("@binding(1)var<storage,read_write>a:"), "{text}");
+        assert!(
+            text.contains("@binding(0)var<uniform>b:") && text.contains("@binding(1)var<storage,read_write>a:"),
+            "{text}"
+        );
         assert!(text.ends_with("fn main(){let L3=O3;let c=subgroupAdd(L3);a[3u]=c;}"), "{text}");
     }
 }

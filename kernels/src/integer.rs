@@ -11,7 +11,9 @@ use crate::codes::{DType, Requantize, Second};
 use crate::epilogue::{Place, is_inside, offsets, store_columns};
 use crate::map::{pack_bytes, push, saturate};
 use crate::math::{SIGN, equals};
-use crate::read::{F4, I4, U4, below, bits, floats, four, ints, locate, named, named_float, quad, row_steps, run, steps, workgroup};
+use crate::read::{
+    F4, I4, U4, below, bits, floats, four, ints, locate, named, named_float, quad, row_steps, run, steps, workgroup,
+};
 use crate::right::in_panels;
 
 /// CubeCL cannot emit `dot4I8Packed`. The step after emission puts it in the place of this placeholder.
@@ -25,7 +27,12 @@ fn dot(a: u32, b: u32) -> i32 {
 fn dots(a: u32, b: U4, #[comptime] packed_dot: bool) -> I4 {
     let mut sums = I4::new(0);
     if comptime!(packed_dot) {
-        sums = four::<i32>(dot(a, b.extract(0usize)), dot(a, b.extract(1usize)), dot(a, b.extract(2usize)), dot(a, b.extract(3usize)));
+        sums = four::<i32>(
+            dot(a, b.extract(0usize)),
+            dot(a, b.extract(1usize)),
+            dot(a, b.extract(2usize)),
+            dot(a, b.extract(3usize)),
+        );
     } else {
         #[unroll]
         for byte in 0..4u32 {
@@ -68,7 +75,8 @@ pub fn integer(
     let (y, x) = (unit / side, unit % side);
     let (a_row, a_quad) = (unit / comptime!(side / 4), unit % comptime!(side / 4));
     let (first_row, column) = (place.row_tile * comptime!(4 * side), (place.column_tile * side + x) * 4);
-    let (starts, step, row_step) = (locate(parameters, 0usize, place.plane), steps(parameters, 0usize), row_steps(parameters, 0usize));
+    let (starts, step, row_step) =
+        (locate(parameters, 0usize, place.plane), steps(parameters, 0usize), row_steps(parameters, 0usize));
     let a_start = starts.extract(0usize) + (first_row + a_row) * row_step.extract(0usize);
     let b_start = starts.extract(1usize) + column * step.extract(1usize);
     let (depth, has_weights) = (named(parameters, DEPTH), flags[RIGHT] == comptime!(Right::EightBit as u32));
@@ -85,11 +93,13 @@ pub fn integer(
         let mut b_words = U4::new(0);
         for e in 0..4u32 {
             let k = first_k + 16 * a_quad + 4 * e;
-            let bytes = quad(a, run(a_start + k * step.extract(0usize), step.extract(0usize)), flags[0]) - flip(flags[0]);
+            let bytes =
+                quad(a, run(a_start + k * step.extract(0usize), step.extract(0usize)), flags[0]) - flip(flags[0]);
             a_words = push(a_words, pack_bytes(select_many(below(run(k, 1), depth), bytes, U4::new(0))));
             let k = first_k + 4 * y + e;
             if !has_weights && k < depth {
-                let bytes = quad(b, run(b_start + k * row_step.extract(1usize), step.extract(1usize)), flags[1]) - flip(flags[1]);
+                let bytes = quad(b, run(b_start + k * row_step.extract(1usize), step.extract(1usize)), flags[1])
+                    - flip(flags[1]);
                 b_words |= (bytes & U4::new(0xff)) << U4::new(8 * e);
             }
         }
@@ -136,7 +146,11 @@ pub fn integer(
             let mut zb = quad(b_zero, run(at.extract(1usize), zero_step.extract(1usize)), flags[3]) - flip(flags[1]);
             if has_weights {
                 let entry = named(parameters, word::SECOND) + in_panels(0, column, named(parameters, TABLE_STEP));
-                let own = select(flags[SECOND] == comptime!(Second::Zeros as u32), floats(b[(entry / 4) as usize]), F4::new(named_float(parameters, ZERO)));
+                let own = select(
+                    flags[SECOND] == comptime!(Second::Zeros as u32),
+                    floats(b[(entry / 4) as usize]),
+                    F4::new(named_float(parameters, ZERO)),
+                );
                 zb = bits::<i32>(I4::cast_from(own));
             }
             // Σ(a - za)(b - zb) = Σab - zb Σa - za (Σb - K zb)
@@ -145,7 +159,14 @@ pub fn integer(
             let at = offsets(parameters, 2usize, scalings, row, column);
             let factors = quad(factor, run(at.extract(0usize), scaling_step.extract(0usize)), flags[5]);
             let terms = quad(term, run(at.extract(1usize), scaling_step.extract(1usize)), flags[6]);
-            store_columns(parameters, out, place.layer, row, column, requantize(flags, parameters, sum, factors, terms));
+            store_columns(
+                parameters,
+                out,
+                place.layer,
+                row,
+                column,
+                requantize(flags, parameters, sum, factors, terms),
+            );
         }
         #[unroll]
         for j in 1..4usize {
@@ -175,7 +196,11 @@ fn requantize(flags: &[u32], parameters: &[U4], sum: U4, factor: U4, term: U4) -
         real = scaled + zero;
         value = saturate(bits::<f32>(scaled.round() + zero), false);
     }
-    select(flags[FINISH] >= FLOAT_RESULT, bits::<f32>(real.max(floats(low)).min(floats(high))), bits::<i32>(ints(value).max(ints(low)).min(ints(high))))
+    select(
+        flags[FINISH] >= FLOAT_RESULT,
+        bits::<f32>(real.max(floats(low)).min(floats(high))),
+        bits::<i32>(ints(value).max(ints(low)).min(ints(high))),
+    )
 }
 
 /// `a * b / 2³¹` of two i32, with ties toward +∞, saturated. WGSL has no 64-bit product, so it is made of halves.

@@ -73,7 +73,10 @@ fn shaders() -> Vec<(&'static str, Emit)> {
     }
     for &tile in abi::INTEGER_TILES {
         let units = tile.side * tile.side;
-        all.push((tile.name, compile!(integer::integer, units, [a, b, a_zero, b_zero, bias, factor, term] -> u32, tile)));
+        all.push((
+            tile.name,
+            compile!(integer::integer, units, [a, b, a_zero, b_zero, bias, factor, term] -> u32, tile),
+        ));
     }
     all
 }

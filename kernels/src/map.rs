@@ -6,7 +6,9 @@ use crate::abi::flag::map as flag;
 use crate::abi::word::COUNT;
 use crate::codes::{DType, Function};
 use crate::math::{SIGN, activate, exp, is_nan, log, magnitude, pow, to_f16};
-use crate::read::{F4, I4, U4, below, bits, floats, four, global_unit, ints, locate, named, narrowness, quad, run, steps};
+use crate::read::{
+    F4, I4, U4, below, bits, floats, four, global_unit, ints, locate, named, narrowness, quad, run, steps,
+};
 
 #[cube]
 pub fn map(flags: &[u32], parameters: &[U4], a: &[U4], b: &[U4], c: &[U4], out: &mut [U4]) {
@@ -40,7 +42,8 @@ pub fn map(flags: &[u32], parameters: &[U4], a: &[U4], b: &[U4], c: &[U4], out: 
             words = value;
         } else if narrow == 1 {
             let halves = (value & U4::new(0xffff)) << four::<u32>(0, 16, 0, 16);
-            let (front, back) = (halves.extract(0usize) | halves.extract(1usize), halves.extract(2usize) | halves.extract(3usize));
+            let (front, back) =
+                (halves.extract(0usize) | halves.extract(1usize), halves.extract(2usize) | halves.extract(3usize));
             words = four::<u32>(words.extract(2usize), words.extract(3usize), front, back);
         } else {
             words = push(words, pack_bytes(value));
@@ -76,8 +79,15 @@ pub fn column<T: Scalar>(
 fn input(buffer: &[U4], at: U4, how: u32, domain: u32) -> U4 {
     let mut value = quad(buffer, at, how);
     let dtype = how % 8;
-    if domain == comptime!(DType::F32 as u32) && dtype != comptime!(DType::F32 as u32) && dtype != comptime!(DType::F16 as u32) {
-        value = bits::<f32>(select(dtype == comptime!(DType::U32 as u32), F4::cast_from(value), F4::cast_from(ints(value))));
+    if domain == comptime!(DType::F32 as u32)
+        && dtype != comptime!(DType::F32 as u32)
+        && dtype != comptime!(DType::F16 as u32)
+    {
+        value = bits::<f32>(select(
+            dtype == comptime!(DType::U32 as u32),
+            F4::cast_from(value),
+            F4::cast_from(ints(value)),
+        ));
     }
     value
 }
@@ -167,7 +177,11 @@ fn from_float(x: U4, dtype: u32) -> U4 {
     } else if dtype != comptime!(DType::F32 as u32) {
         result = saturate(x, dtype == comptime!(DType::U32 as u32));
         if dtype > comptime!(DType::F16 as u32) {
-            let greatest = select(dtype == comptime!(DType::I16 as u32), 32767i32, select(dtype == comptime!(DType::I8 as u32), 127i32, 255i32));
+            let greatest = select(
+                dtype == comptime!(DType::I16 as u32),
+                32767i32,
+                select(dtype == comptime!(DType::I8 as u32), 127i32, 255i32),
+            );
             let least = select(dtype == comptime!(DType::U8 as u32), 0i32, !greatest);
             result = bits::<i32>(ints(result).max(I4::new(least)).min(I4::new(greatest)));
         }

@@ -112,7 +112,8 @@ pub fn activate(x: F4, function: u32) -> F4 {
         let e = exp(-argument.abs());
         y = select_many(x.less_than(&zero), e, one) / (one + e);
         if function == comptime!(Function::Gelu as u32) {
-            y = select_many(x.less_than(&zero), zero, x) - select_many(t.less_than(&F4::new(fit::TAIL_LIMIT)), t * e, zero);
+            y = select_many(x.less_than(&zero), zero, x)
+                - select_many(t.less_than(&F4::new(fit::TAIL_LIMIT)), t * e, zero);
         } else if function == comptime!(Function::Tanh as u32) {
             let near = fma(polynomial(x * x, comptime!(terms(&fit::TANH))) * x * x, x, x);
             let far = floats(bits::<f32>((one - e) / (one + e)) | (bits::<f32>(x) & U4::new(SIGN)));

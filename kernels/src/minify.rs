@@ -93,7 +93,8 @@ impl<'a> Inliner<'a> {
         let reads_shared = value.contains("shared_");
         let reads_memory = value.contains("_store") || value.contains('[');
         let stays = |line: &&str| {
-            let stored = line.starts_with('*').then(|| NAME.find(line)).flatten().and_then(|name| self.roots.get(name.as_str()));
+            let stored =
+                line.starts_with('*').then(|| NAME.find(line)).flatten().and_then(|name| self.roots.get(name.as_str()));
             let overwritten = stored.is_some_and(|root| NAME.find_iter(value).any(|name| name.as_str() == *root));
             let crosses_block = line.ends_with('{') || line.starts_with('}') || line.contains("Barrier");
             !(overwritten || is_loop(line) || crosses_block && (reads_memory || reads_shared))
@@ -113,16 +114,21 @@ impl<'a> Inliner<'a> {
             let text = constant.clone().unwrap_or_else(|| substitute(expression.trim_start_matches('&'), &inlined));
             let has_effect = ["subgroup", "atomic"].iter().any(|call| expression.starts_with(call));
             let is_plain = constant.is_some() || text.starts_with("FLAGS[") && !text.contains(' ');
-            let is_splat = text.strip_prefix("vec4<u32>").is_some_and(|rest| rest[1..].trim_end_matches("u)").parse::<u32>().is_ok());
+            let is_splat = text
+                .strip_prefix("vec4<u32>")
+                .is_some_and(|rest| rest[1..].trim_end_matches("u)").parse::<u32>().is_ok());
             let inline = match self.mentions[name][1..] {
                 _ if is_pointer || is_plain || is_splat => true,
                 // A pointer is read wherever it is used, so what goes into one must not change at all.
-                [to] if self.lines[to].contains(" = &") => !has_effect && !text.contains("_store") && !text.contains("shared_"),
+                [to] if self.lines[to].contains(" = &") => {
+                    !has_effect && !text.contains("_store") && !text.contains("shared_")
+                }
                 [to] => !has_effect && self.can_move(&text, index, to),
                 _ => false,
             };
             if inline {
-                let compound = text.starts_with(['-', '!']) || expression.split(' ').count() == 3 && !expression.contains(',');
+                let compound =
+                    text.starts_with(['-', '!']) || expression.split(' ').count() == 3 && !expression.contains(',');
                 inlined.insert(name.to_owned(), Inline { text, compound, is_pointer });
             } else {
                 output.push(format!("let {name} = {text};"));
@@ -140,9 +146,14 @@ fn is_loop(line: &str) -> bool {
 fn merge_declarations(lines: Vec<String>) -> Vec<String> {
     let mut merged: Vec<String> = Vec::new();
     for line in lines {
-        let declared = merged.last().and_then(|last| last.strip_prefix("var<function> ")?.split_once(':')).map(|(name, _)| format!("{name} = "));
+        let declared = merged
+            .last()
+            .and_then(|last| last.strip_prefix("var<function> ")?.split_once(':'))
+            .map(|(name, _)| format!("{name} = "));
         match declared {
-            Some(start) if line.starts_with(&start) => *merged.last_mut().expect("a declaration") = format!("var {line}"),
+            Some(start) if line.starts_with(&start) => {
+                *merged.last_mut().expect("a declaration") = format!("var {line}")
+            }
             _ => merged.push(line),
         }
     }

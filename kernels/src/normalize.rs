@@ -12,7 +12,15 @@ use crate::read::{F4, U4, below, bits, float_quad, floats, locate, named, named_
 use crate::team::{exchange, member, team, team_size, unit_number};
 
 #[cube]
-pub fn normalize(flags: &[u32], parameters: &[U4], x: &[U4], scale: &[U4], bias: &[U4], out: &mut [u32], #[comptime] subgroups: bool) {
+pub fn normalize(
+    flags: &[u32],
+    parameters: &[U4],
+    x: &[U4],
+    scale: &[U4],
+    bias: &[U4],
+    out: &mut [u32],
+    #[comptime] subgroups: bool,
+) {
     let softmax = flags[KIND] == comptime!(Normalization::Softmax as u32);
     let unit = unit_number(subgroups);
     let row = workgroup() * (comptime!(UNITS as u32) >> named(parameters, TEAM_SHIFT)) + team(parameters, unit);
@@ -46,7 +54,13 @@ pub fn normalize(flags: &[u32], parameters: &[U4], x: &[U4], scale: &[U4], bias:
             }
             if pass == 2 {
                 value *= F4::new(factor);
-                store(out, row * length + j, 1, length - j, bits::<f32>(select(softmax, value, fma(value, gain, shift))));
+                store(
+                    out,
+                    row * length + j,
+                    1,
+                    length - j,
+                    bits::<f32>(select(softmax, value, fma(value, gain, shift))),
+                );
             }
             value = select_many(below(run(j, 1), length), select(!softmax && pass == 1, value * value, value), empty);
             total = select(finds_max, total.max(value), total + value);
@@ -59,7 +73,10 @@ pub fn normalize(flags: &[u32], parameters: &[U4], x: &[U4], scale: &[U4], bias:
             }
             let sum = total.vector_sum();
             if pass == 0 {
-                let greatest = total.extract(0usize).max(total.extract(1usize)).max(total.extract(2usize).max(total.extract(3usize)));
+                let greatest = total
+                    .extract(0usize)
+                    .max(total.extract(1usize))
+                    .max(total.extract(2usize).max(total.extract(3usize)));
                 centre = F4::new(select(softmax, greatest, sum / length as f32));
             } else if !softmax {
                 factor = 1.0f32 / (sum / length as f32 + named_float(parameters, EPSILON)).sqrt();

@@ -40,7 +40,8 @@ pub fn global_unit() -> u32 {
 pub fn four<T: Scalar>(x: T, y: T, z: T, w: T) -> Vector<T, Const<4>> {
     // Inserting lane by lane would take four times the text.
     intrinsic!(|scope| {
-        let (kind, lanes) = (Vector::<T, Const<4>>::__expand_as_type(scope), [x, y, z, w].map(|lane| lane.read_value(scope)));
+        let (kind, lanes) =
+            (Vector::<T, Const<4>>::__expand_as_type(scope), [x, y, z, w].map(|lane| lane.read_value(scope)));
         scope.register_with_result(&CompositeConstructOp::new(scope.ctx_mut(), kind, lanes.into())).into()
     })
 }
@@ -95,6 +96,12 @@ pub fn steps(parameters: &[U4], #[comptime] table: usize) -> U4 {
 #[cube]
 pub fn row_steps(parameters: &[U4], #[comptime] table: usize) -> U4 {
     parameters[comptime!(NAMED_WORDS / 4 + table * TABLE_QUADS + 2)]
+}
+
+/// `step`, as a constant where the way of reading implies it, which simplifies the addresses in a loop.
+#[cube]
+pub fn unit_step(step: u32, how: u32) -> u32 {
+    select(how / 8 == comptime!(access::ALIGNED / 8), 1u32, step)
 }
 
 #[cube]

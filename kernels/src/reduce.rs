@@ -3,13 +3,15 @@
 
 use cubecl::prelude::*;
 
+use crate::abi::UNITS;
 use crate::abi::flag::reduce as flag;
 use crate::abi::word::reduce::{COMPANIONS_IN, COMPANIONS_OUT, OUTPUT_STEP, SPLIT_STEP, SPLITS, TOTAL_LENGTH};
 use crate::abi::word::{COLUMNS, COUNT, DEPTH, SPAN, TEAM_SHIFT};
-use crate::abi::UNITS;
 use crate::codes::{DType, Reduction};
 use crate::math::{SIGN, equals, is_nan, log, magnitude};
-use crate::read::{F4, U4, below, bits, fetch, floats, ints, locate, named, quad, row_steps, run, steps, store, workgroup};
+use crate::read::{
+    F4, U4, below, bits, fetch, floats, ints, locate, named, quad, row_steps, run, steps, store, workgroup,
+};
 use crate::team::{exchange, member, spacing, team, team_size, unit_number};
 
 /// What is folded. Its state is a value in each lane, with a companion for some: an index, or a sum of exponentials.
@@ -56,7 +58,9 @@ impl Fold {
     /// An element as the value of a state.
     fn lift(self, x: U4) -> U4 {
         let mut value = x;
-        if (self.kind == comptime!(Reduction::L1 as u32) || self.kind == comptime!(Reduction::MaxAbs as u32)) && self.domain != comptime!(DType::U32 as u32) {
+        if (self.kind == comptime!(Reduction::L1 as u32) || self.kind == comptime!(Reduction::MaxAbs as u32))
+            && self.domain != comptime!(DType::U32 as u32)
+        {
             value = select(self.is_float(), magnitude(x), bits::<i32>(ints(x).abs()));
         }
         if self.kind == comptime!(Reduction::SumSquare as u32) || self.kind == comptime!(Reduction::L2 as u32) {
@@ -120,12 +124,15 @@ pub fn reduce(flags: &[u32], parameters: &[U4], x: &[U4], out: &mut [u32], #[com
     let (splits, columns) = (named(parameters, SPLITS), named(parameters, COLUMNS));
     let split = workgroup() % splits;
     // An item is one output, or four neighbours along the last kept axis.
-    let item = workgroup() / splits * (comptime!(UNITS as u32) >> named(parameters, TEAM_SHIFT)) + team(parameters, unit);
+    let item =
+        workgroup() / splits * (comptime!(UNITS as u32) >> named(parameters, TEAM_SHIFT)) + team(parameters, unit);
     let (outputs, elements) = (select(across, 4u32, 1u32), select(across, 1u32, 4u32));
     let items_in_row = (columns + outputs - 1) / outputs;
     let (row, column) = (item / items_in_row, item % items_in_row * outputs);
-    let (step, column_step) = (steps(parameters, 0usize).extract(0usize), row_steps(parameters, 0usize).extract(0usize));
-    let first = run(locate(parameters, 0usize, row).extract(0usize) + column * column_step, select(across, column_step, step));
+    let (step, column_step) =
+        (steps(parameters, 0usize).extract(0usize), row_steps(parameters, 0usize).extract(0usize));
+    let first =
+        run(locate(parameters, 0usize, row).extract(0usize) + column * column_step, select(across, column_step, step));
 
     let active = item < named(parameters, COUNT);
     let span = named(parameters, SPAN);
@@ -136,14 +143,20 @@ pub fn reduce(flags: &[u32], parameters: &[U4], x: &[U4], out: &mut [u32], #[com
     while j < end {
         let (at, index) = (first + U4::new(j * step), run(j, select(across, 0u32, 1u32)));
         let mut next = quad(x, at, flags[0]);
-        let mut next_companion = select(fold.kind == comptime!(Reduction::LogSumExp as u32), bits::<f32>(F4::new(1.0f32)), index);
+        let mut next_companion =
+            select(fold.kind == comptime!(Reduction::LogSumExp as u32), bits::<f32>(F4::new(1.0f32)), index);
         if flags[flag::FROM_PARTIALS] == 0 {
             next = fold.lift(next);
         } else {
             next_companion = fetch(x, at + U4::new(named(parameters, COMPANIONS_IN)), flags[0]);
         }
         let valid = below(index, end);
-        fold.merge(&mut value, &mut companion, select_many(valid, next, fold.start()), select_many(valid, next_companion, U4::new(0)));
+        fold.merge(
+            &mut value,
+            &mut companion,
+            select_many(valid, next, fold.start()),
+            select_many(valid, next_companion, U4::new(0)),
+        );
         j += team_size(parameters) * elements;
     }
 

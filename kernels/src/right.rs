@@ -7,7 +7,9 @@ use crate::abi::flag::product::{RIGHT, SECOND};
 use crate::abi::word::product::{self as word, CHANNEL_STEP, GROUP_SHIFT, PANEL_STEP, SCALES, TABLE_STEP, ZERO};
 use crate::abi::word::window::{IMAGE, OUTPUT, SIZE};
 use crate::codes::{PANEL, Second};
-use crate::read::{F4, I4, U4, below, bits, decode_floats, fetch, float_quad, ints, named, named_float, row_steps, run, steps};
+use crate::read::{
+    F4, I4, U4, below, bits, decode_floats, fetch, float_quad, ints, named, named_float, row_steps, run, steps,
+};
 use crate::slide::pixels;
 
 /// Where `column` lies in a row of a section of weights whose panels are `panel_step` long.
@@ -25,8 +27,13 @@ pub fn is_quantized(flags: &[u32]) -> bool {
 /// Where a matrix or dense weights have the element at `k` and `column`.
 #[cube]
 pub fn dense_place(flags: &[u32], parameters: &[U4], start: u32, k: u32, column: u32) -> u32 {
-    let in_matrix = start + k * row_steps(parameters, 0usize).extract(1usize) + column * steps(parameters, 0usize).extract(1usize);
-    select(flags[RIGHT] == comptime!(Right::DenseWeights as u32), in_panels(k, column, named(parameters, PANEL_STEP)), in_matrix)
+    let in_matrix =
+        start + k * row_steps(parameters, 0usize).extract(1usize) + column * steps(parameters, 0usize).extract(1usize);
+    select(
+        flags[RIGHT] == comptime!(Right::DenseWeights as u32),
+        in_panels(k, column, named(parameters, PANEL_STEP)),
+        in_matrix,
+    )
 }
 
 /// The words that hold the codes of four columns at `k + more`, where the two add up without a carry.
@@ -41,7 +48,11 @@ pub fn code_words(flags: &[u32], parameters: &[U4], b: &[U4], k: u32, more: u32,
 pub fn codes(flags: &[u32], words: U4, k: u32) -> F4 {
     let byte = k % 4 * 8;
     let nibbles = F4::cast_from((words >> U4::new(byte + (k & 4))) & U4::new(15));
-    select(flags[RIGHT] == comptime!(Right::FourBit as u32), nibbles, F4::cast_from(ints(words << U4::new(24 - byte)) >> I4::new(24)))
+    select(
+        flags[RIGHT] == comptime!(Right::FourBit as u32),
+        nibbles,
+        F4::cast_from(ints(words << U4::new(24 - byte)) >> I4::new(24)),
+    )
 }
 
 /// Scales a sum of codes times values, where `total` is the sum of those values, by the tables at `k`.
@@ -76,8 +87,15 @@ impl Scaling {
 fn table_quad(b: &[U4], at: u32, how: u32) -> F4 {
     let words = b[(at >> (2 + crate::read::narrowness(how % 8))) as usize];
     let upper = at % 8 == 4;
-    let (front, back) = (select(upper, words.extract(2usize), words.extract(0usize)), select(upper, words.extract(3usize), words.extract(1usize)));
-    let raw = select(how % 8 == comptime!(crate::codes::DType::F16 as u32), crate::read::four::<u32>(front, front, back, back), words);
+    let (front, back) = (
+        select(upper, words.extract(2usize), words.extract(0usize)),
+        select(upper, words.extract(3usize), words.extract(1usize)),
+    );
+    let raw = select(
+        how % 8 == comptime!(crate::codes::DType::F16 as u32),
+        crate::read::four::<u32>(front, front, back, back),
+        words,
+    );
     crate::read::floats(decode_floats(raw, run(0, 1), how))
 }
 

@@ -31,24 +31,43 @@ pub fn slide(flags: &[u32], parameters: &[U4], x: &[U4], filter: &[U4], bias: &[
     let bands = (height + 3) / 4;
     let (plane, row, column) = (unit / width / bands, unit / width % bands * 4, unit % width);
     let (first, step) = (locate(parameters, 0usize, plane), steps(parameters, 0usize));
-    let mut result = select(pools, U4::new(comptime!(SIGN | INFINITY)), bits::<f32>(float_quad(bias, U4::new(first.extract(2usize)), flags[2])));
+    let mut result = select(
+        pools,
+        U4::new(comptime!(SIGN | INFINITY)),
+        bits::<f32>(float_quad(bias, U4::new(first.extract(2usize)), flags[2])),
+    );
     let taps_across = named(parameters, comptime!(SIZE + 1));
     for i in 0..named(parameters, SIZE) {
         let y = pixels(parameters, run(row, 1), i, 0usize);
         let rows = y * U4::new(row_steps(parameters, 0usize).extract(0usize)) + U4::new(first.extract(0usize));
         for j in 0..taps_across {
             let across = pixels(parameters, U4::new(column), j, 1usize).extract(0usize);
-            let inside = below(y, select(across < named(parameters, comptime!(IMAGE + 1)), named(parameters, IMAGE), 0u32));
+            let inside =
+                below(y, select(across < named(parameters, comptime!(IMAGE + 1)), named(parameters, IMAGE), 0u32));
             let value = float_quad(x, rows + U4::new(across * step.extract(0usize)), flags[0]);
             if pools {
                 let candidate = select_many(inside, bits::<f32>(value), result);
-                let better = key(candidate, comptime!(DType::F32 as u32), false).greater_than(&key(result, comptime!(DType::F32 as u32), false));
+                let better = key(candidate, comptime!(DType::F32 as u32), false).greater_than(&key(
+                    result,
+                    comptime!(DType::F32 as u32),
+                    false,
+                ));
                 result = select_many(better, candidate, result);
             } else {
-                let weight = float_quad(filter, U4::new(first.extract(1usize) + (i * taps_across + j) * step.extract(1usize)), flags[1]);
+                let weight = float_quad(
+                    filter,
+                    U4::new(first.extract(1usize) + (i * taps_across + j) * step.extract(1usize)),
+                    flags[1],
+                );
                 result = bits::<f32>(fma(select_many(inside, value, F4::new(0.0f32)), weight, floats(result)));
             }
         }
     }
-    store(out, (plane * height + row) * width + column, width, height - row, bits::<f32>(activate(floats(result), flags[ACTIVATION])));
+    store(
+        out,
+        (plane * height + row) * width + column,
+        width,
+        height - row,
+        bits::<f32>(activate(floats(result), flags[ACTIVATION])),
+    );
 }

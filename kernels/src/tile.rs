@@ -3,11 +3,13 @@
 
 use cubecl::prelude::*;
 
-use crate::abi::flag::product::{A_TRANSPOSED, RIGHT};
+use crate::abi::flag::product::{A_TRANSPOSED, RAGGED_K, RIGHT};
 use crate::abi::word::COUNT;
 use crate::abi::{Right, Tile};
 use crate::epilogue::{Place, finish, is_inside, offsets, store_columns};
-use crate::read::{F4, U4, below, decode_floats, fetch, floats, locate, named, row_steps, run, steps, workgroup};
+use crate::read::{
+    F4, U4, below, decode_floats, fetch, floats, locate, named, row_steps, run, steps, unit_step, workgroup,
+};
 use crate::right::{decode_right, fetch_right};
 
 #[cube]
@@ -22,7 +24,13 @@ pub fn zeros(#[comptime] count: usize) -> Array<F4> {
 
 /// Which of `slow` by `fast` quads a unit stages. Neighbouring units move along whichever axis is nearer in memory.
 #[cube]
-fn staging(#[comptime] load: usize, swapped: bool, #[comptime] slow: u32, #[comptime] fast: u32, #[comptime] units: u32) -> (u32, u32) {
+fn staging(
+    #[comptime] load: usize,
+    swapped: bool,
+    #[comptime] slow: u32,
+    #[comptime] fast: u32,
+    #[comptime] units: u32,
+) -> (u32, u32) {
     // Written so that a unit's loads are constants apart, which spares a register for each address.
     let unit = UNIT_POS_X;
     let before = comptime!(load as u32 * units);
@@ -33,7 +41,16 @@ fn staging(#[comptime] load: usize, swapped: bool, #[comptime] slow: u32, #[comp
 }
 
 #[cube]
-pub fn tiled(flags: &[u32], parameters: &[U4], a: &[U4], b: &[U4], c: &[U4], bias: &[U4], out: &mut [u32], #[comptime] tile: Tile) {
+pub fn tiled(
+    flags: &[u32],
+    parameters: &[U4],
+    a: &[U4],
+    b: &[U4],
+    c: &[U4],
+    bias: &[U4],
+    out: &mut [u32],
+    #[comptime] tile: Tile,
+) {
     if workgroup() >= named(parameters, COUNT) {
         terminate!();
     }
@@ -63,8 +80,10 @@ pub fn tiled(flags: &[u32], parameters: &[U4], a: &[U4], b: &[U4], c: &[U4], bia
     let place = Place::of_workgroup(parameters);
     let (first_row, first_column) = (place.row_tile * height, place.column_tile * comptime!(4 * width));
     let starts = locate(parameters, 0usize, place.plane);
-    let (a_step, a_row_step) = (steps(parameters, 0usize).extract(0usize), row_steps(parameters, 0usize).extract(0usize));
+    let (a_step, a_row_step) =
+        (unit_step(steps(parameters, 0usize).extract(0usize), flags[0]), row_steps(parameters, 0usize).extract(0usize));
     let (a_start, b_start) = (starts.extract(0usize) + first_row * a_row_step, starts.extract(1usize));
+    let ragged = flags[RAGGED_K] != 0;
     let a_swapped = flags[A_TRANSPOSED] != 0;
     let b_swapped = flags[RIGHT] != comptime!(Right::Matrix as u32) && flags[RIGHT] != comptime!(Right::Image as u32);
 
@@ -110,15 +129,20 @@ pub fn tiled(flags: &[u32], parameters: &[U4], a: &[U4], b: &[U4], c: &[U4], bia
         #[unroll]
         for i in 0..a_loads {
             let (row, k) = staging(i, a_swapped, height, comptime!(depth / 4), units);
-            let value = decode_floats(a_next[i], run(a_start + row * a_row_step + (first_k + 4 * k) * a_step, a_step), flags[0]);
+            let value = decode_floats(
+                a_next[i],
+                run(a_start + row * a_row_step + (first_k + 4 * k) * a_step, a_step),
+                flags[0],
+            );
             let kept = select_many(below(run(first_k + 4 * k, 1), place.end_k), value, U4::new(0));
-            a_slab[(k * a_pitch + row) as usize] = floats(kept);
+            a_slab[(k * a_pitch + row) as usize] = floats(select(ragged, kept, value));
         }
         #[unroll]
         for i in 0..b_loads {
             let (k, column) = staging(i, b_swapped, depth, width, units);
             let value = decode_right(flags, parameters, b, b_start, first_k + k, first_column + 4 * column, b_next[i]);
-            b_slab[(k * b_pitch + column) as usize] = floats(select(first_k + k < place.end_k, value, U4::new(0)));
+            let kept = select(first_k + k < place.end_k, value, U4::new(0));
+            b_slab[(k * b_pitch + column) as usize] = floats(select(ragged, kept, value));
         }
         sync_cube();
     }

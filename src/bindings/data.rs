@@ -120,7 +120,8 @@ pub fn int8_weights(
     zero: Option<f64>,
 ) -> Result<u32> {
     let (scales, zeros) = (hold(scales)?, hold(zeros)?);
-    let (scales, zeros) = (numbers(&scales, scale).unwrap_or(Numbers::One(1.0)), numbers(&zeros, zero).unwrap_or(Numbers::One(0.0)));
+    let (scales, zeros) =
+        (numbers(&scales, scale).unwrap_or(Numbers::One(1.0)), numbers(&zeros, zero).unwrap_or(Numbers::One(0.0)));
     import(k, n, data, &|engine, shape, data| formats::int8(engine, shape, data, is_kn(layout)?, scales, zeros))
 }
 

@@ -36,7 +36,15 @@ pub async fn open(
         None => wgpu::PowerPreference::None,
     };
     let max_buffer_bytes = max_buffer_bytes.map(|bytes| bytes as u64);
-    let gpu = crate::gpu::open(Request { power_preference, vendor, max_buffer_bytes, shared_bytes, subgroup_size, packed_dot }).await?;
+    let gpu = crate::gpu::open(Request {
+        power_preference,
+        vendor,
+        max_buffer_bytes,
+        shared_bytes,
+        subgroup_size,
+        packed_dot,
+    })
+    .await?;
     let device = gpu.raw_device().clone();
     install(gpu);
     Ok(device)
@@ -86,7 +94,12 @@ pub fn copy_in(from: &GpuBuffer, shape: &[f64], dtype: &str) -> Result<u32> {
     let (shape, dtype) = (shape_of(&integers(shape))?, choose("dtype", dtype, DType::NAMES)?);
     let handle = make(&|engine, _| {
         let (needed, size) = (engine.check_size(&shape, dtype)?.next_multiple_of(4), from.size() as u64);
-        ensure!(needed as u64 <= size, MISMATCH, "buffer has {size} bytes, but {dtype} of shape {} needs {needed}", List(&shape));
+        ensure!(
+            needed as u64 <= size,
+            MISMATCH,
+            "buffer has {size} bytes, but {dtype} of shape {} needs {needed}",
+            List(&shape)
+        );
         engine.empty(&shape, dtype, Purpose::Result)
     })?;
     with(|State { engine, handles }| {

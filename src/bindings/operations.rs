@@ -92,7 +92,16 @@ pub fn matmul(
 
 /// `values` are the two zero points, the bias, the factor and the term.
 #[wasm_bindgen(js_name = matmulInteger)]
-pub fn matmul_integer(a: u32, b: u32, values: &[f64], has_b_zero: bool, mode: &str, last: f64, clamp: &[f64], dtype: &str) -> Result<u32> {
+pub fn matmul_integer(
+    a: u32,
+    b: u32,
+    values: &[f64],
+    has_b_zero: bool,
+    mode: &str,
+    last: f64,
+    clamp: &[f64],
+    dtype: &str,
+) -> Result<u32> {
     make(&|engine, h| {
         let options = IntegerOptions {
             a_zero: h.value(values, 0)?,
@@ -116,10 +125,19 @@ fn motion(values: &[f64]) -> Motion {
 }
 
 #[wasm_bindgen]
-pub fn conv2d(x: u32, filter: u32, values: &[f64], groups: f64, bias: Option<u32>, activation: Option<String>) -> Result<u32> {
+pub fn conv2d(
+    x: u32,
+    filter: u32,
+    values: &[f64],
+    groups: f64,
+    c: Option<u32>,
+    bias: Option<u32>,
+    activation: Option<String>,
+) -> Result<u32> {
     let activation = ops::activation(activation.as_deref())?;
     make(&|engine, h| {
-        let options = ConvOptions { motion: motion(values), groups: groups as i64, bias: h.optional(bias)?, activation };
+        let (c, bias) = (h.optional(c)?, h.optional(bias)?);
+        let options = ConvOptions { motion: motion(values), groups: groups as i64, c, bias, activation };
         window::conv2d(engine, h.tensor(x)?, h.tensor(filter)?, &options)
     })
 }
@@ -136,7 +154,15 @@ pub fn reduce(name: &str, x: u32, axes: Option<Vec<f64>>, keep: bool) -> Result<
 }
 
 #[wasm_bindgen]
-pub fn normalize(name: &str, x: u32, axes: &[f64], scale: Option<u32>, factor: f32, bias: Option<u32>, epsilon: f64) -> Result<u32> {
+pub fn normalize(
+    name: &str,
+    x: u32,
+    axes: &[f64],
+    scale: Option<u32>,
+    factor: f32,
+    bias: Option<u32>,
+    epsilon: f64,
+) -> Result<u32> {
     let (kind, axes) = (choose("normalization", name, Normalization::NAMES)?, &integers(axes));
     make(&|engine, h| {
         let options = NormalizeOptions { axes, scale: h.optional(scale)?, factor, bias: h.optional(bias)?, epsilon };

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::math::{from_f16, to_f16};
-use super::simd::{V, vectors, words, words_mut};
+use super::simd::{V, opaque, vectors, words, words_mut};
 use super::tile::Region;
 use crate::codes::DType;
 use crate::op::{Operand, Source};
@@ -59,7 +59,8 @@ impl Reader {
         let mut rows_left = 0;
         for (row, into) in (range.start / extent + 1..).zip(rest.chunks_mut(extent)) {
             if rows_left == 0 {
-                (at, rows_left) = (self.operand.locate(&shape[..last], row) + shift, shape[last - 1] - row % shape[last - 1]);
+                (at, rows_left) =
+                    (self.operand.locate(&shape[..last], row) + shift, shape[last - 1] - row % shape[last - 1]);
             }
             self.copy_raw(at, step, into);
             (at, rows_left) = (at + self.operand.strides[last - 1], rows_left - 1);
@@ -112,18 +113,19 @@ pub fn copy_words(from: &[u32], step: usize, into: &mut [u32]) {
     if len < 4 || step > 2 {
         return into.iter_mut().enumerate().for_each(|(i, to)| *to = from[i * step]);
     }
-    let quad = |i: usize| match step {
-        0 => V::splat(from[0]),
-        1 => vectors(from, i, 4)[0],
-        _ => vectors(from, 2 * i, 8)[0].even_lanes(vectors(from, 2 * i, 8)[1]),
-    };
-    // The last four may overlap those before them.
-    into[len - 4..].copy_from_slice(&quad(len - 4).lanes());
-    let whole: &mut [V] = bytemuck::cast_slice_mut(&mut into[..len / 4 * 4]);
+    #[inline(always)]
+    fn fill<const STEP: usize>(from: &[u32], into: &mut [u32], quad: impl Fn(&[[u32; 4]; STEP]) -> V) {
+        let (len, from) = (into.len(), &from[..into.len() * STEP]);
+        let last = quad(&from[(len - 4) * STEP..].as_chunks().0.as_chunks().0[0]);
+        let whole: &mut [V] = bytemuck::cast_slice_mut(&mut into[..len / 4 * 4]);
+        whole.iter_mut().zip(from.as_chunks().0.as_chunks().0).for_each(|(to, from)| *to = quad(from));
+        // The last four may overlap those before them.
+        bytemuck::cast_slice_mut(&mut into[len - 4..])[0] = last;
+    }
     match step {
-        0 => whole.fill(quad(0)),
-        1 => whole.iter_mut().zip(from.as_chunks().0).for_each(|(to, from)| *to = super::simd::opaque(from)),
-        _ => whole.iter_mut().zip(vectors(from, 0, len / 4 * 8).as_chunks().0).for_each(|(to, [a, b])| *to = a.even_lanes(*b)),
+        0 => into.fill(from[0]),
+        1 => fill(from, into, |[a]| opaque(a)),
+        _ => fill(from, into, |[a, b]| opaque(a).even_lanes(opaque(b))),
     }
 }
 
@@ -157,7 +159,9 @@ pub fn store(bytes: &mut [u8], dtype: DType, domain: DType, run: &mut [V]) {
     let run = words(run);
     match dtype.size() {
         4 => copy_words(run, 1, bytemuck::cast_slice_mut(bytes)),
-        2 => bytemuck::cast_slice_mut(bytes).iter_mut().zip(run).for_each(|(to, &from): (&mut u16, _)| *to = from as u16),
+        2 => {
+            bytemuck::cast_slice_mut(bytes).iter_mut().zip(run).for_each(|(to, &from): (&mut u16, _)| *to = from as u16)
+        }
         _ => bytes.iter_mut().zip(run).for_each(|(to, &from)| *to = from as u8),
     }
 }

@@ -27,11 +27,6 @@ trait Fold {
     fn append(s: State, t: State) -> State {
         Self::merge(s, t)
     }
-    /// The state if its elements lay `by` places later.
-    #[inline(always)]
-    fn shifted(s: State, _by: u32) -> State {
-        s
-    }
 }
 
 /// A float as an i32 that sorts in the same order, with NaN above all.
@@ -104,11 +99,6 @@ impl<const FLOAT: bool> Fold for Position<FLOAT> {
     fn append(s: State, t: State) -> State {
         [s[0].imax(t[0]), s[1].imax(t[1].and(t[0].igt(s[0])))]
     }
-
-    #[inline(always)]
-    fn shifted(s: State, by: u32) -> State {
-        [s[0], s[1].iadd(V::splat(by))]
-    }
 }
 
 /// The greatest value, and the sum of exponentials relative to it.
@@ -132,46 +122,47 @@ impl Fold for LogSumExp {
     }
 }
 
+/// Folds four runs of `len` elements at once, since four streams from memory are nearly twice as fast as one.
+/// Lane i of the result is the state of run i, with indices that count from its start.
 #[inline(never)]
-fn along<F: Fold>(masks: Masks, state: State, run: &[V], len: usize, first_index: usize) -> State {
-    let start = F::START.map(V::splat);
-    // The four states share one index while folding, and are moved apart afterwards.
-    let (mut states, mut index, sixteen) = ([start; 4], V::splat(first_index as u32).iadd(V::LANE_INDICES), constant(&16));
-    let (blocks, rest) = run[..len / 4].as_chunks::<4>();
-    let mut merged = start;
-    if !blocks.is_empty() {
-        for block in blocks {
-            for (state, &x) in states.iter_mut().zip(block) {
-                *state = F::append(*state, F::lift(masks, x, index));
-            }
-            index = index.iadd(sixteen);
-        }
-        let [a, b, c, d] = [0, 1, 2, 3].map(|i| F::shifted(states[i], 4 * i as u32));
-        merged = F::merge(F::merge(a, b), F::merge(c, d));
+fn along<F: Fold>(masks: Masks, runs: [&[V]; 4], len: usize) -> State {
+    let (start, four) = (F::START.map(V::splat), constant(&4));
+    let ([a, b, c, d], mut states, mut index) = (runs.map(|run| &run[..len / 4]), [start; 4], V::LANE_INDICES);
+    for (((&a, &b), &c), &d) in a.iter().zip(b).zip(c).zip(d) {
+        states = [0, 1, 2, 3].map(|i| F::append(states[i], F::lift(masks, [a, b, c, d][i], index)));
+        index = index.iadd(four);
     }
-    for &x in rest {
-        merged = F::append(merged, F::lift(masks, x, index));
-        index = index.iadd(constant(&4));
-    }
+    let [values, companions] = [0, 1].map(|part| V::transpose(states.map(|state| state[part])));
+    let mut merged =
+        (1..4).fold([values[0], companions[0]], |merged, lane| F::merge(merged, [values[lane], companions[lane]]));
     if !len.is_multiple_of(4) {
-        let (last, valid) = (F::lift(masks, run[len / 4], index), V::leading(len % 4));
-        merged = F::append(merged, [0, 1].map(|i| valid.select(last[i], start[i])));
+        for (lane, &x) in V::transpose(runs.map(|run| run[len / 4]))[..len % 4].iter().enumerate() {
+            merged = F::append(merged, F::lift(masks, x, V::splat((len / 4 * 4 + lane) as u32)));
+        }
     }
-    merged = F::merge(merged, merged.map(V::swap_halves));
-    F::merge(state, F::merge(merged, merged.map(V::swap_neighbours)))
+    merged
 }
 
 #[inline(never)]
-fn across<F: Fold>(masks: Masks, [values, companions]: [&mut [V]; 2], run: &[V], index: usize) {
-    let index = V::splat(index as u32);
-    for ((value, companion), &x) in values.iter_mut().zip(companions).zip(run) {
-        let state = F::append([*value, *companion], F::lift(masks, x, index));
+fn across<F: Fold, const ROWS: usize>(
+    masks: Masks,
+    [values, companions]: [&mut [V]; 2],
+    runs: [&[V]; ROWS],
+    index: usize,
+) {
+    let (len, indices) = (runs[0].len(), std::array::from_fn::<_, ROWS, _>(|row| V::splat((index + row) as u32)));
+    let runs = runs.map(|run| &run[..len]);
+    for (i, (value, companion)) in values[..len].iter_mut().zip(&mut companions[..len]).enumerate() {
+        let state = (0..ROWS)
+            .fold([*value, *companion], |state, row| F::append(state, F::lift(masks, runs[row][i], indices[row])));
         *value = state[0];
         if F::PAIRED {
             *companion = state[1];
         }
     }
 }
+
+type Across<const ROWS: usize> = fn(Masks, [&mut [V]; 2], [&[V]; ROWS], usize);
 
 /// The loops of one reduction for one domain.
 #[derive(Clone, Copy)]
@@ -180,10 +171,10 @@ pub struct Folder {
     float: bool,
     pub masks: Masks,
     pub start: [u32; 2],
-    /// Folds a run into a state, every lane of which then holds the result.
-    pub along: fn(Masks, State, &[V], usize, usize) -> State,
-    /// Folds each element of a run into its own state.
-    pub across: fn(Masks, [&mut [V]; 2], &[V], usize),
+    pub along: fn(Masks, [&[V]; 4], usize) -> State,
+    /// Folds each element of a run, or of four in turn, into its own state.
+    pub across: Across<1>,
+    pub across_four: Across<4>,
     pub merge: fn(State, State) -> State,
 }
 
@@ -211,7 +202,22 @@ impl Folder {
     }
 
     fn of<F: Fold>(kind: Reduction, float: bool, masks: Masks) -> Self {
-        Self { kind, float, masks, start: F::START, along: along::<F>, across: across::<F>, merge: F::merge }
+        Self {
+            kind,
+            float,
+            masks,
+            start: F::START,
+            along: along::<F>,
+            across: across::<F, 1>,
+            across_four: across::<F, 4>,
+            merge: F::merge,
+        }
+    }
+
+    /// Merges `later`, whose indices count from `first` in each lane, into `state`.
+    pub fn extend(&self, state: State, later: State, first: V) -> State {
+        let finds_index = matches!(self.kind, Reduction::ArgMax | Reduction::ArgMin);
+        (self.merge)(state, [later[0], if finds_index { later[1].iadd(first) } else { later[1] }])
     }
 
     /// The i32 by which an extreme is chosen.

@@ -17,7 +17,9 @@ pub(super) fn plan(planner: &mut Planner, op: Map, target: Target) {
     let columns = if last >= LONG_ROW { last } else { count };
     let share = planner.share(count).next_multiple_of(16);
     let grid = Grid::new([1, count / columns, columns], [1, share.div_ceil(columns), share]);
-    let arity = 1 + usize::from(function as u32 >= Function::Add as u32) + usize::from(function as u32 >= Function::Quantize as u32);
+    let arity = 1
+        + usize::from(function as u32 >= Function::Add as u32)
+        + usize::from(function as u32 >= Function::Quantize as u32);
     let readers = inputs.map(|input| planner.reader(&input, domain));
 
     planner.stages.push(grid.stage(target, move |tile, mut scratch| {
@@ -31,7 +33,11 @@ pub(super) fn plan(planner: &mut Planner, op: Map, target: Target) {
                 let flat = row * columns + piece.start..row * columns + piece.end;
                 let mut runs: [&[V]; 3] = [&[]; 3];
                 for ((run, reader), buffer) in runs.iter_mut().zip(used()).zip(&mut buffers) {
-                    *run = if reader.operand.is_constant() { buffer } else { reader.read(&shape, flat.clone(), 0, buffer) };
+                    *run = if reader.operand.is_constant() {
+                        buffer
+                    } else {
+                        reader.read(&shape, flat.clone(), 0, buffer)
+                    };
                 }
                 emit(tile.run(0, row, piece), target.dtype, domain, scratch, |out| match domain {
                     DType::F32 => apply_float(function, runs, out),

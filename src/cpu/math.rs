@@ -18,9 +18,15 @@ fn minus_abs(x: V) -> V {
     x.or(constant(&SIGN))
 }
 
+/// Horner's rule on pairs of terms, which halves the chain of dependent operations that bounds these loops.
 #[inline(always)]
 fn polynomial<const N: usize>(x: V, coefficients: &[f32; N]) -> V {
-    coefficients[..N - 1].iter().rev().fold(constant(&coefficients[N - 1]), |sum, c| sum.madd(x, constant(c)))
+    let pair = |i: usize| match coefficients.get(2 * i + 1) {
+        Some(odd) => constant(odd).madd(x, constant(&coefficients[2 * i])),
+        None => constant(&coefficients[2 * i]),
+    };
+    let last = (N - 1) / 2;
+    (0..last).rev().fold(pair(last), |sum, i| sum.madd(x.fmul(x), pair(i)))
 }
 
 /// Splits exp(x) into a factor near 1 and a power of two, whose exponent is in the low bits as [`ROUNDER`] leaves it.

@@ -11,7 +11,8 @@ use crate::op::{Embedding, Gather, Part};
 
 /// An index, wrapped if it is negative and clamped to `extent`.
 fn resolve(bits: u32, dtype: DType, extent: usize) -> usize {
-    let index = if dtype == DType::I32 && (bits as i32) < 0 { (bits as i32 + extent as i32).max(0) as u32 } else { bits };
+    let index =
+        if dtype == DType::I32 && (bits as i32) < 0 { (bits as i32 + extent as i32).max(0) as u32 } else { bits };
     (index as usize).min(extent - 1)
 }
 
@@ -30,8 +31,11 @@ pub(super) fn gather(planner: &mut Planner, op: Gather, target: Target) {
         let (step, index_step) = (x.operand.step(), indices.operand.step());
         for row in tile.rows() {
             for piece in pieces(tile.columns(), RUN) {
-                let [at, index_at] = [&x, &indices].map(|input| input.operand.locate(&shape, row * columns + piece.start));
-                let shift = |i: usize| resolve(indices.region.view()[index_at + i * index_step], indices.domain, extent) * stride;
+                let [at, index_at] =
+                    [&x, &indices].map(|input| input.operand.locate(&shape, row * columns + piece.start));
+                let shift = |i: usize| {
+                    resolve(indices.region.view()[index_at + i * index_step], indices.domain, extent) * stride
+                };
                 let run = &mut scratch[..piece.len().div_ceil(4)];
                 // One index often serves the whole run.
                 let span = if index_step == 0 { piece.len() } else { 1 };

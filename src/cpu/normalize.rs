@@ -1,20 +1,22 @@
 //! softmax, layerNorm and rmsNorm. Each row is worked on in its place in the result, while it is in the cache.
 
-use super::access::{RUN, Reader, emit, pieces};
-use super::fold::Folder;
+use std::ops::Range;
+
+use super::access::{RUN, Reader, emit, pieces, update};
 use super::queue::carve;
-use super::simd::{V, words};
+use super::simd::V;
 use super::tile::{Grid, Target};
 use super::{Planner, math};
-use crate::codes::{DType, Normalization, Reduction};
-use crate::op::{Dims, Normalize};
+use crate::codes::{DType, Normalization};
+use crate::op::{Dims, Normalize, Source};
 
 struct Job {
     /// x, scale and bias.
     inputs: [Reader; 3],
     outer: Dims,
-    sum: Folder,
     epsilon: f32,
+    /// Whether there is neither a scale nor a bias.
+    plain: bool,
 }
 
 pub(super) fn plan(planner: &mut Planner, op: Normalize, target: Target) {
@@ -22,7 +24,9 @@ pub(super) fn plan(planner: &mut Planner, op: Normalize, target: Target) {
     let length = outer.pop().expect("a normalized axis");
     let rows = outer.iter().product();
     let inputs = op.inputs.map(|input| planner.reader(&input, DType::F32));
-    let job = Job { inputs, outer, sum: Folder::new(Reduction::Sum, DType::F32), epsilon: op.epsilon };
+    let plain =
+        [op.inputs[1].source, op.inputs[2].source] == [1f32, 0.0].map(|value| Source::Constant(value.to_bits()));
+    let job = Job { plain, inputs, outer, epsilon: op.epsilon };
     let grid = Grid::new([1, rows, length], [1, planner.share(rows), length]);
     planner.stages.push(grid.stage(target, move |tile, mut scratch| {
         let mut buffers = [(); 4].map(|()| carve(&mut scratch, RUN));
@@ -32,33 +36,25 @@ pub(super) fn plan(planner: &mut Planner, op: Normalize, target: Target) {
         for row in tile.rows() {
             let out = bytemuck::cast_slice_mut(tile.run(0, row, 0..length));
             match op.kind {
-                Normalization::Softmax => job.softmax(row, out, &mut buffers),
+                Normalization::Softmax => job.softmax(row, out, &mut buffers, scratch),
                 kind => job.norm(kind == Normalization::Layer, row, out, &mut buffers),
             }
         }
     }));
 }
 
-/// Replaces each vector of a row. A last, partial one is filled up with `padding`.
-#[inline(always)]
-fn rewrite(row: &mut [u32], padding: f32, mut function: impl FnMut(V) -> V) {
-    let (whole, rest) = row.as_chunks_mut();
-    bytemuck::cast_slice_mut::<[u32; 4], V>(whole).iter_mut().for_each(|x| *x = function(*x));
-    if !rest.is_empty() {
-        let last = [function(V::from_lanes([0, 1, 2, 3].map(|i| rest.get(i).copied().unwrap_or(padding.to_bits()))))];
-        rest.iter_mut().zip(words(&last)).for_each(|(to, from)| *to = *from);
-    }
-}
-
-/// Replaces each value with its exponential relative to `top`, and sums those.
+/// Stores the exponentials of `len` logits relative to `top`, and sums them.
 #[inline(never)]
-fn exponentiate(piece: &mut [u32], top: V) -> f32 {
+fn exponentiate(logits: &[V], len: usize, top: V, out: &mut [V]) -> f32 {
     let mut sum = V::ZERO;
-    rewrite(piece, f32::NEG_INFINITY, |x| {
-        let e = math::exp_negative(x.fsub(top));
-        sum = sum.fadd(e);
-        e
-    });
+    for (out, &x) in out.iter_mut().zip(&logits[..len / 4]) {
+        *out = math::exp_negative(x.fsub(top));
+        sum = sum.fadd(*out);
+    }
+    if let Some(last) = out.get_mut(len / 4) {
+        *last = math::exp_negative(logits[len / 4].fsub(top)).and(V::leading(len % 4));
+        sum = sum.fadd(*last);
+    }
     sum.across(V::fadd).first()
 }
 
@@ -74,7 +70,7 @@ fn fold(run: &[V], len: usize, padding: V, start: V, step: impl Fn(V, V) -> V, m
 impl Job {
     /// A piece of one row of an input. The buffer of a constant is already filled.
     #[inline]
-    fn run<'a>(&'a self, input: usize, row: usize, piece: &std::ops::Range<usize>, buffer: &'a mut [V]) -> &'a [V] {
+    fn run<'a>(&'a self, input: usize, row: usize, piece: &Range<usize>, buffer: &'a mut [V]) -> &'a [V] {
         let reader = &self.inputs[input];
         if reader.operand.is_constant() {
             return buffer;
@@ -83,27 +79,63 @@ impl Job {
         reader.run(reader.operand.locate(&self.outer, row) + piece.start * step, step, piece.len(), buffer)
     }
 
-    /// Stores `function` of x, scale and bias, and shows each piece of that to `then`.
+    /// `function` of x, scale and bias, for a piece of a row.
     #[inline(always)]
-    fn transform(&self, row: usize, out: &mut [u32], buffers: &mut Buffers, function: impl Fn(V, V, V) -> V, mut then: impl FnMut(&[V], usize)) {
-        let [x, scale, bias, spare] = buffers;
-        for piece in pieces(0..out.len(), RUN) {
-            let inputs = self.run(0, row, &piece, x).iter().zip(self.run(1, row, &piece, scale)).zip(self.run(2, row, &piece, bias));
-            emit(bytemuck::cast_slice_mut(&mut out[piece.clone()]), DType::F32, DType::F32, spare, |results| {
-                results.iter_mut().zip(inputs).for_each(|(to, ((&x, &scale), &bias))| *to = function(x, scale, bias));
-                then(results, piece.len());
-            });
+    fn combine(
+        &self,
+        row: usize,
+        piece: &Range<usize>,
+        [x, scale, bias]: [&mut [V]; 3],
+        out: &mut [V],
+        function: impl Fn(V, V, V) -> V,
+    ) {
+        let inputs =
+            self.run(0, row, piece, x).iter().zip(self.run(1, row, piece, scale)).zip(self.run(2, row, piece, bias));
+        out.iter_mut().zip(inputs).for_each(|(to, ((&x, &scale), &bias))| *to = function(x, scale, bias));
+    }
+
+    /// A piece of a row, scaled and masked. With `again`, it is the piece that was asked for last.
+    #[inline]
+    fn logits<'a>(
+        &'a self,
+        row: usize,
+        piece: &Range<usize>,
+        again: bool,
+        [x, scale, mask, logits]: &'a mut Buffers,
+    ) -> &'a [V] {
+        if self.plain {
+            return self.run(0, row, piece, x);
         }
+        if !again {
+            self.combine(row, piece, [x, scale, mask], logits, V::madd);
+        }
+        &logits[..piece.len().div_ceil(4)]
     }
 
     #[inline(never)]
-    fn softmax(&self, row: usize, out: &mut [u32], buffers: &mut Buffers) {
+    fn softmax(&self, row: usize, out: &mut [u32], buffers: &mut Buffers, spare: &mut [V]) {
         // Starting from the least finite value makes a row of -Infinity give zeros.
-        let (mut top, least) = (f32::MIN, V::float(f32::MIN));
-        self.transform(row, out, buffers, V::madd, |run, len| top = top.max(fold(run, len, least, least, V::at_least, V::at_least)));
-        let sum: f64 = out.chunks_mut(RUN).map(|piece| f64::from(exponentiate(piece, V::float(top)))).sum();
-        let inverse = V::float(if sum == 0.0 { 0.0 } else { (1.0 / sum) as f32 });
-        rewrite(out, 0.0, |e| e.fmul(inverse));
+        let (mut top, least, mut sum) = (f32::MIN, V::float(f32::MIN), 0.0);
+        for piece in pieces(0..out.len(), RUN) {
+            top = top.max(fold(
+                self.logits(row, &piece, false, buffers),
+                piece.len(),
+                least,
+                least,
+                V::at_least,
+                V::at_least,
+            ));
+        }
+        for piece in pieces(0..out.len(), RUN) {
+            let logits = self.logits(row, &piece, out.len() <= RUN, buffers);
+            emit(bytemuck::cast_slice_mut(&mut out[piece.clone()]), DType::F32, DType::F32, spare, |results| {
+                sum += f64::from(exponentiate(logits, piece.len(), V::float(top), results));
+            });
+        }
+        let inverse = if sum == 0.0 { 0.0 } else { (1.0 / sum) as f32 };
+        let (whole, rest) = out.split_at_mut(out.len() / 4 * 4);
+        update(bytemuck::cast_slice_mut(whole), |e| e.fmul(V::float(inverse)));
+        bytemuck::cast_slice_mut::<u32, f32>(rest).iter_mut().for_each(|e| *e *= inverse);
     }
 
     #[inline(never)]
@@ -113,12 +145,19 @@ impl Job {
             let totals = pieces(0..length, RUN).map(|piece| total(self.run(0, row, &piece, buffers[0]), piece.len()));
             totals.map(f64::from).sum::<f64>() / length as f64
         };
-        let sum = |run: &[V], len| (self.sum.along)(self.sum.masks, [V::ZERO; 2], run, len, 0)[0].first();
+        let sum = |run: &[V], len| fold(run, len, V::ZERO, V::ZERO, V::fadd, V::fadd);
         let mean = V::float(if centred { average(&sum) as f32 } else { 0.0 });
         let square = |sum: V, x: V| x.fsub(mean).madd(x.fsub(mean), sum);
         let variance = average(&|run, len| fold(run, len, mean, V::ZERO, square, V::fadd));
         let inverse = V::float((1.0 / (variance + f64::from(self.epsilon)).sqrt()) as f32);
-        self.transform(row, out, buffers, |x, scale, bias| x.fsub(mean).fmul(inverse).madd(scale, bias), |_, _| {});
+        let [x, scale, bias, spare] = buffers;
+        for piece in pieces(0..length, RUN) {
+            emit(bytemuck::cast_slice_mut(&mut out[piece.clone()]), DType::F32, DType::F32, spare, |results| {
+                self.combine(row, &piece, [x, scale, bias], results, |x, scale, bias| {
+                    x.fsub(mean).fmul(inverse).madd(scale, bias)
+                });
+            });
+        }
     }
 }
 

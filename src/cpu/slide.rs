@@ -89,9 +89,12 @@ impl Job {
         }));
 
         let mut taps = [(0, 0); (REACH + 1) * (REACH + 1)];
-        for (down, along) in tap_groups(window, 0).flat_map(|down| tap_groups(window, 1).map(move |along| (down, along))) {
+        for (down, along) in
+            tap_groups(window, 0).flat_map(|down| tap_groups(window, 1).map(move |along| (down, along)))
+        {
             let corner = |axis: usize, output: usize, taps: Taps| {
-                (output * window.strides[axis] + taps.first * window.dilations[axis]) as i64 - window.before[axis] as i64
+                (output * window.strides[axis] + taps.first * window.dilations[axis]) as i64
+                    - window.before[axis] as i64
             };
             let corner = [corner(0, rows.start, down), corner(1, columns.start, along)];
             self.stage(plane, corner, [rows.len() + down.reach(), pitch], staged);
@@ -99,8 +102,14 @@ impl Job {
             let taps = &mut taps[..down.count * along.count];
             for (i, row) in taps.chunks_mut(along.count).enumerate() {
                 let weights = self.filter.as_ref().map_or(&[][..], |filter| {
-                    let (tap, step) = ((down.first + i * down.every) * window.size[1] + along.first, filter.operand.step());
-                    words(filter.run(filter.operand.locate(planes, plane) + tap * step, along.every.wrapping_mul(step), along.count, scratch))
+                    let (tap, step) =
+                        ((down.first + i * down.every) * window.size[1] + along.first, filter.operand.step());
+                    words(filter.run(
+                        filter.operand.locate(planes, plane) + tap * step,
+                        along.every.wrapping_mul(step),
+                        along.count,
+                        scratch,
+                    ))
                 });
                 for (j, tap) in row.iter_mut().enumerate() {
                     *tap = (i * down.shift * pitch + j * along.shift, weights.get(j).copied().unwrap_or(0));
@@ -132,7 +141,8 @@ impl Job {
         };
         let staged = &mut staged[..(height * pitch).div_ceil(4)];
         staged.fill(V::splat(padding));
-        let [rows, columns] = [(0, height), (1, pitch)].map(|(i, count)| inside(corner[i], window.strides[i], count, window.image[i]));
+        let [rows, columns] =
+            [(0, height), (1, pitch)].map(|(i, count)| inside(corner[i], window.strides[i], count, window.image[i]));
         let position = |axis: usize, i: usize| (corner[axis] + i as i64 * window.strides[axis] as i64) as usize;
         if !columns.is_empty() {
             let first = x.locate(&self.op.planes, plane) + position(1, columns.start) * x.step();
@@ -148,7 +158,13 @@ impl Job {
 
 /// Folds each tap, an offset and a weight, into `sums`, which first take the value `start` if there is one.
 #[inline(never)]
-fn apply(staged: &[u32], taps: &[(usize, u32)], start: Option<V>, sums: &mut [[V; LANES]], fold: impl Fn(V, V, V) -> V) {
+fn apply(
+    staged: &[u32],
+    taps: &[(usize, u32)],
+    start: Option<V>,
+    sums: &mut [[V; LANES]],
+    fold: impl Fn(V, V, V) -> V,
+) {
     for (i, block) in sums.iter_mut().enumerate() {
         let (mut lanes, staged) = (start.map_or(*block, |start| [start; LANES]), &staged[i * 4 * LANES..]);
         for &(offset, weight) in taps {

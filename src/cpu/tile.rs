@@ -145,6 +145,8 @@ impl Tile {
         let (grid, size) = (&self.grid, self.target.dtype.size());
         let at = (plane * grid.extents[1] + row) * grid.row_length + grid.first_column + columns.start;
         // SAFETY: the run is in this tile, which is inside the buffer and which the queue hands to one task only.
-        unsafe { std::slice::from_raw_parts_mut(self.target.region.start.as_ptr().add(at * size), columns.len() * size) }
+        unsafe {
+            std::slice::from_raw_parts_mut(self.target.region.start.as_ptr().add(at * size), columns.len() * size)
+        }
     }
 }

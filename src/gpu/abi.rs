@@ -77,6 +77,8 @@ pub mod flag {
             FINISH);
         /// Float products have no fifth input. This flag says that M is A's faster axis.
         pub const A_TRANSPOSED: usize = 4;
+        /// Nor a sixth. This flag says that K ends part of the way through a slab.
+        pub const RAGGED_K: usize = 5;
         pub const FLOAT_RESULT: u32 = 4;
     }
 }
@@ -166,11 +168,6 @@ pub const TILES: &[Tile] = &[
     Tile::new("tile-16x64", [8, 16], 2, 1, 32),
     Tile::new("tile-64x64", [8, 16], 8, 1, 16),
     Tile::new("tile-128x64", [16, 8], 8, 2, 16),
-    Tile::new("tile-128x128", [16, 16], 8, 2, 16),
-    Tile::new("x-128x128r16", [8, 16], 16, 2, 8),
-    Tile::new("x-128x128q4", [16, 8], 8, 4, 8),
-    Tile::new("x-128x128q4d16", [16, 8], 8, 4, 16),
-    Tile::new("x-128x64d8", [16, 8], 8, 2, 8),
 ];
 
 /// A float product whose units read their operands straight from the buffers.

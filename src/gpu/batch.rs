@@ -53,13 +53,33 @@ impl Batch {
         let parameters_at = self.parameters.len().next_multiple_of(ALIGNMENT_WORDS);
         self.parameters.resize(parameters_at, 0);
         self.parameters.extend(dispatch.parameters());
-        let mut sources: Vec<_> = buffers.iter().flatten().map(|&id| pool.get(id)).flat_map(|b| [b.allocation.clone(), b.contents.clone()]).collect();
+        let mut sources: Vec<_> = buffers
+            .iter()
+            .flatten()
+            .map(|&id| pool.get(id))
+            .flat_map(|b| [b.allocation.clone(), b.contents.clone()])
+            .collect();
         let result = sources.pop().expect("an output");
         let Dispatch { shader, flags, workgroups, .. } = *dispatch;
-        self.pending.push(Pending { shader, flags, buffers, parameters_at, workgroups: workgroups as u32, sources, result });
+        self.pending.push(Pending {
+            shader,
+            flags,
+            buffers,
+            parameters_at,
+            workgroups: workgroups as u32,
+            sources,
+            result,
+        });
     }
 
-    pub(super) fn submit(&mut self, device: &wgpu::Device, queue: &wgpu::Queue, caches: &mut Pipelines, pool: &Pool<Buffer>, log: &mut Log) {
+    pub(super) fn submit(
+        &mut self,
+        device: &wgpu::Device,
+        queue: &wgpu::Queue,
+        caches: &mut Pipelines,
+        pool: &Pool<Buffer>,
+        log: &mut Log,
+    ) {
         // The queue orders this after the batches before, so they can all use the one buffer.
         queue.write_buffer(&caches.parameters, 0, bytemuck::cast_slice(&self.parameters));
         let mut encoder = device.create_command_encoder(&Default::default());
@@ -103,14 +123,26 @@ impl Pipelines {
         let usage = wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST;
         let (layouts, shaders, pipelines, bind_groups) = Default::default();
         let parameters = device::buffer(device, MAX_DISPATCHES * SLOT_WORDS * 4, usage);
-        Self { parameters, placeholder: device::buffer(device, 16, wgpu::BufferUsages::STORAGE), layouts, shaders, pipelines, bind_groups }
+        Self {
+            parameters,
+            placeholder: device::buffer(device, 16, wgpu::BufferUsages::STORAGE),
+            layouts,
+            shaders,
+            pipelines,
+            bind_groups,
+        }
     }
 
     pub fn forget_bind_groups(&mut self) {
         self.bind_groups.clear();
     }
 
-    fn pipeline(&mut self, device: &wgpu::Device, name: &'static str, flags: [u32; MAX_FLAGS]) -> &wgpu::ComputePipeline {
+    fn pipeline(
+        &mut self,
+        device: &wgpu::Device,
+        name: &'static str,
+        flags: [u32; MAX_FLAGS],
+    ) -> &wgpu::ComputePipeline {
         self.pipelines.entry((name, flags)).or_insert_with(|| {
             let shader = self.shaders.entry(name).or_insert_with(|| compile(device, name));
             let names = ["O0", "O1", "O2", "O3", "O4", "O5", "O6", "O7", "O8", "O9"];
@@ -119,7 +151,10 @@ impl Pipelines {
             let bind_group_layouts = &[Some(layout(device, &mut self.layouts, shader.inputs))];
             device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
                 label: Some(name),
-                layout: Some(&device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor { bind_group_layouts, ..Default::default() })),
+                layout: Some(&device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+                    bind_group_layouts,
+                    ..Default::default()
+                })),
                 module: &shader.module,
                 entry_point: None,
                 compilation_options: wgpu::PipelineCompilationOptions { constants: &constants, ..Default::default() },
@@ -135,10 +170,14 @@ impl Pipelines {
         let key = buffers.iter().map(|buffer| buffer.map_or(0, |id| pool.get(id).born)).collect();
         self.bind_groups.entry(key).or_insert_with(|| {
             let size = wgpu::BufferSize::new(PARAMETER_QUADS as u64 * 16);
-            let parameters = wgpu::BindingResource::Buffer(wgpu::BufferBinding { buffer: &self.parameters, offset: 0, size });
-            let storage = buffers.iter().map(|buffer| buffer.map_or(&self.placeholder, |id| &pool.get(id).inner).as_entire_binding());
+            let parameters =
+                wgpu::BindingResource::Buffer(wgpu::BufferBinding { buffer: &self.parameters, offset: 0, size });
+            let storage = buffers
+                .iter()
+                .map(|buffer| buffer.map_or(&self.placeholder, |id| &pool.get(id).inner).as_entire_binding());
             let resources = [parameters].into_iter().chain(storage).zip(0..);
-            let entries: Vec<_> = resources.map(|(resource, binding)| wgpu::BindGroupEntry { binding, resource }).collect();
+            let entries: Vec<_> =
+                resources.map(|(resource, binding)| wgpu::BindGroupEntry { binding, resource }).collect();
             let layout = layout(device, &mut self.layouts, buffers.len() - 1);
             device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries })
         })
@@ -146,22 +185,33 @@ impl Pipelines {
 }
 
 fn compile(device: &wgpu::Device, name: &str) -> Shader {
-    let line = SHADERS.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')).expect("a shader of that name");
+    let line =
+        SHADERS.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')).expect("a shader of that name");
     let mut fields = line.splitn(3, ' ');
-    let [inputs, flags] = [(); 2].map(|()| fields.next().and_then(|field| field.parse::<u32>().ok()).expect("a number"));
+    let [inputs, flags] =
+        [(); 2].map(|()| fields.next().and_then(|field| field.parse::<u32>().ok()).expect("a number"));
     let source = wgpu::ShaderSource::Wgsl(fields.next().expect("a text").into());
     let module = device.create_shader_module(wgpu::ShaderModuleDescriptor { label: Some(name), source });
     Shader { module, inputs: inputs as usize, flags }
 }
 
 /// Parameters at a dynamic offset, `inputs` buffers to read and one to write.
-fn layout<'a>(device: &wgpu::Device, layouts: &'a mut [Option<wgpu::BindGroupLayout>], inputs: usize) -> &'a wgpu::BindGroupLayout {
+fn layout<'a>(
+    device: &wgpu::Device,
+    layouts: &'a mut [Option<wgpu::BindGroupLayout>],
+    inputs: usize,
+) -> &'a wgpu::BindGroupLayout {
     layouts[inputs].get_or_insert_with(|| {
         let entry = |binding: usize| {
             let storage = wgpu::BufferBindingType::Storage { read_only: binding <= inputs };
             let ty = if binding == 0 { wgpu::BufferBindingType::Uniform } else { storage };
             let ty = wgpu::BindingType::Buffer { ty, has_dynamic_offset: binding == 0, min_binding_size: None };
-            wgpu::BindGroupLayoutEntry { binding: binding as u32, visibility: wgpu::ShaderStages::COMPUTE, ty, count: None }
+            wgpu::BindGroupLayoutEntry {
+                binding: binding as u32,
+                visibility: wgpu::ShaderStages::COMPUTE,
+                ty,
+                count: None,
+            }
         };
         let entries: Vec<_> = (0..inputs + 2).map(entry).collect();
         device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries })

@@ -33,15 +33,18 @@ fn instance() -> wgpu::Instance {
 }
 
 pub async fn open(request: Request) -> Result<Gpu> {
-    let unavailable = |cause: &dyn std::fmt::Display| Error::new("unavailable", format_args!("requestDevice failed: {cause}"));
+    let unavailable =
+        |cause: &dyn std::fmt::Display| Error::new("unavailable", format_args!("requestDevice failed: {cause}"));
     let options = wgpu::RequestAdapterOptions { power_preference: request.power_preference, ..Default::default() };
     let adapter = instance().request_adapter(&options).await.map_err(|_| unavailable(&"the adapter is gone"))?;
 
     let mut limits = wgpu::Limits::default();
-    let max_buffer_bytes = request.max_buffer_bytes.unwrap_or(limits.max_storage_buffer_binding_size).min(MAX_BUFFER_BYTES) & !255;
+    let max_buffer_bytes =
+        request.max_buffer_bytes.unwrap_or(limits.max_storage_buffer_binding_size).min(MAX_BUFFER_BYTES) & !255;
     limits.max_storage_buffer_binding_size = max_buffer_bytes;
     limits.max_buffer_size = limits.max_buffer_size.max(max_buffer_bytes);
-    limits.max_compute_workgroup_storage_size = request.shared_bytes.unwrap_or(limits.max_compute_workgroup_storage_size);
+    limits.max_compute_workgroup_storage_size =
+        request.shared_bytes.unwrap_or(limits.max_compute_workgroup_storage_size);
     let abilities = Abilities {
         max_buffer_bytes: max_buffer_bytes as usize,
         shared_bytes: limits.max_compute_workgroup_storage_size as usize,

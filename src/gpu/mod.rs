@@ -146,7 +146,13 @@ impl Gpu {
     pub fn upload(&mut self, buffer: BufferId, bytes: &js_sys::Uint8Array) {
         let whole = bytes.length() / 4 * 4;
         self.writing(buffer, &|gpu, raw| {
-            let written = gpu.raw_device().queue().write_buffer_with_u32_and_u8_array_and_u32_and_u32(raw.raw(), 0, bytes, 0, whole);
+            let written = gpu.raw_device().queue().write_buffer_with_u32_and_u8_array_and_u32_and_u32(
+                raw.raw(),
+                0,
+                bytes,
+                0,
+                whole,
+            );
             written.expect("an aligned range");
         });
         if whole < bytes.length() {
@@ -167,7 +173,9 @@ impl Gpu {
         self.scoped(INVALID, |gpu| {
             let encoder = gpu.raw_device().create_command_encoder();
             let size = bytes.next_multiple_of(4) as u32;
-            encoder.copy_buffer_to_buffer_with_u32_and_u32_and_u32(from, offset as u32, to, 0, size).expect("two buffers");
+            encoder
+                .copy_buffer_to_buffer_with_u32_and_u32_and_u32(from, offset as u32, to, 0, size)
+                .expect("two buffers");
             gpu.raw_device().queue().submit(&[encoder.finish()]);
         });
     }
@@ -193,7 +201,11 @@ impl Backend for Gpu {
 
     fn allocate(&mut self, bytes: usize, purpose: Purpose) -> Result<BufferId> {
         let limit = self.max_buffer_bytes();
-        ensure!(bytes <= limit, TOO_LARGE, "the work needs a buffer of {bytes} bytes, over this GPU's limit of {limit}");
+        ensure!(
+            bytes <= limit,
+            TOO_LARGE,
+            "the work needs a buffer of {bytes} bytes, over this GPU's limit of {limit}"
+        );
         let size = capacity(bytes, purpose).min(limit);
         while let Some(id) = self.pool.reuse(size, purpose, self.submitted) {
             let buffer = self.pool.get_mut(id);
@@ -237,7 +249,11 @@ impl Backend for Gpu {
             });
             let buffers: batch::Buffers = buffers.collect();
             // One invalid buffer spoils a whole submission, so work on a buffer that may prove so goes alone.
-            let risky = buffers.iter().flatten().map(|&id| self.pool.get(id)).any(|b| !self.log.is_settled(b.born) || b.allocation.failed());
+            let risky = buffers
+                .iter()
+                .flatten()
+                .map(|&id| self.pool.get(id))
+                .any(|b| !self.log.is_settled(b.born) || b.allocation.failed());
             if risky || self.batch.is_full() {
                 self.flush();
             }

@@ -62,7 +62,11 @@ impl Indices {
             }
         };
         let (dtype, shape) = (tensor.dtype, List(&tensor.shape));
-        ensure!(matches!(dtype, DType::I32 | DType::U32), INVALID, "{name} is {dtype}, but must be i32 or u32; use cast");
+        ensure!(
+            matches!(dtype, DType::I32 | DType::U32),
+            INVALID,
+            "{name} is {dtype}, but must be i32 or u32; use cast"
+        );
         ensure!(extent > 0 || tensor.count() == 0, INVALID, "{name} has shape {shape}, but the axis has extent 0");
         Ok(tensor)
     }

@@ -53,7 +53,8 @@ pub fn matmul_integer(engine: &mut Engine, a: &Tensor, b: Right, options: &Integ
         (Requantize::FixedPoint, Value::Number(exponent)) => require_within(term, *exponent, -31.0, 31.0)?,
         _ => {}
     }
-    let operand = |name, value: &Value, dtype| value.typed_operand(name, &geometry.result, dtype).map(|x| geometry.expand(x));
+    let operand =
+        |name, value: &Value, dtype| value.typed_operand(name, &geometry.result, dtype).map(|x| geometry.expand(x));
     let mut operands = [
         geometry.a,
         geometry.b,

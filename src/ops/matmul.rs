@@ -9,6 +9,8 @@ use crate::op::{Dims, Epilogue, FloatEpilogue, Op, Operand, Product, Rhs};
 use crate::quant::Weights;
 use crate::tensor::{Tensor, common_shape, dims, fold};
 
+const FEW_COLUMNS: usize = 8;
+
 #[derive(Clone, Copy)]
 pub enum Right<'a> {
     Tensor(&'a Tensor),
@@ -133,7 +135,11 @@ pub fn matmul(engine: &mut Engine, a: &Tensor, b: Right, options: &MatmulOptions
     match b {
         Right::Tensor(b) => require_float("b", b)?,
         Right::Weights(_) => {
-            ensure!(!options.transposed[1], INVALID, "transposeB is true, but weights are always [k, n]; set their layout");
+            ensure!(
+                !options.transposed[1],
+                INVALID,
+                "transposeB is true, but weights are always [k, n]; set their layout"
+            );
         }
     }
     let quantized = matches!(b, Right::Weights(weights) if weights.is_quantized());
@@ -145,8 +151,15 @@ pub fn matmul(engine: &mut Engine, a: &Tensor, b: Right, options: &MatmulOptions
     let (c, bias) = (addend("c", options.c)?, addend("bias", options.bias)?);
     let c = if options.beta == 0.0 { addend("c", None)? } else { c };
     let mut operands = [geometry.a, geometry.b, c, bias];
-    if matches!(b, Right::Tensor(_)) && geometry.full.last() == Some(&1) {
-        // One column lies in memory as one row does, and the kernels for few rows are the fast ones.
+    // The kernels for few rows are the fast ones, so few columns are computed as the transpose, and viewed back.
+    let &[m, n] = geometry.full.last_chunk().expect("a matrix");
+    let swapped =
+        matches!(b, Right::Tensor(_)) && (n == 1 || (2..=FEW_COLUMNS).contains(&n) && m >= 4 * n && geometry.k >= 64);
+    let viewed_back = swapped && n > 1;
+    if viewed_back {
+        swap_last(&mut geometry.result);
+    }
+    if swapped {
         operands.swap(0, 1);
         operands.iter_mut().for_each(|operand| swap_last(&mut operand.strides));
         swap_last(&mut geometry.full);
@@ -158,6 +171,9 @@ pub fn matmul(engine: &mut Engine, a: &Tensor, b: Right, options: &MatmulOptions
         Right::Weights(weights) => Rhs::Packed { pieces: weights.pieces.clone(), round_a: options.round_a },
     };
     let beta = if c.is_constant() { 0.0 } else { options.beta };
-    let epilogue = Epilogue::Float(FloatEpilogue { alpha: options.alpha, beta, c, bias, activation: options.activation });
-    engine.run(Op::Product(Product { shape, k: geometry.k, a: left, b, epilogue }), &geometry.result, a.dtype)
+    let epilogue =
+        Epilogue::Float(FloatEpilogue { alpha: options.alpha, beta, c, bias, activation: options.activation });
+    let product = Product { shape, k: geometry.k, a: left, b, epilogue };
+    let result = engine.run(Op::Product(product), &geometry.result, a.dtype)?;
+    Ok(if viewed_back { as_matrix(&result, 0, true) } else { result })
 }

@@ -37,7 +37,12 @@ impl Value {
         match self {
             Self::Tensor(x) if dtype.is_float() => require_float(name, x)?,
             Self::Tensor(x) => {
-                ensure!(!x.dtype.is_float(), INVALID, "{name} is {}, but must have an integer dtype; use cast", x.dtype);
+                ensure!(
+                    !x.dtype.is_float(),
+                    INVALID,
+                    "{name} is {}, but must have an integer dtype; use cast",
+                    x.dtype
+                );
             }
             Self::Number(_) => {}
         }

@@ -14,7 +14,12 @@ pub fn reshape(engine: &mut Engine, x: &Tensor, extents: &[i64]) -> Result<Tenso
     if let Some(axis) = unknown {
         known[axis] = 1;
     }
-    ensure!(known.iter().all(|&n| n >= 0), INVALID, "shape {} may have one -1, and nothing else negative", List(extents));
+    ensure!(
+        known.iter().all(|&n| n >= 0),
+        INVALID,
+        "shape {} may have one -1, and nothing else negative",
+        List(extents)
+    );
     let mut shape = shape_of(&known)?;
     let count = |shape: &Dims| shape.iter().fold(1usize, |count, &extent| count.saturating_mul(extent));
     if let Some(axis) = unknown {

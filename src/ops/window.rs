@@ -57,6 +57,7 @@ fn with_strides(x: &Tensor, strides: &[usize]) -> Operand {
 pub struct ConvOptions<'a> {
     pub motion: Motion,
     pub groups: i64,
+    pub c: Option<&'a Tensor>,
     pub bias: Option<&'a Tensor>,
     pub activation: Function,
 }
@@ -75,18 +76,25 @@ pub fn conv2d(engine: &mut Engine, x: &Tensor, filter: &Tensor, options: &ConvOp
     let window = window("filter", x, [height, width], &options.motion)?;
     let result = [images, outputs, window.output[0], window.output[1]];
     engine.check_size(&result, x.dtype)?;
+    options.c.map_or(Ok(()), |c| require_float("c", c))?;
     if let Some(bias) = options.bias {
         require_float("bias", bias)?;
-        ensure!(bias.shape[..] == [outputs], MISMATCH, "bias has shape {}, but must have [{outputs}]", List(&bias.shape));
+        ensure!(
+            bias.shape[..] == [outputs],
+            MISMATCH,
+            "bias has shape {}, but must have [{outputs}]",
+            List(&bias.shape)
+        );
     }
 
     // Each group of each image is a product of its filters, as rows, with its patches, as columns.
     let (m, k) = (outputs / groups, inputs * window.taps());
     let filter = reshaped(engine, filter, dims(&[groups, m, k]))?;
     let filter = with_strides(&filter, &[0, filter.strides[0], filter.strides[1], filter.strides[2]]);
-    let bias = options.bias.map_or(Operand::float(0.0, 4), |b| with_strides(b, &[0, m * b.strides[0], b.strides[0], 0]));
+    let bias =
+        options.bias.map_or(Operand::float(0.0, 4), |b| with_strides(b, &[0, m * b.strides[0], b.strides[0], 0]));
     let [image_step, channel_step, y_step, x_step] = [0, 1, 2, 3].map(|axis| x.strides[axis]);
-    if inputs == 1 && m < 8 {
+    if inputs == 1 && m < 8 && options.c.is_none() {
         let planes = with_strides(x, &[image_step, channel_step, 0, y_step, x_step]);
         let slide = Slide { planes: [images, groups, m], x: planes, window, filter: Some(filter), bias, activation };
         return engine.run(Op::Slide(slide), &result, x.dtype);
@@ -98,8 +106,12 @@ pub fn conv2d(engine: &mut Engine, x: &Tensor, filter: &Tensor, options: &ConvOp
     } else {
         Rhs::Image(image, window)
     };
-    let epilogue = Epilogue::Float(FloatEpilogue { alpha: 1.0, beta: 0.0, c: Operand::float(0.0, 4), bias, activation });
     let shape = dims(&[images, groups, m, result[2] * result[3]]);
+    let c = match options.c {
+        Some(c) => reshaped(engine, &c.broadcast("c", &result)?, shape)?.operand(),
+        None => Operand::float(0.0, 4),
+    };
+    let epilogue = Epilogue::Float(FloatEpilogue { alpha: 1.0, beta: 1.0, c, bias, activation });
     engine.run(Op::Product(Product { shape, k, a: filter, b, epilogue }), &result, x.dtype)
 }
 

@@ -22,10 +22,17 @@ pub(super) fn table<'a>(name: &str, array: Array<'a>, dtypes: &[DType], length: 
     if !fits {
         let names: Vec<_> = dtypes.iter().map(|&dtype| Element::Stored(dtype).array_name()).collect();
         let given = array.element.array_name();
-        return Err(Error::new(INVALID, format_args!("{name} has the type {given}, but must be one of {}", List(&names))));
+        return Err(Error::new(
+            INVALID,
+            format_args!("{name} has the type {given}, but must be one of {}", List(&names)),
+        ));
     }
     let (needed, count) = (length.saturating_mul(n as u64), array.count());
-    ensure!(needed == count as u64, MISMATCH, "{name} has length {count}, but needs {needed} ({length} for each of n = {n})");
+    ensure!(
+        needed == count as u64,
+        MISMATCH,
+        "{name} has length {count}, but needs {needed} ({length} for each of n = {n})"
+    );
     Ok(Table { array, length: length as usize, strided: false })
 }
 
@@ -53,14 +60,22 @@ pub(super) fn floats(engine: &mut Engine, shape: [usize; 2], values: Table, elem
             values.zip(sources[0].as_chunks().0).for_each(|(to, &from)| *to = u32::from_le_bytes(from));
         } else {
             let shift = if element == Element::Bf16 { 16 } else { 0 };
-            values.zip(sources[0].as_chunks().0).for_each(|(to, &from)| *to = u32::from(u16::from_le_bytes(from)) << shift);
+            values
+                .zip(sources[0].as_chunks().0)
+                .for_each(|(to, &from)| *to = u32::from(u16::from_le_bytes(from)) << shift);
         }
         Ok(())
     })
 }
 
 /// `quantize` is the bits and the block size.
-pub fn dense(engine: &mut Engine, [k, n]: [usize; 2], data: Array, kn: bool, quantize: Option<(i64, i64)>) -> Result<Weights> {
+pub fn dense(
+    engine: &mut Engine,
+    [k, n]: [usize; 2],
+    data: Array,
+    kn: bool,
+    quantize: Option<(i64, i64)>,
+) -> Result<Weights> {
     let values = Table { strided: kn, ..table("data", data, FLOATS, k as u64, n)? };
     let Some((bits, block_size)) = quantize else { return floats(engine, [k, n], values, data.element) };
     ensure!(bits == 4 || bits == 8, INVALID, "quantize.bits is {bits}, but must be 4 or 8");
@@ -83,7 +98,14 @@ pub fn dense(engine: &mut Engine, [k, n]: [usize; 2], data: Array, kn: bool, qua
     })
 }
 
-pub fn int8(engine: &mut Engine, [k, n]: [usize; 2], data: Array, kn: bool, scales: Numbers, zeros: Numbers) -> Result<Weights> {
+pub fn int8(
+    engine: &mut Engine,
+    [k, n]: [usize; 2],
+    data: Array,
+    kn: bool,
+    scales: Numbers,
+    zeros: Numbers,
+) -> Result<Weights> {
     const BYTES: &[DType] = &[DType::I8, DType::U8];
     let mut tables = vec![Table { strided: kn, ..table("data", data, BYTES, k as u64, n)? }];
     // Unsigned codes become signed ones by moving their zero.
@@ -97,7 +119,9 @@ pub fn int8(engine: &mut Engine, [k, n]: [usize; 2], data: Array, kn: bool, scal
             tables.push(table("zeroPoints", array, BYTES, 1, n)?);
             blocks.second = Second::Zeros;
         }
-        Numbers::One(zero) => blocks.zero = number_bits("zeroPoints", zero, DType::I16)? as i32 as f32 - f32::from(flip),
+        Numbers::One(zero) => {
+            blocks.zero = number_bits("zeroPoints", zero, DType::I16)? as i32 as f32 - f32::from(flip)
+        }
     }
     import(engine, [k, n], Encoding::Quantized(blocks), &tables, &|sources, column| {
         column.codes.iter_mut().zip(sources[0]).for_each(|(to, from)| *to = from ^ flip);

@@ -51,13 +51,21 @@ pub fn gguf(engine: &mut Engine, [k, n]: [usize; 2], data: Array, name: &str) ->
     };
     ensure!(k % values == 0, MISMATCH, "k is {k}, but type {name} needs a multiple of {values}");
     let groups = values >> blocks.group_shift;
-    import(engine, [k, n], Encoding::Quantized(blocks), &[rows((k / values) as u64 * bytes as u64)?], &|sources, column| {
-        let tables = column.scales.chunks_mut(groups).zip(column.second.chunks_mut(groups));
-        for ((block, codes), (scales, offsets)) in sources[0].chunks(bytes).zip(column.codes.chunks_mut(values)).zip(tables) {
-            decode(block, Decoded { codes, scales, offsets });
-        }
-        Ok(())
-    })
+    import(
+        engine,
+        [k, n],
+        Encoding::Quantized(blocks),
+        &[rows((k / values) as u64 * bytes as u64)?],
+        &|sources, column| {
+            let tables = column.scales.chunks_mut(groups).zip(column.second.chunks_mut(groups));
+            for ((block, codes), (scales, offsets)) in
+                sources[0].chunks(bytes).zip(column.codes.chunks_mut(values)).zip(tables)
+            {
+                decode(block, Decoded { codes, scales, offsets });
+            }
+            Ok(())
+        },
+    )
 }
 
 fn half_at(block: &[u8], at: usize) -> f32 {

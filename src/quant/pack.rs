@@ -69,7 +69,13 @@ impl Table<'_> {
 pub type Decode<'a> = &'a dyn Fn(&[&[u8]], &mut Column) -> Result<()>;
 
 /// Builds weights of `[k, n]` from `tables`, whose lengths have been checked.
-pub fn import(engine: &mut Engine, [k, n]: [usize; 2], encoding: Encoding, tables: &[Table], decode: Decode) -> Result<Weights> {
+pub fn import(
+    engine: &mut Engine,
+    [k, n]: [usize; 2],
+    encoding: Encoding,
+    tables: &[Table],
+    decode: Decode,
+) -> Result<Weights> {
     let panel_bytes = encoding.panel_bytes(k).iter().sum::<u64>().max(1);
     let limit = engine.backend.max_buffer_bytes();
     ensure!(k <= MAX_DEPTH && panel_bytes <= limit as u64, TOO_LARGE, "k is {k}, over the limit of {MAX_DEPTH}");
@@ -85,7 +91,8 @@ pub fn import(engine: &mut Engine, [k, n]: [usize; 2], encoding: Encoding, table
     }
     (column.scales, column.second) = (vec![0.0; groups], vec![0.0; groups]);
     let mut weights = Weights { k, n, pieces: Vec::new(), _storage: Vec::new() };
-    let mut sections = [Section::Values, Section::Scales, Section::Second, Section::Sums].map(|s| (s, Vec::<u32>::new()));
+    let mut sections =
+        [Section::Values, Section::Scales, Section::Second, Section::Sums].map(|s| (s, Vec::<u32>::new()));
 
     for first_column in (0..n.max(1)).step_by(piece_columns) {
         let columns = piece_columns.min(n - first_column);

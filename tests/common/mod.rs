@@ -23,7 +23,17 @@ fn download(engine: &mut Engine<Cpu>, tensor: &Tensor) -> Vec<f32> {
 
 pub fn check_products() {
     let mut engine = Engine::new(Cpu::default());
-    let shapes = [[0, 3, 2], [2, 0, 3], [1, 70, 33], [2, 9, 17], [3, 5, 7], [7, 257, 9], [13, 513, 17], [257, 3, 31], [5, 16, 257]];
+    let shapes = [
+        [0, 3, 2],
+        [2, 0, 3],
+        [1, 70, 33],
+        [2, 9, 17],
+        [3, 5, 7],
+        [7, 257, 9],
+        [13, 513, 17],
+        [257, 3, 31],
+        [5, 16, 257],
+    ];
     for variant in 0..engine.backend.variants(Class::ProductLarge).len() {
         for (_, class) in Class::NAMES.into_iter().filter(|entry| entry.1.family() == Family::Product) {
             engine.backend.choices.set(class, Some(variant));
@@ -37,7 +47,8 @@ pub fn check_products() {
 
             let left = |i, p| a_values[if transposed[0] { p * m + i } else { i * k + p }];
             let right = |p, j| b_values[if transposed[1] { j * k + p } else { p * n + j }];
-            let expected: Vec<f32> = (0..m * n).map(|at| (0..k).map(|p| left(at / n, p) * right(p, at % n)).sum()).collect();
+            let expected: Vec<f32> =
+                (0..m * n).map(|at| (0..k).map(|p| left(at / n, p) * right(p, at % n)).sum()).collect();
             assert!(download(&mut engine, &product) == expected, "variant {variant}, {m}x{k}x{n}, {transposed:?}");
         }
     }

@@ -16,32 +16,46 @@ pub enum Dot {
     Pairs,
     /// The relaxed dot product, with `bias` added to each of B's codes to bring it into the range that is exact.
     Bytes { bias: u8 },
+    /// As `Bytes` with a bias of 64, for codes within ±64 on x86 without VNNI. There the 32-bit instruction rebuilds a
+    /// constant each time, which the 16-bit one and a pair dot avoid.
+    SmallBytes,
     /// The 16-bit relaxed dot product, for groups of at most 32 4-bit codes, whose sums fit.
     Shorts,
 }
 
 impl Dot {
-    /// Whether the relaxed dot product is exact on this machine for `codes` with `bias` added.
-    pub fn is_exact(bias: u8, codes: RangeInclusive<i32>) -> bool {
+    /// Whether this relaxed dot product is exact on this machine for `codes`.
+    pub fn is_exact(self, codes: RangeInclusive<i32>) -> bool {
+        let (bias, step) = (self.bias(), if self == Self::SmallBytes { step::<SMALL_BYTES> } else { step::<BYTES> });
         let exact = |a: i32, code: i32| {
             let [x, y] = [a as u8, (code as u8).wrapping_add(bias)].map(|byte| V::splat(u32::from_le_bytes([byte; 4])));
-            let sum = step::<BYTES>(std::hint::black_box(x), std::hint::black_box(y), V::ZERO);
+            let sum = step(std::hint::black_box(x), std::hint::black_box(y), V::ZERO, constant(&SHORT_ONES));
             sum.lanes()[0] as i32 == 4 * a * (code + i32::from(bias))
         };
-        cfg!(target_feature = "relaxed-simd") && [-128, 127].into_iter().all(|a| exact(a, *codes.start()) && exact(a, *codes.end()))
+        cfg!(target_feature = "relaxed-simd")
+            && [-128, 127].into_iter().all(|a| exact(a, *codes.start()) && exact(a, *codes.end()))
     }
 
     pub fn bias(self) -> u8 {
-        if let Self::Bytes { bias } = self { bias } else { 0 }
+        match self {
+            Self::Bytes { bias } => bias,
+            Self::SmallBytes => 64,
+            _ => 0,
+        }
     }
 
     /// The kernel for four rows or one. With `nibbles`, which needs one row and no `Pairs`, B is 4-bit words.
     pub fn kernel(self, rows: usize, nibbles: bool) -> fn(&mut Call) {
         match (self, rows, nibbles) {
             #[cfg(target_feature = "relaxed-simd")]
-            (Self::Bytes { .. }, ..) => [run::<1, BYTES, false>, run::<1, BYTES, true>, run::<4, BYTES, false>][rows / 2 + usize::from(nibbles)],
+            (Self::Bytes { .. }, ..) => {
+                [run::<1, BYTES, false>, run::<1, BYTES, true>, run::<4, BYTES, false>][rows / 2 + usize::from(nibbles)]
+            }
             #[cfg(target_feature = "relaxed-simd")]
-            (Self::Shorts, ..) => [run::<1, SHORTS, false>, run::<1, SHORTS, true>, run::<4, SHORTS, false>][rows / 2 + usize::from(nibbles)],
+            (Self::Shorts, ..) => [run::<1, SHORTS, false>, run::<1, SHORTS, true>, run::<4, SHORTS, false>]
+                [rows / 2 + usize::from(nibbles)],
+            #[cfg(target_feature = "relaxed-simd")]
+            (Self::SmallBytes, ..) => [run::<1, SMALL_BYTES, false>, run::<4, SMALL_BYTES, false>][rows / 4],
             (_, 4, _) => run::<4, PAIRS, false>,
             _ => run::<1, PAIRS, false>,
         }
@@ -52,14 +66,19 @@ const PAIRS: u8 = 0;
 const BYTES: u8 = 1;
 #[cfg(target_feature = "relaxed-simd")]
 const SHORTS: u8 = 2;
+const SMALL_BYTES: u8 = 3;
+const SHORT_ONES: u32 = 0x0001_0001;
 
 #[inline(always)]
-fn step<const DOT: u8>(a: V, b: V, sums: V) -> V {
+#[cfg_attr(not(target_feature = "relaxed-simd"), expect(unused_variables))]
+fn step<const DOT: u8>(a: V, b: V, sums: V, ones: V) -> V {
     match DOT {
         #[cfg(target_feature = "relaxed-simd")]
         BYTES => a.dot_bytes(b, sums),
         #[cfg(target_feature = "relaxed-simd")]
         SHORTS => a.dot_bytes_short(b).add_shorts(sums),
+        #[cfg(target_feature = "relaxed-simd")]
+        SMALL_BYTES => a.dot_bytes_short(b).dot_pairs(ones).iadd(sums),
         _ => a.dot_pairs(b).iadd(sums),
     }
 }
@@ -80,12 +99,16 @@ pub struct Call<'a> {
 
 #[inline(never)]
 fn run<const ROWS: usize, const DOT: u8, const NIBBLES: bool>(call: &mut Call) {
-    let (steps, pitch, groups, per_step) = (call.steps, call.pitch, call.b.len() / call.steps, 1 + usize::from(NIBBLES));
+    let (steps, pitch, groups, per_step) =
+        (call.steps, call.pitch, call.b.len() / call.steps, 1 + usize::from(NIBBLES));
     let scaled = !call.columns.is_empty();
-    assert!(call.a.len() >= (ROWS - 1) * A_PITCH + call.b.len() * per_step && call.sums.len() >= (ROWS - 1) * pitch + 2);
+    assert!(
+        call.a.len() >= (ROWS - 1) * A_PITCH + call.b.len() * per_step && call.sums.len() >= (ROWS - 1) * pitch + 2
+    );
     assert!(!scaled || call.columns.len() >= groups && call.rows.len() >= ROWS * groups);
     let (mut a, mut b, sums) = (call.a.as_ptr(), call.b.as_ptr().cast::<V>(), call.sums.as_mut_ptr());
     let (columns, rows, low_halves) = (call.columns.as_ptr().cast::<V>(), call.rows.as_ptr(), constant(&0x0f0f_0f0f));
+    let ones = constant(&SHORT_ONES);
 
     for group in 0..groups {
         // SAFETY: the assertions cover every address below.
@@ -97,7 +120,7 @@ fn run<const ROWS: usize, const DOT: u8, const NIBBLES: bool>(call: &mut Call) {
                     let codes = words.map(|w| if NIBBLES { w.shift_right(4 * part as u32).and(low_halves) } else { w });
                     for (i, row) in tile.iter_mut().enumerate() {
                         let values = V::splat(a.add(i * A_PITCH + part).read_volatile());
-                        *row = from_fn(|h| step::<DOT>(values, codes[h], row[h]));
+                        *row = from_fn(|h| step::<DOT>(values, codes[h], row[h], ones));
                     }
                 }
                 (a, b) = (a.add(per_step), b.add(2));

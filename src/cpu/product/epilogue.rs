@@ -28,10 +28,14 @@ fn combine(sums: &mut [V], other: &[V], function: impl Fn(V, V) -> V) {
 
 impl Finisher {
     pub fn new(planner: &Planner, op: &Product, method: &Method, first_column: usize) -> Self {
-        let reader = |x: Operand| planner.reader(&x.skip_columns(first_column), if x.dtype.is_float() { DType::F32 } else { DType::I32 });
+        let reader = |x: Operand| {
+            planner.reader(&x.skip_columns(first_column), if x.dtype.is_float() { DType::F32 } else { DType::I32 })
+        };
         let readers = match op.epilogue {
             Epilogue::Float(FloatEpilogue { c, bias, .. }) => [c, bias].map(reader).into(),
-            Epilogue::Integer(IntegerEpilogue { a_zero, b_zero, bias, factor, term, .. }) => [a_zero, b_zero, bias, factor, term].map(reader).into(),
+            Epilogue::Integer(IntegerEpilogue { a_zero, b_zero, bias, factor, term, .. }) => {
+                [a_zero, b_zero, bias, factor, term].map(reader).into()
+            }
         };
         let code_bias = if let Method::Integer(dot) = method { dot.bias().into() } else { 0 };
         Self { epilogue: op.epilogue.clone(), readers, code_bias }
@@ -49,7 +53,14 @@ impl Finisher {
             match &self.epilogue {
                 Epilogue::Float(epilogue) => finish_floats(epilogue, &inputs, sums, bytes, dtype, scratch),
                 Epilogue::Integer(epilogue) => {
-                    self.remove_zeros(job, &inputs, (block.row_sums[i], block.column_sums), columns.start, sums, scratch);
+                    self.remove_zeros(
+                        job,
+                        &inputs,
+                        (block.row_sums[i], block.column_sums),
+                        columns.start,
+                        sums,
+                        scratch,
+                    );
                     requantize(epilogue, &inputs, sums, dtype, scratch);
                     store(bytes, dtype, dtype.wide(), sums);
                 }
@@ -58,7 +69,15 @@ impl Finisher {
     }
 
     /// Σ(a - za)(b - zb) = Σab - zb Σa - za (Σb - K zb), where each side and its zero have been made signed.
-    fn remove_zeros(&self, job: &Job, inputs: &Row, totals: (u32, &[V]), first_column: usize, sums: &mut [V], mut scratch: &mut [V]) {
+    fn remove_zeros(
+        &self,
+        job: &Job,
+        inputs: &Row,
+        totals: (u32, &[V]),
+        first_column: usize,
+        sums: &mut [V],
+        mut scratch: &mut [V],
+    ) {
         let (row_sum, mut column_sums) = (V::splat(totals.0), totals.1);
         let b_zeros = carve(&mut scratch, inputs.len);
         match &job.b {
@@ -74,7 +93,8 @@ impl Finisher {
             }
         }
         let [a_flip, bias, k] = [flip(job.a.operand.dtype), self.code_bias, job.k as u32].map(V::splat);
-        for (((sum, za), zb), column_sum) in sums.iter_mut().zip(inputs.get(0, scratch)).zip(&*b_zeros).zip(column_sums) {
+        for (((sum, za), zb), column_sum) in sums.iter_mut().zip(inputs.get(0, scratch)).zip(&*b_zeros).zip(column_sums)
+        {
             *sum = sum.isub(zb.iadd(bias).imul(row_sum)).isub(za.isub(a_flip).imul(column_sum.isub(k.imul(*zb))));
         }
     }
@@ -97,7 +117,14 @@ impl Row<'_> {
 }
 
 #[inline]
-fn finish_floats(epilogue: &FloatEpilogue, inputs: &Row, sums: &mut [V], bytes: &mut [u8], dtype: DType, scratch: &mut [V]) {
+fn finish_floats(
+    epilogue: &FloatEpilogue,
+    inputs: &Row,
+    sums: &mut [V],
+    bytes: &mut [u8],
+    dtype: DType,
+    scratch: &mut [V],
+) {
     let (alpha, beta) = (V::float(epilogue.alpha), V::float(epilogue.beta));
     if epilogue.alpha != 1.0 {
         update(sums, |sum| sum.fmul(alpha));
@@ -110,7 +137,9 @@ fn finish_floats(epilogue: &FloatEpilogue, inputs: &Row, sums: &mut [V], bytes: 
     }
     match (epilogue.activation, dtype) {
         (Function::Identity, DType::F32) => copy_words(words(sums), 1, bytemuck::cast_slice_mut(bytes)),
-        (activation, _) => emit(bytes, dtype, DType::F32, scratch, |out| apply_float(activation, [sums, &[], &[]], out)),
+        (activation, _) => {
+            emit(bytes, dtype, DType::F32, scratch, |out| apply_float(activation, [sums, &[], &[]], out))
+        }
     }
 }
 
@@ -127,7 +156,9 @@ fn requantize(epilogue: &IntegerEpilogue, inputs: &Row, sums: &mut [V], dtype: D
             combine(sums, inputs.get(3, buffer), |x, scale| x.int_to_float().fmul(scale).fadd(zero));
         }
         Requantize::Float => {
-            combine(sums, inputs.get(3, buffer), |x, scale| x.int_to_float().fmul(scale).nearest().fadd(zero).float_to_int());
+            combine(sums, inputs.get(3, buffer), |x, scale| {
+                x.int_to_float().fmul(scale).nearest().fadd(zero).float_to_int()
+            });
         }
         Requantize::FixedPoint | Requantize::Integer => {
             let parameters = words(inputs.get(3, buffer)).iter().zip(words(inputs.get(4, scratch)));

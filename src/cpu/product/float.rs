@@ -42,7 +42,8 @@ pub(super) fn multiply(job: &Job, variant: &Variant, block: &mut Block, scratch:
             }
             Right::Image(x, window) => {
                 let packed = carve(&mut scratch, b_panels.count() * b_panels.pitch());
-                let patches = Patches { x, window, at: x.operand.locate(&job.batch, block.plane), pixels: block.columns.clone() };
+                let patches =
+                    Patches { x, window, at: x.operand.locate(&job.batch, block.plane), pixels: block.columns.clone() };
                 patches.pack(&b_panels, depth.start, packed, scratch);
                 (words(packed), b_panels.pitch(), PANEL)
             }

@@ -1,4 +1,4 @@
-//! Products that pack nothing: those with one or two rows, which are bound by reading B, and tiny ones.
+//! Products that pack nothing: those with few rows, which are bound by reading B, and tiny ones.
 
 use super::weights::{Tables, WeightsReader, code};
 use super::{Block, Job, Right, depth_blocks};
@@ -8,12 +8,13 @@ use crate::cpu::queue::carve;
 use crate::cpu::simd::{V, constant, words};
 
 const DEPTH: usize = 4096;
+pub const MAX_ROWS: usize = 8;
 
 #[inline(never)]
 pub(super) fn multiply(job: &Job, block: &mut Block, mut scratch: &mut [V]) {
     block.clear();
     let a = &job.a.operand;
-    let mut x = [(); 2].map(|()| carve(&mut scratch, DEPTH));
+    let mut x = [(); MAX_ROWS].map(|()| carve(&mut scratch, DEPTH));
     for depth in depth_blocks(job.k, DEPTH, MIN_GROUP) {
         let padded = depth.len().next_multiple_of(MIN_GROUP);
         for (row, x) in x.iter_mut().enumerate().take(block.rows.len()) {
@@ -22,18 +23,22 @@ pub(super) fn multiply(job: &Job, block: &mut Block, mut scratch: &mut [V]) {
             job.a.copy_raw(at, a.step(), &mut bytemuck::cast_slice_mut(x)[..depth.len()]);
             job.a.widen(x);
         }
-        let x = [&x[0][..padded / 4], &x[1][..padded / 4]];
+        let x = x.each_ref().map(|x| &x[..padded / 4]);
         let x = &x[..block.rows.len()];
         match &job.b {
             Right::Matrix(b) => {
                 let at = job.b_start(b, block) + depth.start * b.operand.row_step();
-                let along_k = b.operand.row_step() < b.operand.step() || block.columns.len() == 1;
+                let along_k = runs_along_k(b) || block.columns.len() == 1;
                 (if along_k { by_columns } else { by_rows })(b, at, x, depth.len(), block, scratch);
             }
             Right::Weights(weights) => quantized(weights, &depth, x[0], block, scratch),
             Right::Image(..) => unreachable!("images are packed"),
         }
     }
+}
+
+pub(super) fn runs_along_k(b: &Reader) -> bool {
+    b.operand.row_step() < b.operand.step()
 }
 
 /// B's rows are contiguous: add four of them at a time to the sums.
@@ -91,10 +96,20 @@ fn by_columns(b: &Reader, at: usize, x: &[&[V]], depth: usize, block: &mut Block
 }
 
 /// One row times quantized weights. Codes are summed as they are, and scaled once a group.
-fn quantized(weights: &WeightsReader, depth: &std::ops::Range<usize>, x: &[V], block: &mut Block, mut scratch: &mut [V]) {
+fn quantized(
+    weights: &WeightsReader,
+    depth: &std::ops::Range<usize>,
+    x: &[V],
+    block: &mut Block,
+    mut scratch: &mut [V],
+) {
     let blocks = weights.blocks();
     // A span never straddles a group, since blocks of K start on a multiple of the shortest one.
-    let span = if blocks.group_shift >= 5 && depth.start.is_multiple_of(32) && x.len().is_multiple_of(8) { 32 } else { MIN_GROUP };
+    let span = if blocks.group_shift >= 5 && depth.start.is_multiple_of(32) && x.len().is_multiple_of(8) {
+        32
+    } else {
+        MIN_GROUP
+    };
     let totals = carve(&mut scratch, x.len() * 16 / span);
     for (total, x) in totals.iter_mut().zip(x.chunks(span / 4)) {
         *total = x.iter().fold(V::ZERO, |sum, x| sum.fadd(*x)).across(V::fadd);
@@ -102,14 +117,32 @@ fn quantized(weights: &WeightsReader, depth: &std::ops::Range<usize>, x: &[V], b
     let kernel = if blocks.bits == 4 { panel_dots::<4> } else { panel_dots::<8> };
     for (p, sums) in block.sums.as_chunks_mut().0[..block.columns.len().div_ceil(PANEL)].iter_mut().enumerate() {
         let panel = block.columns.start / PANEL + p;
-        kernel(weights.codes(panel, depth), &weights.tables(panel, depth, scratch), depth.start, span, words(x), totals, sums);
+        kernel(
+            weights.codes(panel, depth),
+            &weights.tables(panel, depth, scratch),
+            depth.start,
+            span,
+            words(x),
+            totals,
+            sums,
+        );
     }
 }
 
 #[inline(never)]
-fn panel_dots<const BITS: usize>(codes: &[[V; 2]], tables: &Tables, first_k: usize, span: usize, x: &[u32], totals: &[V], sums: &mut [V; 2]) {
+fn panel_dots<const BITS: usize>(
+    codes: &[[V; 2]],
+    tables: &Tables,
+    first_k: usize,
+    span: usize,
+    x: &[u32],
+    totals: &[V],
+    sums: &mut [V; 2],
+) {
     let (per_word, nibble) = (32 / BITS, constant(&15));
-    for (i, ((codes, x), total)) in codes.chunks_exact(span / per_word).zip(x.chunks_exact(span)).zip(totals).enumerate() {
+    for (i, ((codes, x), total)) in
+        codes.chunks_exact(span / per_word).zip(x.chunks_exact(span)).zip(totals).enumerate()
+    {
         let mut chains = [[V::ZERO; 2]; 2];
         for (words, x) in codes.iter().zip(x.chunks_exact(per_word)) {
             for (e, &x) in x.iter().enumerate() {

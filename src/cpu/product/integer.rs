@@ -25,7 +25,9 @@ pub(super) fn multiply(job: &Job, dot: Dot, block: &mut Block, scratch: &mut [V]
     let (rows, panels) = (block.rows.len(), block.columns.len().div_ceil(PANEL));
     let weights = if let Right::Weights(weights) = &job.b { Some(weights) } else { None };
     let four_bit = weights.is_some_and(|weights| weights.blocks().bits == 4);
-    let group = weights.filter(|_| job.a.domain == DType::F32).map(|weights| (1 << weights.blocks().group_shift.min(7)).min(if four_bit { 32 } else { MAX_GROUP }));
+    let group = weights
+        .filter(|_| job.a.domain == DType::F32)
+        .map(|weights| (1 << weights.blocks().group_shift.min(7)).min(if four_bit { 32 } else { MAX_GROUP }));
     // One row uses each code once, so its kernel splits the nibbles itself.
     let nibbles = four_bit && rows == 1 && dot != Dot::Pairs;
     let most = DEPTHS[usize::from(rows < 4)];
@@ -51,7 +53,10 @@ pub(super) fn multiply(job: &Job, dot: Dot, block: &mut Block, scratch: &mut [V]
             words_mut(values)[depth.len()..].fill(flip(job.a.operand.dtype));
             job.a.widen(values);
             if group.is_some() {
-                values.chunks_mut(span / 4).zip(&mut row_scales[i * groups..]).for_each(|(values, scale)| *scale = round(values));
+                values
+                    .chunks_mut(span / 4)
+                    .zip(&mut row_scales[i * groups..])
+                    .for_each(|(values, scale)| *scale = round(values));
             } else {
                 block.row_sums[i] = block.row_sums[i].wrapping_add(recentre(values, job.a.operand.dtype).lanes()[0]);
             }
@@ -63,15 +68,26 @@ pub(super) fn multiply(job: &Job, dot: Dot, block: &mut Block, scratch: &mut [V]
             pack_bytes(b, job.b_start(b, block), &depth, block, packed, scratch);
         }
         let staged = carve(&mut scratch, padded * 4).as_chunks_mut().0;
-        let columns: &mut [[[V; 2]; 2]] = bytemuck::cast_slice_mut(carve(&mut scratch, group.map_or(0, |_| groups * 16)));
+        let columns: &mut [[[V; 2]; 2]] =
+            bytemuck::cast_slice_mut(carve(&mut scratch, group.map_or(0, |_| groups * 16)));
         for p in 0..panels {
             let panel = block.columns.start / PANEL + p;
-            let codes = weights.map_or_else(|| packed[p * padded / 2..][..padded / 2].as_chunks().0, |weights| weights.codes(panel, &depth));
+            let codes = weights.map_or_else(
+                || packed[p * padded / 2..][..padded / 2].as_chunks().0,
+                |weights| weights.codes(panel, &depth),
+            );
             if let (Some(weights), Some(_)) = (weights, group) {
                 let (tables, bias) = (weights.tables(panel, &depth, scratch), V::float(dot.bias().into()));
-                columns.iter_mut().enumerate().for_each(|(g, column)| *column = tables.linear(depth.start + g * span, bias));
+                columns
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(g, column)| *column = tables.linear(depth.start + g * span, bias));
             }
-            let b = if nibbles || !four_bit && dot == (Dot::Bytes { bias: 0 }) { codes } else { stage(codes, four_bit, dot, staged) };
+            let b = if nibbles || !four_bit && dot == (Dot::Bytes { bias: 0 }) {
+                codes
+            } else {
+                stage(codes, four_bit, dot, staged)
+            };
             let mut i = 0;
             while i < rows {
                 let height = if rows - i >= 4 { 4 } else { 1 };
@@ -105,10 +121,14 @@ fn recentre(values: &mut [V], dtype: DType) -> V {
 /// Narrows a row of A for its kernel. `Pairs` takes the even bytes of each word of B first.
 fn narrow(values: &[V], dot: Dot, into: &mut [V]) {
     if dot == Dot::Pairs {
-        into.iter_mut().zip(values.as_chunks().0).for_each(|(to, [a, b])| *to = a.swap_middle().narrow_ints(b.swap_middle()));
+        into.iter_mut()
+            .zip(values.as_chunks().0)
+            .for_each(|(to, [a, b])| *to = a.swap_middle().narrow_ints(b.swap_middle()));
     } else {
         let quads = values.as_chunks().0;
-        into.iter_mut().zip(quads).for_each(|(to, [a, b, c, d])| *to = a.narrow_ints(*b).narrow_shorts(c.narrow_ints(*d)));
+        into.iter_mut()
+            .zip(quads)
+            .for_each(|(to, [a, b, c, d])| *to = a.narrow_ints(*b).narrow_shorts(c.narrow_ints(*d)));
     }
 }
 
@@ -116,7 +136,11 @@ fn narrow(values: &[V], dot: Dot, into: &mut [V]) {
 #[inline(never)]
 fn stage<'a>(codes: &[[V; 2]], four_bit: bool, dot: Dot, into: &'a mut [[V; 2]]) -> &'a [[V; 2]] {
     #[inline(always)]
-    fn expand<'a, const N: usize>(codes: &[[V; 2]], into: &'a mut [[V; 2]], rows: impl Fn([V; 2]) -> [[V; 2]; N]) -> &'a [[V; 2]] {
+    fn expand<'a, const N: usize>(
+        codes: &[[V; 2]],
+        into: &'a mut [[V; 2]],
+        rows: impl Fn([V; 2]) -> [[V; 2]; N],
+    ) -> &'a [[V; 2]] {
         into.as_chunks_mut().0.iter_mut().zip(codes).for_each(|(to, &words)| *to = rows(words));
         &into[..codes.len() * N]
     }

@@ -68,7 +68,8 @@ pub(super) fn plan(planner: &mut Planner, op: &Product, target: Target) {
             let pitch = columns.len().next_multiple_of(32) / 4 + 4;
             let sums = carve(&mut scratch, (rows.len() + micro::MAX_ROWS) * pitch * 4);
             let row_sums = bytemuck::cast_slice_mut(carve(&mut scratch, rows.len().next_multiple_of(16)));
-            let mut block = Block { plane: 0, rows, columns, sums, pitch, row_sums, column_sums: carve(&mut scratch, pitch * 4) };
+            let mut block =
+                Block { plane: 0, rows, columns, sums, pitch, row_sums, column_sums: carve(&mut scratch, pitch * 4) };
             for plane in tile.planes() {
                 block.plane = plane;
                 match &method {

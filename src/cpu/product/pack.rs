@@ -29,7 +29,15 @@ impl Panels {
     }
 
     /// Packs the matrix that starts at `at`.
-    pub fn pack(&self, x: &Reader, at: usize, line_step: usize, depth_step: usize, into: &mut [V], mut scratch: &mut [V]) {
+    pub fn pack(
+        &self,
+        x: &Reader,
+        at: usize,
+        line_step: usize,
+        depth_step: usize,
+        into: &mut [V],
+        mut scratch: &mut [V],
+    ) {
         let line = |index: usize| at + index.min(self.lines - 1) * line_step;
         if self.width == 1 {
             for (index, panel) in into.chunks_mut(self.pitch() / 4).take(self.lines).enumerate() {
@@ -43,8 +51,14 @@ impl Panels {
             for (p, panel) in into.chunks_mut(self.pitch() / 4).take(self.count()).enumerate() {
                 for group in 0..self.width / 4 {
                     let mut index = p * self.per_panel + 4 * group..;
-                    let runs = buffers.each_mut().map(|buffer| x.run(line(index.next().unwrap_or(0)), depth_step, self.depth, buffer));
-                    if self.width == 4 { transpose::<4>(runs, panel) } else { transpose::<8>(runs, &mut panel[group..]) }
+                    let runs = buffers
+                        .each_mut()
+                        .map(|buffer| x.run(line(index.next().unwrap_or(0)), depth_step, self.depth, buffer));
+                    if self.width == 4 {
+                        transpose::<4>(runs, panel)
+                    } else {
+                        transpose::<8>(runs, &mut panel[group..])
+                    }
                 }
             }
         }
@@ -52,14 +66,24 @@ impl Panels {
 
     /// Packs from a source that gives all lines at one step of K.
     #[inline]
-    fn pack_steps<T>(&self, source: &T, into: &mut [V], mut scratch: &mut [V], step: impl for<'b> Fn(&'b T, usize, &'b mut [V]) -> &'b [V]) {
+    fn pack_steps<T>(
+        &self,
+        source: &T,
+        into: &mut [V],
+        mut scratch: &mut [V],
+        step: impl for<'b> Fn(&'b T, usize, &'b mut [V]) -> &'b [V],
+    ) {
         let mut buffers = [(); 4].map(|()| carve(&mut scratch, self.lines + 8));
         // Four steps at a time fill whole cache lines of each panel.
         for first in (0..self.depth).step_by(4) {
             let mut k = first..;
             let runs = buffers.each_mut().map(|buffer| step(source, k.next().unwrap_or(0).min(self.depth - 1), buffer));
             let into = &mut into[first * self.width / 4..];
-            if self.width == 4 { scatter::<1>(runs, self.pitch() / 4, into) } else { scatter::<2>(runs, self.pitch() / 4, into) }
+            if self.width == 4 {
+                scatter::<1>(runs, self.pitch() / 4, into)
+            } else {
+                scatter::<2>(runs, self.pitch() / 4, into)
+            }
         }
     }
 }
@@ -98,7 +122,8 @@ impl Patches<'_> {
     /// One tap of one channel, for each pixel.
     fn tap<'b>(&self, k: usize, buffer: &'b mut [V]) -> &'b [V] {
         let (Window { image, size, strides, dilations, before, output }, x) = (*self.window, &self.x.operand);
-        let corner = [(0, k / size[1] % size[0]), (1, k % size[1])].map(|(i, tap)| (tap * dilations[i]) as i64 - before[i] as i64);
+        let corner = [(0, k / size[1] % size[0]), (1, k % size[1])]
+            .map(|(i, tap)| (tap * dilations[i]) as i64 - before[i] as i64);
         let [rows, columns] = [0, 1].map(|i| inside(corner[i], strides[i], output[i], image[i]));
         let channel = self.at + k / self.window.taps() * x.strides[x.strides.len() - 3];
         let position = |i: usize, at: usize| (corner[i] + (at * strides[i]) as i64) as usize;

@@ -2,7 +2,7 @@
 
 use super::dots::Dot;
 use super::micro::Kernel;
-use super::{Planner, Right};
+use super::{Planner, Right, gemv};
 use crate::cpu::simd::{SIGN, V};
 use crate::op::Product;
 use crate::quant::Encoding;
@@ -32,7 +32,7 @@ const DOTS: &[&str] = if cfg!(target_feature = "relaxed-simd") { &["relaxed-dot"
 
 pub const MAX_TILE_ROWS: usize = 256;
 /// The multiply-adds of one task, which is also the longest that the page's thread is held without workers.
-const MAX_TILE_COST: u64 = if cfg!(target_feature = "simd128") { 1 << 27 } else { 1 << 25 };
+const MAX_TILE_COST: u64 = if cfg!(target_feature = "simd128") { 1 << 26 } else { 1 << 24 };
 
 pub fn variants(class: Class) -> Vec<&'static str> {
     match class.family() {
@@ -55,7 +55,7 @@ impl Traits {
         // Only x86 gives the NaN of ∞ - ∞ a sign.
         let infinity = std::hint::black_box(V::float(f32::INFINITY));
         let x86 = std::hint::black_box(infinity.fsub(infinity)).lanes()[0] & SIGN != 0;
-        Self { x86, exact_bias: [0, 128].into_iter().find(|&bias| Dot::is_exact(bias, -128..=127)) }
+        Self { x86, exact_bias: [0, 128].into_iter().find(|&bias| Dot::Bytes { bias }.is_exact(-128..=127)) }
     }
 }
 
@@ -79,7 +79,7 @@ pub(super) fn method(planner: &Planner, op: &Product, b: &Right) -> Method {
             // Raw 4-bit codes are exact everywhere. Where the 32-bit form is several instructions, sums stay 16-bit.
             (Some(blocks), exact) if blocks.bits == 4 => exact.map_or(Dot::Shorts, |_| Dot::Bytes { bias: 0 }),
             (_, Some(bias)) => Dot::Bytes { bias },
-            (Some(blocks), None) if blocks.small_codes && Dot::is_exact(64, -64..=64) => Dot::Bytes { bias: 64 },
+            (Some(blocks), None) if blocks.small_codes && Dot::SmallBytes.is_exact(-64..=64) => Dot::SmallBytes,
             _ => Dot::Pairs,
         });
     }
@@ -87,6 +87,20 @@ pub(super) fn method(planner: &Planner, op: &Product, b: &Right) -> Method {
     match b {
         Right::Matrix(_) if chosen.is_none() && op.k <= 8 && op.n() <= 8 && m <= 8 => Method::Tiny,
         Right::Matrix(_) if m <= 2 => Method::Gemv,
+        // Packing pays from about here, and sooner where it is a plain copy or is not needed.
+        Right::Matrix(b)
+            if chosen.is_none()
+                && op.k >= 64
+                && m <= if gemv::runs_along_k(b) {
+                    gemv::MAX_ROWS
+                } else if op.n() >= 128 {
+                    4
+                } else {
+                    0
+                } =>
+        {
+            Method::Gemv
+        }
         Right::Weights(_) if m == 1 && blocks.is_some() => Method::Gemv,
         Right::Weights(_) if m <= 2 => Method::Float(&FEW_ROWS[m - 1]),
         _ => Method::Float(&VARIANTS[chosen.unwrap_or(usize::from(!traits.x86 && op.n() > 8))]),
@@ -98,6 +112,7 @@ pub(super) fn tile([planes, m, n]: [usize; 3], k: usize, method: &Method, tasks:
     let (unit_rows, widest) = match method {
         Method::Float(variant) if variant.kernel.rows > 2 => (variant.kernel.rows, 256),
         Method::Integer(_) if m >= 4 => (4, 512),
+        Method::Gemv if m > 2 => (1, 1024),
         _ => (1, 4096),
     };
     let size = |extent: usize, cuts: usize, unit: usize| extent.div_ceil(cuts).next_multiple_of(unit);
@@ -107,7 +122,7 @@ pub(super) fn tile([planes, m, n]: [usize; 3], k: usize, method: &Method, tasks:
         let (tiles, cost) = (m.div_ceil(rows) * n.div_ceil(columns), rows.max(4) as u64 * columns as u64 * k as u64);
         let fine = planes * tiles >= tasks && cost <= MAX_TILE_COST;
         // Each cut makes one operand be packed once more, so cut the longer side.
-        match (fine, rows > unit_rows.max(4), columns > 16) {
+        match (fine, rows > gemv::MAX_ROWS, columns > 16) {
             (false, true, more) if rows > columns || !more => cuts[0] += cuts[0].div_ceil(8),
             (false, _, true) => cuts[1] += cuts[1].div_ceil(8),
             _ => return [(planes * tiles / tasks).clamp(1, planes), rows, columns],
@@ -122,7 +137,9 @@ mod tests {
     #[test]
     fn tiles_are_short_and_numerous_enough() {
         let method = Method::Float(&VARIANTS[0]);
-        for (extents, k) in [([1, 1024, 1024], 1024), ([1, 16, 384], 384), ([12, 512, 512], 64), ([1, 300, 300], 50_000)] {
+        for (extents, k) in
+            [([1, 1024, 1024], 1024), ([1, 16, 384], 384), ([12, 512, 512], 64), ([1, 300, 300], 50_000)]
+        {
             let tile = tile(extents, k, &method, 8);
             assert!((0..3).map(|i| extents[i].div_ceil(tile[i])).product::<usize>() >= 8, "{extents:?}: {tile:?}");
             assert!((tile[1] * tile[2] * k) as u64 <= MAX_TILE_COST && tile[1] <= MAX_TILE_ROWS);

@@ -101,7 +101,9 @@ impl WeightsReader {
     pub fn tables<'a>(&'a self, panel: usize, depth: &Range<usize>, mut scratch: &'a mut [V]) -> Tables<'a> {
         let blocks = self.blocks();
         let groups = depth.start >> blocks.group_shift..(depth.end.saturating_sub(1) >> blocks.group_shift) + 1;
-        let mut table = |section| self.rows(section, panel, groups.clone(), carve(&mut scratch, groups.len() * PANEL)).as_chunks().0;
+        let mut table = |section| {
+            self.rows(section, panel, groups.clone(), carve(&mut scratch, groups.len() * PANEL)).as_chunks().0
+        };
         let scales = table(Section::Scales);
         let second = if blocks.second == Second::Absent { &[] } else { table(Section::Second) };
         Tables { blocks, first_group: groups.start, scales, second }
@@ -120,7 +122,12 @@ impl WeightsReader {
         };
         let values = carve(&mut scratch, depth.len().next_multiple_of(MIN_GROUP) * PANEL);
         let dequantize = if blocks.bits == 4 { dequantize::<4> } else { dequantize::<8> };
-        dequantize(self.codes(panel, &depth), &self.tables(panel, &depth, scratch), depth.start, values.as_chunks_mut().0);
+        dequantize(
+            self.codes(panel, &depth),
+            &self.tables(panel, &depth, scratch),
+            depth.start,
+            values.as_chunks_mut().0,
+        );
         values
     }
 }

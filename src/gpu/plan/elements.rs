@@ -46,7 +46,12 @@ pub(super) fn embedding(planner: &mut Planner, op: &Embedding, out: Output) {
         dispatch.read_singly(&ids);
         let weights = bind_weights(&mut dispatch, piece, 2);
         dispatch.table(0, &[1, out.len / piece.k], &[ids, weights]);
-        dispatch.set(&[(EXTENT, op.columns), (DEPTH, piece.k), (COLUMNS, piece.columns), (FIRST_COLUMN, piece.first_column)]);
+        dispatch.set(&[
+            (EXTENT, op.columns),
+            (DEPTH, piece.k),
+            (COLUMNS, piece.columns),
+            (FIRST_COLUMN, piece.first_column),
+        ]);
         planner.launch_units(dispatch, Binding::Buffer(out.buffer), out.len);
     }
 }

@@ -73,19 +73,27 @@ impl Dispatch {
     fn set_window(&mut self, window: &Window) {
         let Window { image, size, strides, dilations, before, output } = *window;
         let pairs = [image, size, strides, dilations, before, output];
-        self.words[word::window::IMAGE..].iter_mut().zip(pairs.as_flattened()).for_each(|(to, &from)| *to = from as u32);
+        self.words[word::window::IMAGE..]
+            .iter_mut()
+            .zip(pairs.as_flattened())
+            .for_each(|(to, &from)| *to = from as u32);
     }
 
     /// Binds the next input. Its fours run along the axis `along`, or are taken anywhere if there is none.
     fn read(&mut self, x: &Operand, along: Option<usize>) {
-        let aligned = |axis| x.offset.is_multiple_of(4) && x.strides.iter().enumerate().all(|(i, stride)| i == axis || stride % 4 == 0);
+        let aligned = |axis| {
+            x.offset.is_multiple_of(4) && x.strides.iter().enumerate().all(|(i, stride)| i == axis || stride % 4 == 0)
+        };
         let how = match (x.source, along.map(|axis| (axis, x.strides[axis]))) {
             (Source::Constant(_), _) => access::CONSTANT,
             (_, Some((_, 0))) => access::SAME,
             (_, Some((axis, 1))) if aligned(axis) => access::ALIGNED,
             _ => access::SCATTERED,
         };
-        self.bind(if let Source::Buffer(buffer) = x.source { Binding::Buffer(buffer) } else { Binding::None }, how + x.dtype as u32);
+        self.bind(
+            if let Source::Buffer(buffer) = x.source { Binding::Buffer(buffer) } else { Binding::None },
+            how + x.dtype as u32,
+        );
     }
 
     /// Binds the next input, whose fours run along its last axis.

@@ -46,8 +46,13 @@ pub(super) fn bind_weights(dispatch: &mut Dispatch, piece: &Packed, rank: usize)
         Encoding::Quantized(blocks) => {
             let [scales, second] = [Section::Scales, Section::Second].map(|section| piece.section(section));
             let size = blocks.table.size();
-            dispatch.set(&[(word::SCALES, scales.0 / size), (word::SECOND, second.0 / size), (word::TABLE_STEP, scales.1 / size)]);
-            dispatch.set(&[(word::GROUP_SHIFT, blocks.group_shift as usize), (word::ZERO, blocks.zero.to_bits() as usize)]);
+            dispatch.set(&[
+                (word::SCALES, scales.0 / size),
+                (word::SECOND, second.0 / size),
+                (word::TABLE_STEP, scales.1 / size),
+            ]);
+            dispatch
+                .set(&[(word::GROUP_SHIFT, blocks.group_shift as usize), (word::ZERO, blocks.zero.to_bits() as usize)]);
             dispatch.flags[flag::SECOND] = blocks.second as u32;
             (blocks.table, if blocks.bits == 4 { Right::FourBit } else { Right::EightBit }, 4)
         }
@@ -143,7 +148,12 @@ impl Part<'_> {
     }
 
     fn describe_result(&self, dispatch: &mut Dispatch) {
-        dispatch.set(&[(ROWS, self.op.m()), (COLUMNS, self.columns), (ROW_LENGTH, self.op.n()), (FIRST_COLUMN, self.first_column)]);
+        dispatch.set(&[
+            (ROWS, self.op.m()),
+            (COLUMNS, self.columns),
+            (ROW_LENGTH, self.op.n()),
+            (FIRST_COLUMN, self.first_column),
+        ]);
     }
 
     /// Binds operands of the epilogue, and describes them in a table.
@@ -155,30 +165,46 @@ impl Part<'_> {
 
     fn add_epilogue(&self, dispatch: &mut Dispatch, epilogue: &FloatEpilogue) {
         self.add_operands(dispatch, 1, [epilogue.c, epilogue.bias]);
-        dispatch.set(&[(word::ALPHA, epilogue.alpha.to_bits() as usize), (word::BETA, epilogue.beta.to_bits() as usize)]);
+        dispatch
+            .set(&[(word::ALPHA, epilogue.alpha.to_bits() as usize), (word::BETA, epilogue.beta.to_bits() as usize)]);
         dispatch.flags[flag::FINISH] = epilogue.activation as u32;
     }
 
     fn float(&self, planner: &mut Planner, epilogue: &FloatEpilogue, out: Binding) {
         let (abilities, op) = (planner.abilities, self.op);
         let usable = |variant: &Variant| self.right != Right::Image || matches!(variant, Variant::Tile(_));
-        let chosen = planner.choices.get(Class::of_float(op)).and_then(|index| float_variants(abilities).nth(index)).filter(usable);
+        let chosen = planner
+            .choices
+            .get(Class::of_float(op))
+            .and_then(|index| float_variants(abilities).nth(index))
+            .filter(usable);
         let suits = |variant: &Variant| match variant {
             _ if chosen.is_some() => chosen.is_some_and(|chosen| chosen.name() == variant.name()),
             Variant::Tile(tile) => abilities.large || *tile == &TILES[0],
-            Variant::Direct(direct) => usable(variant) && (op.m() <= 2 * direct.rows || abilities.large || !direct.teams) && if direct.teams { direct.rows > 1 || op.m() <= 2 } else { op.k <= 8 },
+            Variant::Direct(direct) => {
+                usable(variant)
+                    && (op.m() <= 2 * direct.rows || abilities.large || !direct.teams)
+                    && if direct.teams { direct.rows > 1 || op.m() <= 2 } else { op.k <= 8 }
+            }
         };
         let cuts = float_variants(abilities).filter(suits).map(|variant| (variant, self.best_cut(abilities, variant)));
         let (variant, cut) = cuts.min_by(|a, b| a.1.time.total_cmp(&b.1.time)).expect("the modest tile always fits");
 
         let (mut dispatch, workgroups) = self.start(&cut, matches!(variant, Variant::Direct(_)));
-        dispatch.flags[flag::A_TRANSPOSED] = (op.a.row_step() < op.a.step()).into();
+        if let Variant::Tile(tile) = variant {
+            dispatch.flags[flag::A_TRANSPOSED] = (op.a.row_step() < op.a.step()).into();
+            dispatch.flags[flag::RAGGED_K] = (!op.k.is_multiple_of(tile.depth)).into();
+        }
         if self.splits(&cut) == 1 {
             self.add_epilogue(&mut dispatch, epilogue);
             return planner.launch(dispatch, out, workgroups, 1);
         }
-        let (nothing, partials) = (Operand::float(0.0, op.shape.len()), planner.temporary(self.splits(&cut) * self.partial_words()));
-        self.add_epilogue(&mut dispatch, &FloatEpilogue { alpha: 1.0, beta: 0.0, c: nothing, bias: nothing, activation: Function::Identity });
+        let (nothing, partials) =
+            (Operand::float(0.0, op.shape.len()), planner.temporary(self.splits(&cut) * self.partial_words()));
+        self.add_epilogue(
+            &mut dispatch,
+            &FloatEpilogue { alpha: 1.0, beta: 0.0, c: nothing, bias: nothing, activation: Function::Identity },
+        );
         dispatch.set(&[(ROW_LENGTH, self.columns.next_multiple_of(4)), (FIRST_COLUMN, 0)]);
         planner.launch(dispatch, partials, workgroups, 1);
 
@@ -196,8 +222,10 @@ impl Part<'_> {
         let most = (MAX_PARTIAL_BYTES / 4 / self.partial_words()).min(self.op.k / (2 * SPLIT_UNIT)).min(256);
         // Once the GPU is full, splitting only adds work.
         let most = most.min(abilities.busy_units() * 64 / self.partial_words());
-        let candidates = [1, 2, 3, 4, 6, 8, 12, 16, 32, 64, 128, 256].into_iter().filter(|&splits| splits <= most.max(1));
-        let cuts = candidates.map(|splits| self.cut(abilities, variant, self.op.k.div_ceil(splits).max(1).next_multiple_of(SPLIT_UNIT)));
+        let candidates =
+            [1, 2, 3, 4, 6, 8, 12, 16, 32, 64, 128, 256].into_iter().filter(|&splits| splits <= most.max(1));
+        let cuts = candidates
+            .map(|splits| self.cut(abilities, variant, self.op.k.div_ceil(splits).max(1).next_multiple_of(SPLIT_UNIT)));
         cuts.min_by(|a, b| a.time.total_cmp(&b.time)).expect("one split is always allowed")
     }
 
@@ -209,9 +237,10 @@ impl Part<'_> {
                 cut.size = tile.size();
                 let [rows, columns] = cut.size.map(|extent| extent as f32);
                 let (own, depth) = ([tile.rows as f32, 4.0 * tile.quads as f32], tile.depth as f32);
-                let instructions = rows * columns * depth * (1.0 + model::SHARED_READ * (own[0] + own[1]) / (own[0] * own[1]));
+                let instructions =
+                    rows * columns * depth * (1.0 + model::SHARED_READ * (own[0] + own[1]) / (own[0] * own[1]));
                 let work = (instructions + model::STAGING * (rows + columns) * depth) / model::RATE;
-                ((span.div_ceil(tile.depth) + 1) as f32, model::SLAB_LATENCY + work, work)
+                ((span.div_ceil(tile.depth) + 1) as f32, model::SLAB_LATENCY + model::LONE_FACTOR * work, work)
             }
             Variant::Direct(direct) => {
                 let quantized = self.piece.is_some_and(|piece| matches!(piece.encoding, Encoding::Quantized(_)));
@@ -223,37 +252,51 @@ impl Part<'_> {
                     _ => 8,
                 };
                 let quads = self.columns.div_ceil(4).next_power_of_two();
-                let team = if direct.teams { steps.div_ceil(2).next_power_of_two().min(direct.units / adjacent.min(quads)) } else { 1 };
-                let down = self.op.m().div_ceil(direct.rows).next_power_of_two().min((direct.units / team / adjacent).max(1));
+                let team = if direct.teams {
+                    steps.div_ceil(2).next_power_of_two().min(direct.units / adjacent.min(quads))
+                } else {
+                    1
+                };
+                let down =
+                    self.op.m().div_ceil(direct.rows).next_power_of_two().min((direct.units / team / adjacent).max(1));
                 let across = direct.units / team / down;
                 (cut.size, cut.shifts) = ([down * direct.rows, 4 * across], [log2(team), log2(across)]);
                 let per_step = if quantized { 4.0 } else { 1.0 };
-                let work = per_step * direct.units as f32 * (model::DIRECT_STEP + model::DIRECT_ROW * direct.rows as f32) / model::RATE;
+                let work =
+                    per_step * direct.units as f32 * (model::DIRECT_STEP + model::DIRECT_ROW * direct.rows as f32)
+                        / model::RATE;
                 (steps.div_ceil(team) as f32 + 1.0, model::DIRECT_LATENCY + work, work)
             }
         };
         let ([down, across], splits) = (self.tiles(cut.size), self.splits(&cut) as f32);
         let cores = (abilities.busy_units() / 1024) as f32;
         let rounds = ((self.planes * down * across) as f32 * splits / cores).ceil();
-        cut.time = steps * (latency + (rounds - 1.0) * work);
+        cut.time = steps * latency.max(rounds * work + model::SLAB_LATENCY / 2.0);
         if splits > 1.0 {
-            cut.time += model::SECOND_PASS + splits * (model::SPLIT + self.partial_words() as f32 / (model::WORDS * cores));
+            cut.time +=
+                model::SECOND_PASS + splits * (model::SPLIT + self.partial_words() as f32 / (model::WORDS * cores));
         }
         cut
     }
 
     fn integer(&self, planner: &mut Planner, epilogue: &IntegerEpilogue, out: Output) {
         let abilities = planner.abilities;
-        let fills = |tile: &&IntegerTile| tile.side == 8 || abilities.large && self.planes * self.tiles([64; 2]).iter().product::<usize>() >= 100;
+        let fills = |tile: &&IntegerTile| {
+            tile.side == 8 || abilities.large && self.planes * self.tiles([64; 2]).iter().product::<usize>() >= 100
+        };
         let chosen = Class::of_integer(self.op).and_then(|class| planner.choices.get(class));
-        let tile = chosen.and_then(|index| integer_variants(abilities).nth(index)).or(integer_variants(abilities).filter(fills).last());
+        let tile = chosen
+            .and_then(|index| integer_variants(abilities).nth(index))
+            .or(integer_variants(abilities).filter(fills).last());
         let tile = tile.expect("the first needs no feature");
-        let cut = Cut { shader: tile.name, size: [4 * tile.side; 2], span: self.op.k.max(1), shifts: [0; 2], time: 0.0 };
+        let cut =
+            Cut { shader: tile.name, size: [4 * tile.side; 2], span: self.op.k.max(1), shifts: [0; 2], time: 0.0 };
 
         let (mut dispatch, workgroups) = self.start(&cut, false);
         self.add_operands(&mut dispatch, 1, [epilogue.a_zero, epilogue.b_zero, epilogue.bias]);
         self.add_operands(&mut dispatch, 2, [epilogue.factor, epilogue.term]);
-        dispatch.flags[flag::FINISH] = epilogue.mode as u32 + if out.dtype == DType::F32 { flag::FLOAT_RESULT } else { 0 };
+        dispatch.flags[flag::FINISH] =
+            epilogue.mode as u32 + if out.dtype == DType::F32 { flag::FLOAT_RESULT } else { 0 };
         let [low, high] = epilogue.clamp.map(|bits| bits as usize);
         dispatch.set(&[(word::LAST, epilogue.last as u32 as usize), (word::CLAMP_LOW, low), (word::CLAMP_HIGH, high)]);
         planner.launch(dispatch, Binding::Buffer(out.buffer), workgroups, 1);
@@ -270,11 +313,13 @@ mod model {
     /// What a slab or a direct step takes beyond its work when nothing else runs on the core.
     pub const SLAB_LATENCY: f32 = 0.4;
     pub const DIRECT_LATENCY: f32 = 0.5;
+    /// How much longer its work takes then.
+    pub const LONE_FACTOR: f32 = 1.15;
     /// The cost of a direct step, and what each of its rows adds.
     pub const DIRECT_STEP: f32 = 200.0;
     pub const DIRECT_ROW: f32 = 40.0;
     /// The second dispatch of a split product, host time included, and what each split adds to it.
-    pub const SECOND_PASS: f32 = 6.0;
+    pub const SECOND_PASS: f32 = 8.0;
     pub const SPLIT: f32 = 0.1;
     /// The partial sums that one core writes and reads back in a microsecond.
     pub const WORDS: f32 = 2000.0;

@@ -68,7 +68,8 @@ pub(super) fn reduce(planner: &mut Planner, op: &Reduce, out: Binding) {
         let (team, subgroups) = team_for(planner, items, steps, across);
         let chain = steps.div_ceil(team);
         let to_fill = 2 * planner.abilities.busy_units() / items.saturating_mul(team);
-        let splits = if chain >= SPLIT_CHAIN { to_fill.min(chain / SHORTEST_CHAIN) } else { 1 }.max(chain.div_ceil(LONGEST_CHAIN));
+        let splits = if chain >= SPLIT_CHAIN { to_fill.min(chain / SHORTEST_CHAIN) } else { 1 }
+            .max(chain.div_ceil(LONGEST_CHAIN));
         let span = chain.div_ceil(splits) * team * per_step;
         let splits = length.div_ceil(span);
 
@@ -79,10 +80,17 @@ pub(super) fn reduce(planner: &mut Planner, op: &Reduce, out: Binding) {
             dispatch.set(&[(COMPANIONS_IN, companions)]);
         }
         dispatch.table(0, outer, &[x]);
-        let flags = [op.kind as u32, op.x.dtype.wide() as u32, across.into(), source.is_some().into(), (splits > 1).into()];
+        let flags =
+            [op.kind as u32, op.x.dtype.wide() as u32, across.into(), source.is_some().into(), (splits > 1).into()];
         dispatch.flags[flag::reduce::KIND..=flag::reduce::TO_PARTIALS].copy_from_slice(&flags);
         let spacing = if across { UNITS / team } else { 1 };
-        dispatch.set(&[(COLUMNS, columns), (DEPTH, length), (SPAN, span), (SPLITS, splits), (TOTAL_LENGTH, op.shape[op.shape.len() - 1])]);
+        dispatch.set(&[
+            (COLUMNS, columns),
+            (DEPTH, length),
+            (SPAN, span),
+            (SPLITS, splits),
+            (TOTAL_LENGTH, op.shape[op.shape.len() - 1]),
+        ]);
         dispatch.set(&[(TEAM_SHIFT, log2(team)), (SPACING_SHIFT, log2(spacing)), (OUTPUT_STEP, 1)]);
         dispatch.workgroups = splits;
         if splits == 1 {
@@ -111,7 +119,11 @@ pub(super) fn normalize(planner: &mut Planner, op: &Normalize, out: Binding) {
     op.inputs.iter().for_each(|input| dispatch.read_rows(input));
     dispatch.table(0, outer, &op.inputs);
     dispatch.flags[flag::normalize::KIND] = op.kind as u32;
-    dispatch.set(&[(DEPTH, length), (TEAM_SHIFT, log2(team)), (word::normalize::EPSILON, op.epsilon.to_bits() as usize)]);
+    dispatch.set(&[
+        (DEPTH, length),
+        (TEAM_SHIFT, log2(team)),
+        (word::normalize::EPSILON, op.epsilon.to_bits() as usize),
+    ]);
     planner.launch(dispatch, out, rows, UNITS / team);
 }
 
@@ -124,7 +136,8 @@ pub(super) fn top_k(planner: &mut Planner, op: &TopK, out: Binding) {
         // Sorting again only pays if it drops most of what it sorts.
         let sorts = entries.is_none() || op.k <= SORT_SIZE / 4;
         let span = if sorts { (runs * size).next_power_of_two().clamp(2, SORT_SIZE) } else { size };
-        let (next_runs, keep) = if sorts { ((runs * size).div_ceil(span), op.k.min(span)) } else { (runs.div_ceil(2), op.k.min(2 * size)) };
+        let (next_runs, keep) =
+            if sorts { ((runs * size).div_ceil(span), op.k.min(span)) } else { (runs.div_ceil(2), op.k.min(2 * size)) };
 
         let mut dispatch = Dispatch::new(if sorts { "sort" } else { "merge" });
         match entries {

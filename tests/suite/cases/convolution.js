@@ -86,6 +86,19 @@ export default {
     t.agree('conv2d', t.random.reals([1, 3, 20, 20]), t.random.reals([8, 3, 7, 7], 'f16'), { strides: 2, padding: 3 });
   },
 
+  'a residual'(t) {
+    for (const groups of [1, 2, 6]) {
+      const options = { groups, padding: 1, bias: t.random.integers([6]), activation: 'relu' };
+      [
+        [2, 6, 5, 7],
+        [6, 1, 1],
+        [5, 1],
+      ].forEach((shape, index) => {
+        convolve(t, [2, 6, 5, 7], [6, 6 / groups, 3, 3], { ...options, c: laidOut(t.random.integers(shape), index) });
+      });
+    }
+  },
+
   views(t) {
     LAYOUT_NAMES.forEach((_, index) => {
       for (const [groups, side] of [

@@ -128,6 +128,7 @@ export function conv2d(x, filter, options = {}) {
   const exact = addsExactly(bound, grainOf(x.data) * grainOf(filter.data));
   const slack = exact ? undefined : data.map(() => bound * sumError(k));
   const terms = options.bias ? [spread(reshape(options.bias, [outputs, 1, 1]), shape)] : [];
+  if (options.c) terms.push(spread(options.c, shape));
   return finish({ shape, dtype: x.dtype, data, slack }, terms, options.activation);
 }
 

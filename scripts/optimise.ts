@@ -1,0 +1,34 @@
+// Optimises a wasm module with Binaryen, which is wasm-opt as a library. WEBGEMM_NAMES=1 keeps names, for profiles.
+import binaryen from 'binaryen';
+
+/**
+ * Moves each atomic wait into a function of its own. Node 20's baseline compiler corrupts locals that are live across
+ * one, which hangs or traps a worker.
+ */
+function isolateWaits(text: string): string {
+  const offsets = new Set<string>();
+  const calls = text.replaceAll(/\(memory\.atomic\.wait32(?: offset=(\d+))?/g, (_, offset: string = '0') => {
+    offsets.add(offset);
+    return `(call $wait_at_${offset}`;
+  });
+  const wrapper = (offset: string) => `(func $wait_at_${offset} (param i32 i32 i64) (result i32)
+    (memory.atomic.wait32 offset=${offset} (local.get 0) (local.get 1) (local.get 2)))`;
+  return `${calls.slice(0, calls.lastIndexOf(')'))}${[...offsets].map(wrapper).join('\n')})`;
+}
+
+export function optimise(bytes: Uint8Array, goal: 'size' | 'speed'): Uint8Array {
+  binaryen.setOptimizeLevel(goal === 'size' ? 2 : 3);
+  binaryen.setShrinkLevel(goal === 'size' ? 2 : 0);
+  binaryen.setDebugInfo(Boolean(process.env.WEBGEMM_NAMES));
+  // Kernels must stay functions of their own, since V8 optimises a function only between calls.
+  binaryen.setOneCallerInlineMaxSize(goal === 'size' ? -1 : 20);
+  let module = binaryen.readBinary(bytes);
+  module.optimize();
+  const features = module.getFeatures();
+  if (features & binaryen.Features.Atomics) {
+    module = binaryen.parseText(isolateWaits(module.emitText()));
+    module.setFeatures(features);
+  }
+  if (!module.validate()) throw new Error('Binaryen made an invalid module.');
+  return module.emitBinary();
+}
