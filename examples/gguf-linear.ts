@@ -11,9 +11,10 @@ export interface GgufTensor {
 
 export function loadLinear(ctx: Context, { type, dimensions: [k, n], bytes }: GgufTensor) {
   const weights = ctx.weights({ format: 'gguf', type, k, n, data: bytes });
+  const compute = type.startsWith('Q') ? 'int8' : 'f32';
   return {
     /** From [..., inputs] to [..., outputs]. As in llama.cpp, x may be rounded to 8 bits for speed. */
-    apply: (x: Tensor): Tensor => matmul(x, weights, { compute: 'int8' }),
+    apply: (x: Tensor): Tensor => matmul(x, weights, { compute }),
     dispose: () => weights.dispose(),
   };
 }

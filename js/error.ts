@@ -9,7 +9,7 @@ export type ErrorCode =
   | 'load-failed'
   | 'device-lost';
 
-/** The only error that webgemm throws or rejects with. */
+/** What webgemm throws and rejects with. Only an aborted `tune()` differs: it gives its signal's reason. */
 export class WebGemmError extends Error {
   override readonly name: string = 'WebGemmError';
   readonly code: ErrorCode;

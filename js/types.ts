@@ -120,7 +120,7 @@ export interface Tensor extends Disposable {
   array(): Promise<Nested>;
   /** The value of a tensor of one element. */
   item(): Promise<number>;
-  /** webgpu: submits queued work, and returns a new row-major buffer (STORAGE | COPY_SRC) that the caller owns. */
+  /** webgpu: submits queued work, and returns a new row-major buffer (STORAGE | COPY_SRC | COPY_DST) that the caller owns. */
   toGpuBuffer(): GPUBuffer;
   /** Never throws, and is safe twice. Work and reads already started still give their values. */
   dispose(): void;

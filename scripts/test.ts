@@ -6,7 +6,8 @@ import { ensureRust, ensureWasmPack, run } from './toolchain.js';
 
 ensureRust();
 ensureWasmPack();
-run('cargo', ['test', '--locked', '--workspace']);
+// One package at a time: together they would unify their features, and CubeCL would be compiled again.
+for (const name of ['webgemm', 'webgemm-kernels']) run('cargo', ['test', '--locked', '--package', name]);
 
 const capabilities = resolve('target/webdriver.json');
 const chrome = { binary: findProgram('chromium'), args: chromiumFlags(true) };

@@ -75,6 +75,7 @@ pub struct Output {
 }
 
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "an Op is made once and lives on the stack")]
 pub enum Op {
     Map(Map),
     Reduce(Reduce),
@@ -179,7 +180,6 @@ pub enum Rhs {
 
 /// What is done to the sums before they are stored. Its operands have a stride for each axis of the result.
 #[derive(Clone, Debug)]
-#[expect(clippy::large_enum_variant, reason = "an Op is made once and lives on the stack")]
 pub enum Epilogue {
     Float(FloatEpilogue),
     Integer(IntegerEpilogue),

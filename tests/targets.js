@@ -104,6 +104,10 @@ async function inWebKit(settings, report) {
 const wasm = (start, depth, info) => ({ start, options: { backend: 'wasm', ...info }, info, depth });
 const webgpu = (start, depth, gpu) => ({ start, options: { backend: 'webgpu', gpu }, info: {}, depth });
 
+// A software GPU takes up to a few seconds to compile each pipeline. Unless a filter is given, its targets run these.
+const WITH_VARIANTS_AT_EDGES = '^[^[]*$|^(products|integer|reductions|rows)/.*edge';
+const STANDARDS = '^(context|conformance|field)/';
+
 export const TARGETS = {
   node: wasm(inNode, 'medium', { threads: 2 }),
   'chromium-relaxed-1': wasm(inChromium, 'medium', { simd: 'relaxed', threads: 1 }),
@@ -111,10 +115,10 @@ export const TARGETS = {
   'chromium-simd128-1': wasm(inChromium, 'full', { simd: 'simd128', threads: 1 }),
   'chromium-simd128-2': wasm(inChromium, 'medium', { simd: 'simd128', threads: 2 }),
   'chromium-scalar': wasm(inChromium, 'medium', { simd: 'none', threads: 1 }),
-  'chromium-gpu': webgpu(inChromium, 'medium'),
-  'chromium-gpu-baseline': webgpu(inChromium, 'light', { baseline: true }),
+  'chromium-gpu': { ...webgpu(inChromium, 'light'), cases: WITH_VARIANTS_AT_EDGES },
+  'chromium-gpu-baseline': { ...webgpu(inChromium, 'light', { baseline: true }), cases: `${STANDARDS}[^[]*$` },
   'firefox-wasm': wasm(inFirefox, 'medium', { threads: 2 }),
-  'firefox-gpu': webgpu(inFirefox, 'light'),
+  'firefox-gpu': { ...webgpu(inFirefox, 'light'), cases: STANDARDS },
   dawn: webgpu(inDawn, 'medium'),
   'dawn-baseline': webgpu(inDawn, 'light', { baseline: true }),
   'webkit-1': wasm(inWebKit, 'light', { threads: 1 }),
@@ -123,7 +127,7 @@ export const TARGETS = {
 
 /** Runs the cases whose names match `filter` on a target, and calls `report` with each one's result. */
 export function runTarget(name, filter, report) {
-  const { start, depth, ...target } = TARGETS[name];
+  const { start, depth, cases, ...target } = TARGETS[name];
   const { WEBGEMM_THOROUGH, WEBGEMM_FUZZ_ROUNDS } = process.env;
   const fuzzRounds = WEBGEMM_FUZZ_ROUNDS ? Number(WEBGEMM_FUZZ_ROUNDS) : undefined;
   const rotation = Object.keys(TARGETS).indexOf(name);

@@ -2,6 +2,7 @@
 //!
 //! It writes `shaders.txt`, which has a line for each: its name, its number of inputs, a mask of its flags, and its text.
 //! Beside it goes each text as CubeCL emitted it, for reading.
+#![expect(clippy::manual_div_ceil, reason = "a kernel's arithmetic is emitted as it is written")]
 
 #[expect(dead_code, reason = "the planner uses the rest")]
 #[path = "../../src/gpu/abi.rs"]

@@ -83,6 +83,8 @@ pub(super) fn plan(planner: &mut Planner, op: &Reduce, target: Target) -> Result
 }
 
 type States<'a> = [&'a mut [V]; 2];
+/// Fills the states of some outputs, given scratch.
+type Fold<'a> = &'a dyn Fn(Range<usize>, &mut States, &mut [V]);
 
 impl Job {
     /// Leaves in `states` the fold of `part` of each of the rows `at`.
@@ -158,7 +160,7 @@ impl Job {
     }
 
     /// Stores the results of the states that `fold` gives for a tile.
-    fn finish(&self, tile: &mut Tile, mut scratch: &mut [V], fold: &dyn Fn(Range<usize>, &mut States, &mut [V])) {
+    fn finish(&self, tile: &mut Tile, mut scratch: &mut [V], fold: Fold) {
         let (mut states, dtype) = ([(); 2].map(|()| carve(&mut scratch, WIDTH)), tile.dtype());
         let at = tile.columns();
         fold(at.clone(), &mut states, scratch);

@@ -9,14 +9,13 @@ const relative = (wanted) => Math.abs(wanted);
 /** Absolute up to 1, and relative beyond. */
 const mixed = (wanted) => Math.max(1, Math.abs(wanted));
 
-/** WGSL lets a GPU's own exp and log be coarser than the polynomials of wasm, so each back end has its bound. */
 const FUNCTIONS = {
-  exp: { exact: Math.exp, span: 80, unit: relative, wasm: 3e-7, webgpu: 1e-5 },
-  log: { exact: Math.log, span: 80, from: Math.exp, unit: mixed, wasm: 3e-7, webgpu: 1e-6 },
-  tanh: { exact: Math.tanh, span: 12, unit: mixed, wasm: 5e-7, webgpu: 1e-6 },
-  sigmoid: { exact: ACTIVATIONS.sigmoid, span: 20, unit: mixed, wasm: 3e-7, webgpu: 1e-6 },
-  gelu: { exact: ACTIVATIONS.gelu, span: 12, unit: mixed, wasm: 5e-7, webgpu: 1e-6 },
-  'gelu-tanh': { exact: ACTIVATIONS['gelu-tanh'], span: 12, unit: mixed, wasm: 5e-7, webgpu: 1e-6 },
+  exp: { exact: Math.exp, span: 80, unit: relative, bound: 3e-7 },
+  log: { exact: Math.log, span: 80, from: Math.exp, unit: mixed, bound: 3e-7 },
+  tanh: { exact: Math.tanh, span: 12, unit: mixed, bound: 5e-7 },
+  sigmoid: { exact: ACTIVATIONS.sigmoid, span: 20, unit: mixed, bound: 3e-7 },
+  gelu: { exact: ACTIVATIONS.gelu, span: 12, unit: mixed, bound: 5e-7 },
+  'gelu-tanh': { exact: ACTIVATIONS['gelu-tanh'], span: 12, unit: mixed, bound: 5e-7 },
 };
 /** The root mean square of the error, over that of the exact product, for activations close to a normal distribution. */
 const INT8_BOUND = 0.012;
@@ -27,7 +26,7 @@ export default {
   async 'of the functions'(t) {
     const count = t.byDepth(20000, 100000);
     const lines = [];
-    for (const [name, { exact, span, from = Number, unit, [t.ctx.backend]: bound }] of Object.entries(FUNCTIONS)) {
+    for (const [name, { exact, span, from = Number, unit, bound }] of Object.entries(FUNCTIONS)) {
       // Half of the points cover the span evenly, and half crowd toward zero.
       const x = plain([count], 'f32', (i) => from(span * t.random.real(-1, 1) ** (i % 2 ? 1 : 5)));
       const result = t.ctx.scope(() =>
