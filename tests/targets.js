@@ -132,7 +132,7 @@ export function runTarget(name, filter, report) {
   const fuzzRounds = WEBGEMM_FUZZ_ROUNDS ? Number(WEBGEMM_FUZZ_ROUNDS) : undefined;
   const rotation = Object.keys(TARGETS).indexOf(name);
   return start(
-    { ...target, filter, rotation, fuzzRounds, depth: WEBGEMM_THOROUGH === '1' ? 'thorough' : depth },
+    { ...target, filter: filter ?? cases, rotation, fuzzRounds, depth: WEBGEMM_THOROUGH === '1' ? 'thorough' : depth },
     report,
   );
 }
