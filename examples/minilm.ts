@@ -21,15 +21,14 @@ export function loadMiniLM(ctx: Context, safetensors: ArrayBuffer, { bits }: { b
   const owned: (Tensor | Weights)[] = [];
   const own = <T extends Tensor | Weights>(value: T) => (owned.push(value), value);
   const constant = (name: string) => own(ctx.tensor(parameter(name).data, parameter(name).shape));
-  const pack = (data: Float32Array, n: number, quantize?: { bits: 4 | 8; blockSize?: number }) =>
+  const pack = (data: Float32Array, n: number, quantize?: { bits: 4 | 8 }) =>
     own(ctx.weights({ format: 'dense', layout: 'nk', data, k: data.length / n, n, quantize }));
 
   /** Several layers that read the same input become one product. */
   function linear(...names: string[]) {
     const stacked = (part: string) => join(names.map((name) => parameter(`${name}.${part}`).data));
     const bias = own(ctx.tensor(stacked('bias')));
-    // Longer blocks are faster, and with 8 bits they cost little accuracy.
-    const weights = pack(stacked('weight'), bias.shape[0]!, bits && { bits, blockSize: bits === 8 ? 128 : 32 });
+    const weights = pack(stacked('weight'), bias.shape[0]!, bits && { bits });
     return (x: Tensor, fused?: { c?: Tensor; activation?: Activation }) =>
       matmul(x, weights, { bias, compute: bits && 'int8', ...fused });
   }

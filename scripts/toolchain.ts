@@ -6,7 +6,7 @@ import { delimiter, join } from 'node:path';
 import which from 'which';
 
 export const TARGET = 'wasm32-unknown-unknown';
-const RUST = { least: 95, conda: '1.96.0' };
+const RUST = { least: 96, conda: '1.96.0' };
 const CACHE = join(homedir(), '.cache', 'webgemm');
 const [CONDA, TOOLS] = [join(CACHE, 'rust'), join(CACHE, 'tools')];
 
@@ -19,15 +19,16 @@ const output = (program: string, ...args: string[]): string =>
 
 const has = (program: string): boolean => which.sync(program, { nothrow: true }) !== null;
 
+const rustIsRecent = (): boolean => Number(/^rustc 1\.(\d+)/.exec(output('rustc', '--version'))?.[1]) >= RUST.least;
+
 function rustIsComplete(): boolean {
-  const minor = Number(/^rustc 1\.(\d+)/.exec(output('rustc', '--version'))?.[1]);
   const parts = [TARGET, 'src'].map((part) => join(output('rustc', '--print', 'sysroot'), 'lib', 'rustlib', part));
-  return minor >= RUST.least && parts.every((part) => existsSync(part));
+  return rustIsRecent() && parts.every((part) => existsSync(part));
 }
 
 export function ensureRust(): void {
   process.env.PATH = [join(TOOLS, 'bin'), join(CONDA, 'bin'), process.env.PATH].join(delimiter);
-  if (!rustIsComplete() && has('rustup')) {
+  if (rustIsRecent() && !rustIsComplete() && has('rustup')) {
     spawnSync('rustup', ['component', 'add', 'rust-src', `rust-std-${TARGET}`, 'clippy', 'rustfmt'], {
       stdio: 'inherit',
     });

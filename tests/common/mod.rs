@@ -10,7 +10,8 @@ use webgemm::tensor::Tensor;
 use webgemm::tuning::{Class, Family};
 
 fn upload(engine: &mut Engine<Cpu>, shape: [usize; 2], seed: usize) -> (Tensor, Vec<f32>) {
-    let values: Vec<f32> = (0..shape[0] * shape[1]).map(|i| ((i % 97 * (i % 89) + seed * i) % 11) as f32 - 5.0).collect();
+    let values: Vec<f32> =
+        (0..shape[0] * shape[1]).map(|i| ((i % 97 * (i % 89) + seed * i) % 11) as f32 - 5.0).collect();
     let tensor = (engine as &mut Engine).empty(&shape, DType::F32, Purpose::Upload).expect("room");
     engine.backend.write(tensor.storage.buffer, 0, bytemuck::cast_slice(&values));
     (tensor, values)
