@@ -180,6 +180,7 @@ pub enum Rhs {
 
 /// What is done to the sums before they are stored. Its operands have a stride for each axis of the result.
 #[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "as for Op; with 32-bit sizes it is under the threshold")]
 pub enum Epilogue {
     Float(FloatEpilogue),
     Integer(IntegerEpilogue),
