@@ -2,10 +2,10 @@
 import { defaultDevice, devicePut, getWebGPUDevice, init, jit, lax, nn, numpy as np } from '@jax-js/jax';
 import type { Operand } from '../operands.ts';
 import { LAYER_NORM_EPSILON, type Workload } from '../workloads.ts';
-import { withCoreCount, type Environment, type Job, type Library } from './library.ts';
+import type { Environment, Job, Library } from './library.ts';
 
-export async function open({ backend, threads }: Environment): Promise<Library> {
-  const devices = await withCoreCount(threads, () => init(backend));
+export async function open({ backend }: Environment): Promise<Library> {
+  const devices = await init(backend);
   if (!devices.includes(backend)) throw new Error(`jax-js could not start its ${backend} back end`);
   defaultDevice(backend);
   if (backend === 'webgpu') await skipEmptyReads();

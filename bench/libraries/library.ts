@@ -41,7 +41,8 @@ const ADAPTERS = {
   webgemm: () => import('./webgemm.ts'),
   onnxruntime: () => import('./onnxruntime.ts'),
   tfjs: () => import('./tfjs.ts'),
-  jax: () => import('./jax.ts'),
+  // It sizes its pool as it is imported.
+  jax: ({ threads }: Environment) => withCoreCount(threads, () => import('./jax.ts')),
 };
 
 export type LibraryName = keyof typeof ADAPTERS;
@@ -72,7 +73,7 @@ export const PEER_FILES: Record<Backend, string[]> = {
 
 /** A peer's thread count is global and set once, so a page can open it for one count only. */
 export async function openLibrary(name: LibraryName, environment: Environment): Promise<Library> {
-  return (await ADAPTERS[name]()).open(environment);
+  return (await ADAPTERS[name](environment)).open(environment);
 }
 
 /** Runs `body` while the browser reports `cores` cores, for the peers that size their pools by nothing else. */
