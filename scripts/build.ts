@@ -1,67 +1,11 @@
 // Builds pkg/. With arguments, it builds only those modules and the scripts: `npm run build -- relaxed webgpu`.
 // With `--scripts` alone, it builds no module.
-import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { build, type Plugin } from 'esbuild';
-import { optimise } from './optimise.js';
+import { buildModules, GLUES, type Glue, modified, MODULES } from './modules.js';
 import { reportSizes } from './sizes.js';
-import { ensureRust, run, TARGET } from './toolchain.js';
-
-type Glue = 'cpu' | 'threads' | 'gpu';
-
-/** The modules, each with the instruction sets that it may use. */
-const MODULES: Record<string, { glue: Glue; features: string[] }> = {
-  webgpu: { glue: 'gpu', features: [] },
-  relaxed: { glue: 'cpu', features: ['simd128', 'relaxed-simd'] },
-  simd128: { glue: 'cpu', features: ['simd128'] },
-  none: { glue: 'cpu', features: [] },
-  'relaxed-threads': { glue: 'threads', features: ['simd128', 'relaxed-simd', 'atomics'] },
-  'simd128-threads': { glue: 'threads', features: ['simd128', 'atomics'] },
-};
-
-const SHARED_MEMORY_LINK_ARGS = [
-  '--shared-memory',
-  '--import-memory',
-  `--max-memory=${2 ** 32}`,
-  ...['__wasm_init_tls', '__tls_size', '__tls_align', '__tls_base'].map((name) => `--export=${name}`),
-];
-
-const modified = (path: string): number => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-
-function compile(name: string): void {
-  const { glue, features } = MODULES[name]!;
-  // A folder each, since a change of flags would otherwise rebuild everything.
-  const [directory, out] = [`target/modules/${name}`, `target/modules/${name}/bound`];
-  const flags = [
-    '--cfg=web_sys_unstable_apis',
-    // Strength reduction hides that addresses cannot wrap, which costs an addition for each load with an offset.
-    '-Cllvm-args=-disable-lsr',
-    ...features.map((feature) => `-Ctarget-feature=+${feature}`),
-    ...(glue === 'threads' ? SHARED_MEMORY_LINK_ARGS.map((arg) => `-Clink-arg=${arg}`) : []),
-  ];
-  const extra = { cpu: [], gpu: ['--features=gpu'], threads: ['--features=threads', '-Zbuild-std=panic_abort,std'] }[
-    glue
-  ];
-  run('cargo', ['build', '--quiet', '--locked', '--release', '--target', TARGET, '--target-dir', directory, ...extra], {
-    RUSTFLAGS: flags.join(' '),
-    // The standard library must be rebuilt with atomics, which stable Rust allows only with this.
-    ...(glue === 'threads' && { RUSTC_BOOTSTRAP: '1' }),
-    ...(glue === 'gpu' && { CARGO_PROFILE_RELEASE_OPT_LEVEL: 's' }),
-  });
-  const [raw, optimised] = [`${directory}/${TARGET}/release/webgemm.wasm`, `${out}/optimised.wasm`];
-  if (Math.max(modified(raw), modified('scripts/optimise.ts')) > modified(optimised)) {
-    run('wasm-bindgen', ['--target', 'web', '--omit-default-module-path', '--out-dir', out, raw]);
-    writeFileSync(optimised, optimise(readFileSync(`${out}/webgemm_bg.wasm`), glue === 'gpu' ? 'size' : 'speed'));
-  }
-  copyFileSync(optimised, `pkg/${name}.wasm`);
-  mkdirSync('target/glue', { recursive: true });
-  copyFileSync(`${out}/webgemm.d.ts`, `target/glue/${glue}-types.d.ts`);
-  const source = readFileSync(`${out}/webgemm.js`, 'utf8');
-  if (bound.has(glue) && bound.get(glue) !== source) throw new Error(`The modules that share the ${glue} glue differ.`);
-  bound.set(glue, source);
-}
-
-const bound = new Map<Glue, string>();
+import { run } from './toolchain.js';
 
 /** Puts our own `startWorkers` in the place of wasm-bindgen-rayon's. */
 const ownWorkers: Plugin = {
@@ -91,7 +35,6 @@ async function wrapInFactory(glue: Glue, contents: string): Promise<void> {
 
 async function bundleScripts(): Promise<void> {
   for (const file of readdirSync('pkg')) if (!file.endsWith('.wasm')) rmSync(`pkg/${file}`, { recursive: true });
-  const glues = ['cpu', 'threads', 'gpu'];
   const shared = { bundle: true, minify: true, format: 'esm', target: 'es2022', outdir: 'pkg' } as const;
   const aliases = (path: (glue: string) => string, external: boolean): Plugin => ({
     name: 'glue',
@@ -109,7 +52,7 @@ async function bundleScripts(): Promise<void> {
     entryPoints: ['js/worker.ts'],
     plugins: [aliases((glue) => resolve(`target/glue/${glue}.js`), false)],
   });
-  const built = glues.filter((glue) => modified(`target/glue/${glue}.js`));
+  const built = GLUES.filter((glue) => modified(`target/glue/${glue}.js`));
   await build({ ...shared, entryPoints: built.map((glue) => ({ in: `target/glue/${glue}.js`, out: `bind-${glue}` })) });
 }
 
@@ -127,20 +70,9 @@ const names =
 const unknown = names.find((name) => !Object.hasOwn(MODULES, name));
 if (unknown) throw new Error(`There is no module '${unknown}', only ${Object.keys(MODULES).join(', ')}.`);
 
-if (names.length > 0) ensureRust();
 mkdirSync('pkg', { recursive: true });
-if (names.includes('webgpu')) {
-  console.error('Compiling the CubeCL kernels to WGSL. The first time takes some minutes.');
-  run('cargo', ['build', '--quiet', '--locked', '--package', 'webgemm-kernels', '--target-dir', 'target']);
-  const emitter = `target/debug/webgemm-kernels${process.platform === 'win32' ? '.exe' : ''}`;
-  if (modified(emitter) > modified('target/wgsl/shaders.txt')) run(emitter, ['target/wgsl']);
-}
-for (const name of names) {
-  console.error(`Building ${name}.wasm`);
-  compile(name);
-}
-for (const [glue, source] of bound) await wrapInFactory(glue, source);
+for (const [glue, source] of await buildModules(names)) await wrapInFactory(glue, source);
 await bundleScripts();
-run(process.execPath, ['node_modules/typescript/bin/tsc', '--project', 'js', '--noCheck']);
+await run(process.execPath, ['node_modules/typescript/bin/tsc', '--project', 'js', '--noCheck']);
 publishDeclarations();
 if (names.length === Object.keys(MODULES).length) reportSizes();

@@ -1,17 +1,27 @@
 // Runs the formatters, the linters and the type checker. It needs a finished build, whose types and WGSL they read.
 import { ensureRust, run, TARGET } from './toolchain.js';
 
-ensureRust();
-run('npx', ['prettier', '--check', '.']);
-run('npx', ['oxlint', '--deny-warnings']);
-run('npx', ['tsc', '--project', 'js', '--noEmit', '--emitDeclarationOnly', 'false']);
-run('npx', ['tsc']);
-run('cargo', ['fmt', '--all', '--check']);
+async function checkScripts(): Promise<void> {
+  await run('npx', ['prettier', '--check', '.']);
+  await run('npx', ['oxlint', '--deny-warnings']);
+  await run('npx', ['tsc', '--project', 'js', '--noEmit', '--emitDeclarationOnly', 'false']);
+  await run('npx', ['tsc']);
+}
 
-const clippy = (args: string[], env = {}) =>
-  run('cargo', ['clippy', '--locked', '--all-targets', ...args, '--', '-Dwarnings'], env);
-clippy(['--workspace', '--features=threads']);
-// The bindings, the SIMD layer and the GPU back end exist only in wasm.
-const simd = { RUSTFLAGS: '--cfg=web_sys_unstable_apis -Ctarget-feature=+simd128,+relaxed-simd' };
-clippy(['--target', TARGET], simd);
-clippy(['--target', TARGET, '--features=gpu'], simd);
+async function checkRust(): Promise<void> {
+  await run('cargo', ['fmt', '--all', '--check']);
+  // As part of a build, Clippy uses the CubeCL that is already compiled. `cargo clippy` would go through it all again.
+  const driver = { RUSTC_WORKSPACE_WRAPPER: 'clippy-driver' };
+  await run('cargo', ['rustc', '--locked', '--package=webgemm-kernels', '--profile=test', '--', '-Dwarnings'], driver);
+
+  const clippy = (args: string[], env = {}) =>
+    run('cargo', ['clippy', '--locked', '--all-targets', ...args, '--', '-Dwarnings'], env);
+  await clippy(['--features=threads']);
+  // The bindings, the SIMD layer and the GPU back end exist only in wasm.
+  const simd = { RUSTFLAGS: '--cfg=web_sys_unstable_apis -Ctarget-feature=+simd128,+relaxed-simd' };
+  await clippy(['--target', TARGET], simd);
+  await clippy(['--target', TARGET, '--features=gpu'], simd);
+}
+
+await ensureRust();
+await Promise.all([checkScripts(), checkRust()]);

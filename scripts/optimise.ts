@@ -1,4 +1,6 @@
-// Optimises a wasm module with Binaryen, which is wasm-opt as a library. WEBGEMM_NAMES=1 keeps names, for profiles.
+// Optimises a wasm module with Binaryen, which is wasm-opt as a library: optimise.ts INPUT OUTPUT size|speed
+// WEBGEMM_NAMES=1 keeps names, for profiles.
+import { readFileSync, writeFileSync } from 'node:fs';
 import binaryen from 'binaryen';
 
 /**
@@ -16,7 +18,7 @@ function isolateWaits(text: string): string {
   return `${calls.slice(0, calls.lastIndexOf(')'))}${[...offsets].map(wrapper).join('\n')})`;
 }
 
-export function optimise(bytes: Uint8Array, goal: 'size' | 'speed'): Uint8Array {
+function optimise(bytes: Uint8Array, goal: string): Uint8Array {
   binaryen.setOptimizeLevel(goal === 'size' ? 2 : 3);
   binaryen.setShrinkLevel(goal === 'size' ? 2 : 0);
   binaryen.setDebugInfo(Boolean(process.env.WEBGEMM_NAMES));
@@ -32,3 +34,6 @@ export function optimise(bytes: Uint8Array, goal: 'size' | 'speed'): Uint8Array 
   if (!module.validate()) throw new Error('Binaryen made an invalid module.');
   return module.emitBinary();
 }
+
+const [input, output, goal] = process.argv.slice(2) as [string, string, string];
+writeFileSync(output, optimise(readFileSync(input), goal));

@@ -1,5 +1,6 @@
 // Makes sure of Rust with its wasm target, and of the programs that go with it. What is missing goes in a cache.
-import { execFileSync, spawnSync } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
@@ -10,8 +11,9 @@ const RUST = { least: 96, conda: '1.96.0' };
 const CACHE = join(homedir(), '.cache', 'webgemm');
 const [CONDA, TOOLS] = [join(CACHE, 'rust'), join(CACHE, 'tools')];
 
-export function run(program: string, args: string[], env: Record<string, string> = {}): void {
-  execFileSync(program, args, { stdio: 'inherit', env: { ...process.env, ...env } });
+export async function run(program: string, args: string[], env: Record<string, string> = {}): Promise<void> {
+  const [code, signal] = await once(spawn(program, args, { stdio: 'inherit', env: { ...process.env, ...env } }), 'exit');
+  if (code !== 0) throw new Error(`${[program, ...args].join(' ')} failed with ${signal ?? `status ${code}`}.`);
 }
 
 const output = (program: string, ...args: string[]): string =>
@@ -26,7 +28,7 @@ function rustIsComplete(): boolean {
   return rustIsRecent() && parts.every((part) => existsSync(part));
 }
 
-export function ensureRust(): void {
+export async function ensureRust(): Promise<void> {
   process.env.PATH = [join(TOOLS, 'bin'), join(CONDA, 'bin'), process.env.PATH].join(delimiter);
   if (rustIsRecent() && !rustIsComplete() && has('rustup')) {
     spawnSync('rustup', ['component', 'add', 'rust-src', `rust-std-${TARGET}`, 'clippy', 'rustfmt'], {
@@ -35,24 +37,27 @@ export function ensureRust(): void {
   }
   if (!rustIsComplete() && has('micromamba')) {
     const packages = ['rust', 'rust-src', `rust-std-${TARGET}`].map((name) => `${name}=${RUST.conda}`);
-    run('micromamba', ['create', '-qy', '-p', CONDA, '-c', 'conda-forge', ...packages, 'wasm-pack']);
+    await run('micromamba', ['create', '-qy', '-p', CONDA, '-c', 'conda-forge', ...packages, 'wasm-pack']);
   }
   if (!rustIsComplete()) {
     throw new Error(
       `The build needs Rust 1.${RUST.least} or later. Run \`rustup update\`, or install rustup or micromamba.`,
     );
   }
+}
+
+export async function ensureBindgen(): Promise<void> {
   // The CLI must be of the same version as the crate.
   const version = /name = "wasm-bindgen"\s+version = "(.+)"/.exec(readFileSync('Cargo.lock', 'utf8'))![1]!;
   if (output('wasm-bindgen', '--version') !== `wasm-bindgen ${version}`)
-    install('wasm-bindgen-cli', '--version', version);
+    await install('wasm-bindgen-cli', '--version', version);
 }
 
-export function ensureWasmPack(): void {
-  if (!has('wasm-pack')) install('wasm-pack');
+export async function ensureWasmPack(): Promise<void> {
+  if (!has('wasm-pack')) await install('wasm-pack');
 }
 
 /** Unoptimised, since these take minutes to build and seconds to run. */
-function install(...crate: string[]): void {
-  run('cargo', ['install', ...crate, '--debug', '--force', '--root', TOOLS], { CARGO_PROFILE_DEV_DEBUG: 'false' });
+function install(...crate: string[]): Promise<void> {
+  return run('cargo', ['install', ...crate, '--debug', '--force', '--root', TOOLS], { CARGO_PROFILE_DEV_DEBUG: 'false' });
 }

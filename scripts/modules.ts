@@ -1,0 +1,101 @@
+// Compiles the wasm modules: cargo, then wasm-bindgen, then Binaryen.
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { ensureBindgen, ensureRust, run, TARGET } from './toolchain.js';
+
+export const GLUES = ['cpu', 'threads', 'gpu'] as const;
+export type Glue = (typeof GLUES)[number];
+
+/** The modules, each with the instruction sets that it may use. */
+export const MODULES: Record<string, { glue: Glue; features: string[] }> = {
+  webgpu: { glue: 'gpu', features: [] },
+  relaxed: { glue: 'cpu', features: ['simd128', 'relaxed-simd'] },
+  simd128: { glue: 'cpu', features: ['simd128'] },
+  none: { glue: 'cpu', features: [] },
+  'relaxed-threads': { glue: 'threads', features: ['simd128', 'relaxed-simd'] },
+  'simd128-threads': { glue: 'threads', features: ['simd128'] },
+};
+
+const SHARED_MEMORY_LINK_ARGS = [
+  '--shared-memory',
+  '--import-memory',
+  `--max-memory=${2 ** 32}`,
+  ...['__wasm_init_tls', '__tls_size', '__tls_align', '__tls_base'].map((name) => `--export=${name}`),
+];
+
+/** How the modules of each glue are compiled. They share the builds of their dependencies. */
+const SETTINGS: Record<Glue, { args: string[]; flags: string[]; env: Record<string, string> }> = {
+  cpu: { args: [], flags: [], env: {} },
+  gpu: { args: ['--features=gpu'], flags: [], env: { CARGO_PROFILE_RELEASE_OPT_LEVEL: 's' } },
+  threads: {
+    args: ['--features=threads', '-Zbuild-std=panic_abort,std'],
+    flags: ['-Ctarget-feature=+atomics', ...SHARED_MEMORY_LINK_ARGS.map((arg) => `-Clink-arg=${arg}`)],
+    // The standard library must be rebuilt with atomics, which stable Rust allows only with this.
+    env: { RUSTC_BOOTSTRAP: '1' },
+  },
+};
+
+const SHADERS = 'target/wgsl/shaders.txt';
+
+export const modified = (path: string): number => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+
+async function emitShaders(): Promise<void> {
+  console.error('Compiling the CubeCL kernels to WGSL. The first time takes some minutes.');
+  await run('cargo', ['build', '--quiet', '--locked', '--package', 'webgemm-kernels', '--target-dir', 'target']);
+  const emitter = `target/debug/webgemm-kernels${process.platform === 'win32' ? '.exe' : ''}`;
+  if (modified(emitter) > modified(SHADERS)) await run(emitter, ['target/wgsl']);
+}
+
+/** Cargo cannot tell whether a module is stale, since those of one glue overwrite each other in its folder. */
+function lastChange(glue: Glue): number {
+  const sources = readdirSync('src', { recursive: true }).map((file) => `src/${file}`);
+  const settings = ['Cargo.toml', 'Cargo.lock', 'scripts/modules.ts', 'scripts/optimise.ts'];
+  return Math.max(...[...sources, ...settings, ...(glue === 'gpu' ? [SHADERS] : [])].map(modified));
+}
+
+/** Leaves a module in pkg/, and gives its JavaScript glue. */
+async function compile(name: string, bindgen: Promise<void>): Promise<string> {
+  const { glue, features } = MODULES[name]!;
+  const { args, flags, env } = SETTINGS[glue];
+  const [directory, out] = [`target/modules/${glue}`, `target/bound/${name}`];
+  if (lastChange(glue) > modified(`${out}/optimised.wasm`)) {
+    console.error(`Building ${name}.wasm`);
+    // As the only crate type, which link-time optimisation needs.
+    const cargo = ['rustc', '--quiet', '--locked', '--release', '--crate-type=cdylib', `--target=${TARGET}`];
+    const own = [
+      // Strength reduction hides that addresses cannot wrap, which costs an addition for each load with an offset.
+      '-Cllvm-args=-disable-lsr',
+      ...features.map((feature) => `-Ctarget-feature=+${feature}`),
+    ];
+    await run('cargo', [...cargo, `--target-dir=${directory}`, ...args, '--', ...own], {
+      RUSTFLAGS: ['--cfg=web_sys_unstable_apis', ...flags].join(' '),
+      ...env,
+    });
+    await bindgen;
+    const raw = `${directory}/${TARGET}/release/webgemm.wasm`;
+    await run('wasm-bindgen', ['--target', 'web', '--omit-default-module-path', '--out-dir', out, raw]);
+    const files = [`${out}/webgemm_bg.wasm`, `${out}/optimised.wasm`];
+    await run(process.execPath, ['--import=tsx', 'scripts/optimise.ts', ...files, glue === 'gpu' ? 'size' : 'speed']);
+  }
+  copyFileSync(`${out}/optimised.wasm`, `pkg/${name}.wasm`);
+  copyFileSync(`${out}/webgemm.d.ts`, `target/glue/${glue}-types.d.ts`);
+  return readFileSync(`${out}/webgemm.js`, 'utf8');
+}
+
+/** Builds some modules, and gives the text of each glue that they use. Glues go side by side, as most steps are serial. */
+export async function buildModules(names: string[]): Promise<Map<Glue, string>> {
+  const bound = new Map<Glue, string>();
+  if (names.length === 0) return bound;
+  await ensureRust();
+  mkdirSync('target/glue', { recursive: true });
+  const bindgen = ensureBindgen();
+  const buildAll = async (glue: Glue): Promise<void> => {
+    for (const name of names.filter((one) => MODULES[one]!.glue === glue)) {
+      if (glue === 'gpu') await emitShaders();
+      const source = await compile(name, bindgen);
+      if ((bound.get(glue) ?? source) !== source) throw new Error(`The modules that share the ${glue} glue differ.`);
+      bound.set(glue, source);
+    }
+  };
+  await Promise.all([bindgen, ...GLUES.map(buildAll)]);
+  return bound;
+}
