@@ -5,16 +5,19 @@ import { WebGemmError } from './error.js';
 export const builtin: NodeJS.Process['getBuiltinModule'] | undefined = (globalThis as Partial<typeof globalThis>)
   .process?.getBuiltinModule;
 
+let channel: MessageChannel | undefined;
+const callbacks: (() => void)[] = [];
+
 /** Calls back in a new task, without the 4 ms that nested timers take. */
 export function nextTask(callback: () => void): void {
   if (builtin) return void builtin('node:timers').setImmediate(callback);
-  const { port1, port2 } = new MessageChannel();
-  port1.addEventListener('message', () => {
-    port1.close();
-    callback();
-  });
-  port1.start();
-  port2.postMessage(0);
+  if (!channel) {
+    channel = new MessageChannel();
+    channel.port1.addEventListener('message', () => callbacks.shift()!());
+    channel.port1.start();
+  }
+  callbacks.push(callback);
+  channel.port2.postMessage(0);
 }
 
 export type Timer = ReturnType<typeof setTimeout>;

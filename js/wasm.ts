@@ -12,6 +12,7 @@ type Simd = NonNullable<ContextOptions['simd']>;
 const DEFAULT_MAX_THREADS = 8;
 /** How long this thread may compute before it lets the page run. */
 const SLICE_MS = 8;
+const DONE = Promise.resolve();
 const PAGES_PER_MIB = 16;
 /** Some engines reserve a shared memory's maximum at once, and refuse a large one. */
 const SHARED_MAXIMUMS_MIB = [4096, 2048, 1024, 256];
@@ -103,11 +104,11 @@ class WasmRuntime extends Runtime<typeof Threads> {
 
   sync(): Promise<void> {
     const ticket = this.call('queued');
-    if (this.call('finished') >= ticket) return Promise.resolve();
+    if (this.call('finished') >= ticket) return DONE;
     return new Promise((resolve) => {
       this.#waiters.push({ ticket, resolve });
-      if (this.#workers) this.#settle();
-      else queueMicrotask(() => this.quietly(() => this.advance()));
+      // A settled promise is several times cheaper than queueMicrotask.
+      void DONE.then(() => this.quietly(() => this.advance()));
     });
   }
 
@@ -134,9 +135,16 @@ class WasmRuntime extends Runtime<typeof Threads> {
   }
 
   protected advance(): void {
-    if (this.#workers || this.#yielding) return;
+    if (!this.#yielding && (!this.#workers || this.#waiters.length > 0)) this.#compute();
+    this.#settle();
+  }
+
+  /** Runs tasks on this thread, until there are none for it or its slice is over. */
+  #compute(): void {
     const start = performance.now() - this.#busyMs;
-    while (this.#busyMs < SLICE_MS && this.call('step')) this.#busyMs = performance.now() - start;
+    for (let more = true; more && this.#busyMs < SLICE_MS; this.#busyMs = performance.now() - start) {
+      more = Boolean(this.call(this.#workers ? 'help' : 'step'));
+    }
     if (this.#busyMs >= SLICE_MS) {
       this.#yielding = true;
       nextTask(() => {
@@ -144,7 +152,6 @@ class WasmRuntime extends Runtime<typeof Threads> {
         this.quietly(() => this.advance());
       });
     }
-    this.#settle();
   }
 
   protected override releaseIdle(): void {

@@ -18,6 +18,9 @@ function isolateWaits(text: string): string {
   return `${calls.slice(0, calls.lastIndexOf(')'))}${[...offsets].map(wrapper).join('\n')})`;
 }
 
+/** Removes the calls that `V::pinned` makes, which have kept the kernels' instructions in order until now. */
+const dropPins = (text: string): string => text.replaceAll(/\(call \$\S*pin_vector\S*/g, '(drop');
+
 function optimise(bytes: Uint8Array, goal: string): Uint8Array {
   binaryen.setOptimizeLevel(goal === 'size' ? 2 : 3);
   binaryen.setShrinkLevel(goal === 'size' ? 2 : 0);
@@ -25,11 +28,14 @@ function optimise(bytes: Uint8Array, goal: string): Uint8Array {
   // Kernels must stay functions of their own, since V8 optimises a function only between calls.
   binaryen.setOneCallerInlineMaxSize(goal === 'size' ? -1 : 20);
   let module = binaryen.readBinary(bytes);
+  binaryen.setPassArgument('no-inline', '*pin_vector*');
+  module.runPasses(['no-inline']);
   module.optimize();
-  const features = module.getFeatures();
-  if (features & binaryen.Features.Atomics) {
-    module = binaryen.parseText(isolateWaits(module.emitText()));
+  if (goal === 'speed') {
+    const features = module.getFeatures();
+    module = binaryen.parseText(isolateWaits(dropPins(module.emitText())));
     module.setFeatures(features);
+    module.runPasses(['vacuum', 'remove-unused-module-elements']);
   }
   if (!module.validate()) throw new Error('Binaryen made an invalid module.');
   return module.emitBinary();

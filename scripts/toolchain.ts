@@ -12,7 +12,10 @@ const CACHE = join(homedir(), '.cache', 'webgemm');
 const [CONDA, TOOLS] = [join(CACHE, 'rust'), join(CACHE, 'tools')];
 
 export async function run(program: string, args: string[], env: Record<string, string> = {}): Promise<void> {
-  const [code, signal] = await once(spawn(program, args, { stdio: 'inherit', env: { ...process.env, ...env } }), 'exit');
+  const [code, signal] = await once(
+    spawn(program, args, { stdio: 'inherit', env: { ...process.env, ...env } }),
+    'exit',
+  );
   if (code !== 0) throw new Error(`${[program, ...args].join(' ')} failed with ${signal ?? `status ${code}`}.`);
 }
 
@@ -59,5 +62,7 @@ export async function ensureWasmPack(): Promise<void> {
 
 /** Unoptimised, since these take minutes to build and seconds to run. */
 function install(...crate: string[]): Promise<void> {
-  return run('cargo', ['install', ...crate, '--debug', '--force', '--root', TOOLS], { CARGO_PROFILE_DEV_DEBUG: 'false' });
+  return run('cargo', ['install', ...crate, '--debug', '--force', '--root', TOOLS], {
+    CARGO_PROFILE_DEV_DEBUG: 'false',
+  });
 }

@@ -30,6 +30,10 @@ impl Backlog {
         Ok(())
     }
 
+    pub fn cost(&self) -> u64 {
+        self.cost
+    }
+
     pub fn is_empty(&self) -> bool {
         self.waiting.is_empty()
     }

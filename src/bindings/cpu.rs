@@ -50,6 +50,12 @@ pub fn step() -> bool {
 }
 
 #[cfg(feature = "threads")]
+#[wasm_bindgen]
+pub fn help() {
+    with(|state| state.engine.backend.queue.help());
+}
+
+#[cfg(feature = "threads")]
 #[wasm_bindgen(js_name = notifyAt)]
 pub fn notify_at(ticket: f64) {
     with(|state| state.engine.backend.queue.notify_at(ticket as u64));

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::math::{from_f16, to_f16};
-use super::simd::{V, opaque, vectors, words, words_mut};
+use super::simd::{V, copy_run, opaque, vectors, words, words_mut};
 use super::tile::Region;
 use crate::codes::DType;
 use crate::op::{Operand, Source};
@@ -32,13 +32,25 @@ impl Reader {
         self.operand.dtype == self.domain && !self.operand.is_constant()
     }
 
+    /// Whether its rows can be read where they lie.
+    #[inline]
+    pub fn is_in_place(&self) -> bool {
+        self.is_direct() && self.operand.step() == 1
+    }
+
     /// `len` elements, `step` apart, from `at` on. Lanes past them hold anything.
     #[inline]
     pub fn run<'a>(&'a self, at: usize, step: usize, len: usize, scratch: &'a mut [V]) -> &'a [V] {
         if step == 1 && self.is_direct() {
             return vectors(self.region.view(), at, len);
         }
-        let run = &mut scratch[..len.div_ceil(4)];
+        self.copy(at, step, len, scratch)
+    }
+
+    /// As [`Self::run`], but always into `into`.
+    #[inline(never)]
+    pub fn copy<'a>(&self, at: usize, step: usize, len: usize, into: &'a mut [V]) -> &'a [V] {
+        let run = &mut into[..len.div_ceil(4)];
         self.copy_raw(at, step, &mut words_mut(run)[..len]);
         self.widen(run);
         run
@@ -106,32 +118,47 @@ impl Reader {
     }
 }
 
-/// Fills `into` with every `step`th word. Short runs are common, and `memory.copy` is slow to start.
-#[inline]
+/// Fills `into` with every `step`th word.
+#[inline(never)]
 pub fn copy_words(from: &[u32], step: usize, into: &mut [u32]) {
     let len = into.len();
-    if len < 4 || step > 2 {
-        return into.iter_mut().enumerate().for_each(|(i, to)| *to = from[i * step]);
-    }
-    #[inline(always)]
-    fn fill<const STEP: usize>(from: &[u32], into: &mut [u32], quad: impl Fn(&[[u32; 4]; STEP]) -> V) {
-        let (len, from) = (into.len(), &from[..into.len() * STEP]);
-        let last = quad(&from[(len - 4) * STEP..].as_chunks().0.as_chunks().0[0]);
-        let whole: &mut [V] = bytemuck::cast_slice_mut(&mut into[..len / 4 * 4]);
-        whole.iter_mut().zip(from.as_chunks().0.as_chunks().0).for_each(|(to, from)| *to = quad(from));
-        // The last four may overlap those before them.
-        bytemuck::cast_slice_mut(&mut into[len - 4..])[0] = last;
-    }
     match step {
+        1 => copy_run(from, into),
         0 => into.fill(from[0]),
-        1 => fill(from, into, |[a]| opaque(a)),
-        _ => fill(from, into, |[a, b]| opaque(a).even_lanes(opaque(b))),
+        2 if len >= 4 => {
+            let evens = |[a, b]: &[[u32; 4]; 2]| opaque(a).even_lanes(opaque(b));
+            let eights = |at: usize| from[2 * at..2 * len].as_chunks().0.as_chunks().0;
+            zip_blocks::<1, _>(bytemuck::cast_slice_mut(&mut into[..len / 4 * 4]), eights(0), |_, eight| evens(eight));
+            // The last four may overlap those before them.
+            bytemuck::cast_slice_mut(&mut into[len - 4..])[0] = evens(&eights(len - 4)[0]);
+        }
+        _ => into.iter_mut().enumerate().for_each(|(i, to)| *to = from[i * step]),
     }
+}
+
+/// Replaces each of `run` by `function` of it and its item of `from`. V8 spends more on a turn of a loop than on a
+/// cheap function, so `N` are done in each.
+#[inline(always)]
+pub fn zip_blocks<const N: usize, T>(run: &mut [V], from: &[T], function: impl Fn(V, &T) -> V) {
+    let len = run.len().min(from.len());
+    let ((blocks, rest), (from_blocks, from_rest)) = (run[..len].as_chunks_mut::<N>(), from[..len].as_chunks::<N>());
+    for (block, from) in blocks.iter_mut().zip(from_blocks) {
+        (0..N).for_each(|i| block[i] = function(block[i], &from[i]));
+    }
+    rest.iter_mut().zip(from_rest).for_each(|(x, from)| *x = function(*x, from));
 }
 
 #[inline(always)]
 pub fn update(run: &mut [V], function: impl Fn(V) -> V) {
     run.iter_mut().for_each(|x| *x = function(*x));
+}
+
+/// As [`update`], for a cheap function that is worth the code of four a turn.
+#[inline(always)]
+pub fn update_blocks(run: &mut [V], function: impl Fn(V) -> V) {
+    let (blocks, rest) = run.as_chunks_mut::<4>();
+    blocks.iter_mut().for_each(|block| update(block, &function));
+    update(rest, &function);
 }
 
 /// Has `compute` produce values of `domain`, and leaves them in `bytes` as `dtype`. Where it can, it works in place.

@@ -34,7 +34,7 @@ trait Fold {
 fn float_key(masks: Masks, x: V) -> V {
     // Adding zero turns -0 into 0, so that the two tie.
     let x = x.and(masks.keep).fadd(V::ZERO);
-    ordered(x).xor(masks.flip).imax(x.fne(x).xor(constant(&SIGN)))
+    ordered(x).xor(masks.flip).imax(x.fne(x).xor(constant!(SIGN)))
 }
 
 /// Its own inverse.
@@ -110,14 +110,14 @@ impl Fold for LogSumExp {
 
     #[inline(always)]
     fn lift(_: Masks, x: V, _: V) -> State {
-        [x, constant(&1f32)]
+        [x, constant!(1f32)]
     }
 
     // Out of line, since it is long and every loop has several.
     #[inline(never)]
     fn merge(s: State, t: State) -> State {
         // Equal infinities are no distance apart.
-        let ratio = math::exp_negative(s[0].fsub(t[0]).or(constant(&SIGN)).and(s[0].fne(t[0])));
+        let ratio = math::exp_negative(s[0].fsub(t[0]).or(constant!(SIGN)).and(s[0].fne(t[0])));
         [s[0].at_least(t[0]), s[0].flt(t[0]).select(s[1].madd(ratio, t[1]), t[1].madd(ratio, s[1]))]
     }
 }
@@ -126,7 +126,7 @@ impl Fold for LogSumExp {
 /// Lane i of the result is the state of run i, with indices that count from its start.
 #[inline(never)]
 fn along<F: Fold>(masks: Masks, runs: [&[V]; 4], len: usize) -> State {
-    let (start, four) = (F::START.map(V::splat), constant(&4));
+    let (start, four) = (F::START.map(V::splat), constant!(4));
     let ([a, b, c, d], mut states, mut index) = (runs.map(|run| &run[..len / 4]), [start; 4], V::LANE_INDICES);
     for (((&a, &b), &c), &d) in a.iter().zip(b).zip(c).zip(d) {
         states = [0, 1, 2, 3].map(|i| F::append(states[i], F::lift(masks, [a, b, c, d][i], index)));

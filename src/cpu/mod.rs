@@ -29,8 +29,10 @@ use crate::tuning::{Choices, Class};
 const MAX_BUFFER_BYTES: usize = 1 << 30;
 /// Costs count multiply-adds, of which one core does about 20,000 a microsecond.
 const MAX_BACKLOG: u64 = 1 << 42;
-/// Work below this takes less time than waking a worker and hearing back.
-const INLINE_COST: u64 = 1 << 21;
+/// Work below this takes less time than sharing it out.
+const INLINE_COST: u64 = 1 << 20;
+/// A queue with less work than this is short: a page that waits for it takes part.
+const SHORT_COST: u64 = 1 << 26;
 /// A task is at least worth handing to another thread, and at most a few milliseconds long.
 const TASK_COST: std::ops::Range<u64> = 1 << 17..1 << 26;
 
@@ -66,6 +68,7 @@ impl Cpu {
     }
 
     pub fn release_idle(&mut self) {
+        self.queue.catch_up();
         self.pool.purge(self.queue.finished(), &|_| true);
     }
 
@@ -152,6 +155,7 @@ impl Backend for Cpu {
         self.backlog.check()?;
         let cost = op.cost(out);
         let inline = cost < INLINE_COST && finished == self.queue.queued();
+        let short = self.backlog.cost() + cost < SHORT_COST;
         let threads = if inline { 1 } else { self.threads };
         let mut planner = Planner { cpu: self, cost, threads, stages: Vec::new(), temporaries: Vec::new() };
         let target = Target { region: planner.region(out.buffer), dtype: out.dtype };
@@ -169,7 +173,7 @@ impl Backend for Cpu {
         }
         let Planner { stages, temporaries, .. } = planner;
         for stage in stages.into_iter().filter(|_| planned.is_ok()) {
-            if inline { self.queue.run_now(&stage) } else { self.queue.push(stage) }
+            if inline { self.queue.run_now(&stage) } else { self.queue.push(stage, short) }
         }
         self.backlog.add(self.queue.queued(), cost);
         temporaries.into_iter().for_each(|buffer| self.free(buffer));

@@ -70,15 +70,16 @@ pub(super) fn embedding(planner: &mut Planner, op: Embedding, target: Target, le
     let (k, ids) = (op.pieces[0].k, planner.reader(&op.ids, op.ids.dtype));
     let weights: Vec<_> = op.pieces.iter().map(|piece| WeightsReader::new(planner, piece)).collect();
     let grid = Grid::new([1, len / k, k], [1, planner.share(len / k).min(64), k]);
-    planner.stages.push(grid.stage(target, move |tile, scratch| {
+    planner.stages.push(grid.stage(target, move |tile, mut scratch| {
+        let panel = carve(&mut scratch, RUN / 4 * PANEL);
         for row in tile.rows() {
             let id = resolve(ids.get(ids.operand.offset + row), ids.domain, op.columns);
             let piece = weights.iter().rfind(|piece| piece.packed.first_column <= id).expect("the first starts at 0");
             let column = id - piece.packed.first_column;
             for depth in pieces(0..k, RUN / 4) {
-                let panel = words(piece.floats(column / PANEL, depth.clone(), scratch));
+                piece.unpack(column / PANEL, depth.clone(), panel, scratch);
                 let out = bytemuck::cast_slice_mut(tile.run(0, row, depth));
-                super::access::copy_words(&panel[column % PANEL..], PANEL, out);
+                super::access::copy_words(&words(panel)[column % PANEL..], PANEL, out);
             }
         }
     }));

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::access::{RUN, Reader, emit, pieces, update};
+use super::access::{RUN, Reader, emit, pieces, update_blocks};
 use super::queue::carve;
 use super::simd::V;
 use super::tile::{Grid, Target};
@@ -46,14 +46,15 @@ pub(super) fn plan(planner: &mut Planner, op: Normalize, target: Target) {
 /// Stores the exponentials of `len` logits relative to `top`, and sums them.
 #[inline(never)]
 fn exponentiate(logits: &[V], len: usize, top: V, out: &mut [V]) -> f32 {
-    let mut sum = V::ZERO;
-    for (out, &x) in out.iter_mut().zip(&logits[..len / 4]) {
-        *out = math::exp_negative(x.fsub(top));
-        sum = sum.fadd(*out);
+    const AT_ONCE: usize = 4;
+    let (mut sum, whole) = (V::ZERO, len / (4 * AT_ONCE) * AT_ONCE);
+    for (out, logits) in out.as_chunks_mut::<AT_ONCE>().0.iter_mut().zip(logits[..whole].as_chunks().0) {
+        let [a, b, c, d] = math::exp_differences(logits.map(|x| x.fsub(top)));
+        (*out, sum) = ([a, b, c, d], sum.fadd(a.fadd(b).fadd(c.fadd(d))));
     }
-    if let Some(last) = out.get_mut(len / 4) {
-        *last = math::exp_negative(logits[len / 4].fsub(top)).and(V::leading(len % 4));
-        sum = sum.fadd(*last);
+    for (i, (out, x)) in out.iter_mut().zip(logits).enumerate().skip(whole) {
+        *out = math::exp_differences([x.fsub(top)])[0].and(V::leading(len - 4 * i));
+        sum = sum.fadd(*out);
     }
     sum.across(V::fadd).first()
 }
@@ -134,7 +135,7 @@ impl Job {
         }
         let inverse = if sum == 0.0 { 0.0 } else { (1.0 / sum) as f32 };
         let (whole, rest) = out.split_at_mut(out.len() / 4 * 4);
-        update(bytemuck::cast_slice_mut(whole), |e| e.fmul(V::float(inverse)));
+        update_blocks(bytemuck::cast_slice_mut(whole), |e| e.fmul(V::float(inverse)));
         bytemuck::cast_slice_mut::<u32, f32>(rest).iter_mut().for_each(|e| *e *= inverse);
     }
 

@@ -2,9 +2,12 @@
 //!
 //! The page's thread only appends, and never takes a lock. Each worker walks the list by itself, taking tasks from a
 //! shared counter, so no thread hands out work. With no workers, the page runs the tasks a few at a time.
+//!
+//! Hearing back from a worker takes as long as a short operation does. So while the queue is short the last worker
+//! stands by, and a page that waits takes its place for as long as it finds tasks.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU64, AtomicUsize, fence};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, fence};
 use std::sync::{Arc, OnceLock};
 use std::thread::Thread;
 
@@ -42,12 +45,20 @@ struct Progress {
     finished: AtomicU64,
     /// The ticket at which the page wants to be told.
     awaited: AtomicU64,
+    /// The last ticket on which the worker that stands by is to work.
+    all_hands: AtomicU64,
+    /// While this is set, workers leave the last task of a stage to the page, which so is seldom left waiting.
+    page_helps: AtomicBool,
     workers: OnceLock<Box<[OnceLock<Thread>]>>,
 }
 
 impl Progress {
-    fn wake_workers(&self) {
-        self.workers.get().into_iter().flatten().filter_map(OnceLock::get).for_each(Thread::unpark);
+    /// Wakes the workers that have a part in the stage `ticket`.
+    fn wake_workers(&self, ticket: u64) {
+        let Some(workers) = self.workers.get() else { return };
+        // Now and then the last one must move on, or it would keep all the stages that it missed.
+        let standing_by = usize::from(ticket > self.all_hands.load(SeqCst) && !ticket.is_multiple_of(64));
+        workers[..workers.len() - standing_by].iter().filter_map(OnceLock::get).for_each(Thread::unpark);
     }
 }
 
@@ -56,33 +67,44 @@ impl Node {
         Arc::new(Self { stage, ticket, taken: 0.into(), done: 0.into(), next: OnceLock::new() })
     }
 
-    /// Runs a task if one is left, and says whether it was the last to finish.
-    fn work(&self, scratch: &mut [V], progress: &Progress) -> Option<bool> {
-        let task = self.taken.fetch_add(1, Relaxed);
-        (task < self.stage.tasks).then(|| {
-            (self.stage.run)(task, scratch);
-            let last = self.done.fetch_add(1, SeqCst) + 1 == self.stage.tasks;
-            if last {
-                progress.finished.store(self.ticket, SeqCst);
+    /// Runs a task if more than `leave` are left, and says whether it was the last to finish.
+    fn work(&self, leave: usize, scratch: &mut [V], progress: &Progress) -> Option<bool> {
+        let tasks = self.stage.tasks;
+        let taken = self.taken.fetch_update(Relaxed, Relaxed, |taken| (taken + leave < tasks).then_some(taken + 1));
+        // The first task is never a sliver, so it goes last and outlasts those that began before it.
+        (self.stage.run)((taken.ok()? + 1) % tasks, scratch);
+        let last = self.done.fetch_add(1, SeqCst) + 1 == tasks;
+        if last {
+            progress.finished.store(self.ticket, SeqCst);
+            // Pairs with the fence in `push`: either this sees the new stage, or its wake-up sees this one finished.
+            fence(SeqCst);
+            if self.next.get().is_some() {
+                progress.wake_workers(self.ticket + 1);
             }
-            last
-        })
+        }
+        Some(last)
+    }
+
+    /// The stage after this one, once it may start.
+    fn successor(&self, progress: &Progress) -> Option<Arc<Self>> {
+        self.next.get().filter(|_| progress.finished.load(SeqCst) >= self.ticket).cloned()
     }
 }
 
 pub struct Queue {
     progress: Arc<Progress>,
     tail: Arc<Node>,
-    /// Without workers: the stage that the page is at.
-    cursor: Option<Arc<Node>>,
+    /// The stage that the page is at.
+    cursor: Arc<Node>,
     scratch: Vec<V>,
 }
 
 impl Default for Queue {
     fn default() -> Self {
-        let progress = Arc::new(Progress { finished: 0.into(), awaited: u64::MAX.into(), workers: OnceLock::new() });
+        let (finished, all_hands, page_helps, workers) = Default::default();
+        let progress = Arc::new(Progress { finished, awaited: u64::MAX.into(), all_hands, page_helps, workers });
         let tail = Node::new(Stage { tasks: 0, run: Box::new(|_, _| {}) }, 0);
-        Self { progress, cursor: Some(tail.clone()), tail, scratch: vec![V::ZERO; SCRATCH_VECTORS] }
+        Self { progress, cursor: tail.clone(), tail, scratch: vec![V::ZERO; SCRATCH_VECTORS] }
     }
 }
 
@@ -96,12 +118,24 @@ impl Queue {
         self.progress.finished.load(SeqCst)
     }
 
-    pub fn push(&mut self, stage: Stage) {
+    /// `short` says that all the work queued, this included, is little enough for the page to take part in.
+    pub fn push(&mut self, stage: Stage, short: bool) {
         let node = Node::new(stage, self.tail.ticket + 1);
+        if !short {
+            self.progress.all_hands.store(node.ticket, SeqCst);
+        }
         self.tail.next.get_or_init(|| node.clone());
         self.tail = node;
         fence(SeqCst);
-        self.progress.wake_workers();
+        self.progress.wake_workers(self.tail.ticket);
+        self.catch_up();
+    }
+
+    /// Lets go of the finished stages.
+    pub fn catch_up(&mut self) {
+        while let Some(next) = self.cursor.successor(&self.progress) {
+            self.cursor = next;
+        }
     }
 
     /// Runs a stage here and now. The queue must be idle.
@@ -109,14 +143,23 @@ impl Queue {
         (0..stage.tasks).for_each(|task| (stage.run)(task, &mut self.scratch));
     }
 
-    /// Without workers: runs the next task, if there is one.
+    /// Runs the next task, if one may start.
     pub fn step(&mut self) -> bool {
-        let Some(cursor) = &mut self.cursor else { return false };
-        while cursor.work(&mut self.scratch, &self.progress).is_none() {
-            let Some(next) = cursor.next.get().cloned() else { return false };
-            *cursor = next;
+        self.catch_up();
+        self.cursor.work(0, &mut self.scratch, &self.progress).is_some()
+    }
+
+    /// Takes the place of the worker that stands by, if one does, and calls that in for the stages that are then left.
+    pub fn help(&mut self) {
+        if self.progress.all_hands.load(SeqCst) <= self.finished() {
+            self.progress.page_helps.store(true, SeqCst);
+            while self.step() {}
+            self.progress.page_helps.store(false, SeqCst);
         }
-        true
+        if self.cursor.ticket < self.queued() {
+            self.progress.all_hands.store(self.queued(), SeqCst);
+            self.progress.wake_workers(self.queued());
+        }
     }
 
     /// Asks the workers to call their `notify` once `ticket` has finished. Check [`Self::finished`] afterwards.
@@ -134,38 +177,33 @@ impl Queue {
             let scratch = vec![V::ZERO; SCRATCH_VECTORS];
             rayon::spawn(move || serve(node, &progress, index, scratch, notify));
         }
-        self.cursor = None;
     }
 }
 
 #[cfg(feature = "threads")]
 fn serve(mut node: Arc<Node>, progress: &Progress, index: usize, mut scratch: Vec<V>, notify: fn()) -> ! {
     /// Waking a sleeper takes as long as a small stage does, so poll for about 100 µs first.
-    const POLLS: u32 = 200_000;
-    progress.workers.get().expect("set before the workers start")[index].get_or_init(std::thread::current);
+    const POLLS: u32 = 50_000;
+    let workers = progress.workers.get().expect("set before the workers start");
+    workers[index].get_or_init(std::thread::current);
+    let mut polls = POLLS;
     loop {
-        let mut polls = POLLS;
-        while let Some(last) = node.work(&mut scratch, progress) {
-            if last {
-                // Pairs with the fence in `push`: either this sees the new stage, or its wake-up sees this one finished.
-                fence(SeqCst);
-                if node.next.get().is_some() {
-                    progress.wake_workers();
-                }
-                if progress.awaited.load(SeqCst) <= node.ticket {
-                    progress.awaited.store(u64::MAX, SeqCst);
-                    notify();
-                    // The page needs a core to answer on.
-                    polls = 0;
-                }
+        let on_duty = index + 1 < workers.len() || node.ticket <= progress.all_hands.load(SeqCst);
+        let leave = if on_duty { progress.page_helps.load(SeqCst).into() } else { node.stage.tasks };
+        if let Some(last) = node.work(leave, &mut scratch, progress) {
+            polls = POLLS;
+            if last && progress.awaited.load(SeqCst) <= node.ticket {
+                progress.awaited.store(u64::MAX, SeqCst);
+                notify();
+                // The page needs a core to answer on.
+                polls *= u32::from(node.ticket > progress.all_hands.load(SeqCst));
             }
+        } else if let Some(next) = node.successor(progress) {
+            (node, polls) = (next, POLLS);
+        } else if polls > 0 && on_duty {
+            polls -= 1;
+        } else {
+            std::thread::park();
         }
-        node = loop {
-            match node.next.get() {
-                Some(next) if progress.finished.load(SeqCst) >= node.ticket => break next.clone(),
-                _ if polls > 0 => polls -= 1,
-                _ => std::thread::park(),
-            }
-        };
     }
 }

@@ -6,10 +6,10 @@
 use std::ops::Range;
 
 use super::Planner;
-use super::access::{Reader, emit};
+use super::access::{Reader, emit, update_blocks};
 use super::map::apply_float;
 use super::queue::carve;
-use super::simd::{V, vectors, words, words_mut};
+use super::simd::{V, copy_run, vectors, words, words_mut};
 use super::tile::{Grid, Target, Tile};
 use crate::codes::{DType, Function};
 use crate::op::{Slide, Window};
@@ -121,17 +121,17 @@ impl Job {
                 None => apply(words(staged), taps, start.take(), sums, |best, x, _| best.fmax(x)),
             }
         }
-        for (i, row) in rows.enumerate() {
-            let (run, bytes) = (vectors(words(sums), i * pitch, columns.len()), tile.run(plane, row, columns.clone()));
-            if *activation == Function::Identity && dtype == DType::F32 {
-                super::access::copy_words(words(run), 1, bytemuck::cast_slice_mut(bytes));
-            } else {
-                emit(bytes, dtype, DType::F32, scratch, |out| apply_float(*activation, [run, &[], &[]], out));
-            }
+        if *activation == Function::Identity && dtype == DType::F32 {
+            return tile.copy_rows(plane, rows, words(sums), pitch);
+        }
+        for (i, bytes) in tile.runs(plane, rows).enumerate() {
+            let run = vectors(words(sums), i * pitch, columns.len());
+            emit(bytes, dtype, DType::F32, scratch, |out| apply_float(*activation, [run, &[], &[]], out));
         }
     }
 
     /// Copies the pixels that lie one stride apart from `corner` on, and pads where they leave the image.
+    #[inline(never)]
     fn stage(&self, plane: usize, corner: [i64; 2], [height, pitch]: [usize; 2], staged: &mut [V]) {
         let (window, x) = (&self.op.window, &self.x.operand);
         let padding = match (&self.filter, x.dtype) {
@@ -140,16 +140,21 @@ impl Job {
             (None, _) => f32::NEG_INFINITY.to_bits(),
         };
         let staged = &mut staged[..(height * pitch).div_ceil(4)];
-        staged.fill(V::splat(padding));
+        update_blocks(staged, |_| V::splat(padding));
         let [rows, columns] =
             [(0, height), (1, pitch)].map(|(i, count)| inside(corner[i], window.strides[i], count, window.image[i]));
         let position = |axis: usize, i: usize| (corner[axis] + i as i64 * window.strides[axis] as i64) as usize;
-        if !columns.is_empty() {
+        if !columns.is_empty() && !rows.is_empty() {
             let first = x.locate(&self.op.planes, plane) + position(1, columns.start) * x.step();
             let step = if columns.len() > 1 { window.strides[1] * x.step() } else { 1 };
-            for row in rows {
-                let into = &mut words_mut(staged)[row * pitch..][columns.clone()];
-                self.x.copy_raw(first + position(0, row) * x.row_step(), step, into);
+            let (first, down) =
+                (first + position(0, rows.start) * x.row_step(), window.strides[0].wrapping_mul(x.row_step()));
+            let rows = words_mut(staged)[rows.start * pitch..rows.end * pitch].chunks_exact_mut(pitch).enumerate();
+            if step == 1 && self.x.is_direct() {
+                let image = self.x.region.view();
+                rows.for_each(|(i, row)| copy_run(&image[first + i * down..], &mut row[columns.clone()]));
+            } else {
+                rows.for_each(|(i, row)| self.x.copy_raw(first + i * down, step, &mut row[columns.clone()]));
             }
         }
         self.x.widen(staged);

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::ptr::NonNull;
 
 use super::queue::Stage;
-use super::simd::V;
+use super::simd::{V, copy_run};
 use crate::codes::DType;
 
 /// Vector loads may run this far past the last element.
@@ -137,16 +137,39 @@ impl Tile {
         self.target.dtype
     }
 
+    /// The bytes of all of this tile's columns, in some of its rows.
+    #[inline]
+    pub fn runs(&mut self, plane: usize, rows: Range<usize>) -> impl Iterator<Item = &mut [u8]> {
+        assert!(rows.end <= self.ranges[1].end);
+        let pitch = self.grid.row_length * self.target.dtype.size();
+        let len = self.run(plane, rows.start, self.columns()).len();
+        let first = self.address(plane, rows.start, self.ranges[2].start);
+        // SAFETY: as in `run`, which has checked the first. No two rows overlap.
+        (0..rows.len()).map(move |i| unsafe { std::slice::from_raw_parts_mut(first.add(i * pitch), len) })
+    }
+
+    #[inline]
+    fn address(&self, plane: usize, row: usize, column: usize) -> *mut u8 {
+        let grid = &self.grid;
+        let at = (plane * grid.extents[1] + row) * grid.row_length + grid.first_column + column;
+        self.target.region.start.as_ptr().wrapping_add(at * self.target.dtype.size())
+    }
+
     /// The bytes of some of this tile's columns in one of its rows.
     #[inline]
     pub fn run(&mut self, plane: usize, row: usize, columns: Range<usize>) -> &mut [u8] {
         let [planes, rows, own] = &self.ranges;
         assert!(planes.contains(&plane) && rows.contains(&row) && own.start <= columns.start && columns.end <= own.end);
-        let (grid, size) = (&self.grid, self.target.dtype.size());
-        let at = (plane * grid.extents[1] + row) * grid.row_length + grid.first_column + columns.start;
+        let (start, len) = (self.address(plane, row, columns.start), columns.len() * self.target.dtype.size());
         // SAFETY: the run is in this tile, which is inside the buffer and which the queue hands to one task only.
-        unsafe {
-            std::slice::from_raw_parts_mut(self.target.region.start.as_ptr().add(at * size), columns.len() * size)
+        unsafe { std::slice::from_raw_parts_mut(start, len) }
+    }
+
+    /// Copies words, whose rows are `pitch` apart, into some of this tile's rows.
+    #[inline(never)]
+    pub fn copy_rows(&mut self, plane: usize, rows: Range<usize>, from: &[u32], pitch: usize) {
+        for (i, bytes) in self.runs(plane, rows).enumerate() {
+            copy_run(&from[i * pitch..], bytemuck::cast_slice_mut(bytes));
         }
     }
 }

@@ -4,10 +4,7 @@
 use std::array::from_fn;
 use std::ops::RangeInclusive;
 
-use crate::cpu::simd::{V, constant, load_in_order};
-
-/// The words between rows of A for the four-row kernel, which then needs one pointer only.
-pub const A_PITCH: usize = 256 + 16;
+use crate::cpu::simd::{V, constant, four_times, load_in_order};
 
 /// How products of bytes are summed. A is always signed.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,11 +26,16 @@ impl Dot {
         let (bias, step) = (self.bias(), if self == Self::SmallBytes { step::<SMALL_BYTES> } else { step::<BYTES> });
         let exact = |a: i32, code: i32| {
             let [x, y] = [a as u8, (code as u8).wrapping_add(bias)].map(|byte| V::splat(u32::from_le_bytes([byte; 4])));
-            let sum = step(std::hint::black_box(x), std::hint::black_box(y), V::ZERO, constant(&SHORT_ONES));
+            let sum = step(std::hint::black_box(x), std::hint::black_box(y), V::ZERO, constant!(SHORT_ONES));
             sum.lanes()[0] as i32 == 4 * a * (code + i32::from(bias))
         };
         cfg!(target_feature = "relaxed-simd")
             && [-128, 127].into_iter().all(|a| exact(a, *codes.start()) && exact(a, *codes.end()))
+    }
+
+    /// How many of A's codes a vector holds.
+    pub fn codes_per_vector(self) -> usize {
+        if self == Self::Pairs { 8 } else { 16 }
     }
 
     pub fn bias(self) -> u8 {
@@ -67,7 +69,7 @@ const BYTES: u8 = 1;
 #[cfg(target_feature = "relaxed-simd")]
 const SHORTS: u8 = 2;
 const SMALL_BYTES: u8 = 3;
-const SHORT_ONES: u32 = 0x0001_0001;
+pub const SHORT_ONES: u32 = 0x0001_0001;
 
 #[inline(always)]
 #[cfg_attr(not(target_feature = "relaxed-simd"), expect(unused_variables))]
@@ -85,16 +87,19 @@ fn step<const DOT: u8>(a: V, b: V, sums: V, ones: V) -> V {
 
 pub struct Call<'a> {
     pub a: &'a [u32],
+    pub a_pitch: usize,
     /// A whole number of groups.
     pub b: &'a [[V; 2]],
-    /// The rows of `b` in a group.
+    /// The rows of `b` in a group, which stand for a multiple of four words of A.
     pub steps: usize,
     pub sums: &'a mut [V],
     pub pitch: usize,
     /// For each group, its columns' scales and what a code of 0 stands for. Without any, the sums are integers.
     pub columns: &'a [[[V; 2]; 2]],
-    /// For each row and group: the scale of A, and the sum of the values that its bytes stand for.
+    /// For each group and row: the scale of A, and the sum of the values that its bytes stand for.
     pub rows: &'a [[f32; 2]],
+    /// Whether a code of 0 may stand for anything but 0.
+    pub offsets: bool,
 }
 
 #[inline(never)]
@@ -103,27 +108,34 @@ fn run<const ROWS: usize, const DOT: u8, const NIBBLES: bool>(call: &mut Call) {
         (call.steps, call.pitch, call.b.len() / call.steps, 1 + usize::from(NIBBLES));
     let scaled = !call.columns.is_empty();
     assert!(
-        call.a.len() >= (ROWS - 1) * A_PITCH + call.b.len() * per_step && call.sums.len() >= (ROWS - 1) * pitch + 2
+        call.a.len() >= (ROWS - 1) * call.a_pitch + call.b.len() * per_step
+            && call.sums.len() >= (ROWS - 1) * pitch + 2
     );
     assert!(!scaled || call.columns.len() >= groups && call.rows.len() >= ROWS * groups);
-    let (mut a, mut b, sums) = (call.a.as_ptr(), call.b.as_ptr().cast::<V>(), call.sums.as_mut_ptr());
-    let (columns, rows, low_halves) = (call.columns.as_ptr().cast::<V>(), call.rows.as_ptr(), constant(&0x0f0f_0f0f));
-    let ones = constant(&SHORT_ONES);
+    assert!(steps > 0 && (steps * per_step).is_multiple_of(4));
+    let (mut a, mut b, sums) = ([call.a.as_ptr(); ROWS], call.b.as_ptr().cast::<V>(), call.sums.as_mut_ptr());
+    (1..ROWS).for_each(|i| a[i] = a[0].wrapping_add(i * call.a_pitch));
+    let (columns, rows) = (call.columns.as_ptr().cast::<V>(), call.rows.as_ptr());
+    let mask = if NIBBLES { constant!(0x0f0f_0f0f) } else { V::ZERO };
+    let ones = if DOT == SMALL_BYTES { constant!(SHORT_ONES) } else { V::ZERO };
 
     for group in 0..groups {
         // SAFETY: the assertions cover every address below.
         unsafe {
-            let mut tile = [[V::ZERO; 2]; ROWS];
-            for _ in 0..steps {
-                let words = [0, 1].map(|h| load_in_order(b.add(h)));
-                for part in 0..per_step {
-                    let codes = words.map(|w| if NIBBLES { w.shift_right(4 * part as u32).and(low_halves) } else { w });
-                    for (i, row) in tile.iter_mut().enumerate() {
-                        let values = V::splat(a.add(i * A_PITCH + part).read_volatile());
-                        *row = from_fn(|h| step::<DOT>(values, codes[h], row[h], ones));
+            let (mut tile, mut words, end) = ([[V::ZERO; 2]; ROWS], [V::ZERO; 2], b.add(2 * steps));
+            while b != end {
+                four_times!(k => {
+                    if k % per_step == 0 {
+                        words = from_fn(|h| load_in_order(b.add(2 * (k / per_step)).add(h)));
                     }
-                }
-                (a, b) = (a.add(per_step), b.add(2));
+                    let codes = words.map(|w| if NIBBLES { w.shift_right(4 * (k as u32 % 2)).and(mask) } else { w });
+                    for (row, a) in tile.iter_mut().zip(&a) {
+                        let values = V::splat(a.add(k).read_volatile());
+                        *row = from_fn(|h| step::<DOT>(values, codes[h], row[h], ones).pinned());
+                    }
+                });
+                a.iter_mut().for_each(|row| *row = row.add(4));
+                b = b.add(8 / per_step);
             }
             #[cfg(target_feature = "relaxed-simd")]
             if DOT == SHORTS {
@@ -135,12 +147,20 @@ fn run<const ROWS: usize, const DOT: u8, const NIBBLES: bool>(call: &mut Call) {
                 }
                 continue;
             }
-            let column = |part: usize, h: usize| load_in_order(columns.add(4 * group + 2 * part + h));
-            for (i, row) in tile.iter().enumerate() {
-                let [scale, total] = (*rows.add(i * groups + group)).map(V::float);
-                for (h, dot) in row.iter().enumerate() {
-                    let sum = sums.add(i * pitch + h);
-                    *sum = dot.int_to_float().fmul(scale).madd(column(0, h), total.madd(column(1, h), *sum));
+            let column = |part: usize| [0, 1].map(|h| load_in_order(columns.add(4 * group).add(2 * part + h)));
+            let entry = |i: usize, part: usize| V::float((*rows.add(group * ROWS).add(i))[part]);
+            let sum = |i: usize, h: usize| sums.add(i * pitch).add(h);
+            let (scales, zeros) = (column(0), column(1));
+            let scaled = |dot: V, i: usize| dot.int_to_float().fmul(entry(i, 0));
+            if ROWS == 1 || DOT != PAIRS || call.offsets {
+                for (i, row) in tile.iter().enumerate() {
+                    let (dots, total) = (row.map(|dot| scaled(dot, i)), entry(i, 1));
+                    (0..2).for_each(|h| *sum(i, h) = dots[h].madd(scales[h], total.madd(zeros[h], *sum(i, h))));
+                }
+            } else {
+                for (i, row) in tile.iter().enumerate() {
+                    let dots = row.map(|dot| scaled(dot, i));
+                    (0..2).for_each(|h| *sum(i, h) = dots[h].madd(scales[h], *sum(i, h)));
                 }
             }
         }

@@ -1,11 +1,13 @@
 //! What happens to a tile's sums on their way to the result.
 
+use std::ops::Range;
+
 use super::integer::flip;
 use super::plan::Method;
 use super::{Block, Job, Right};
 use crate::codes::{DType, Function, PANEL, Requantize};
 use crate::cpu::Planner;
-use crate::cpu::access::{Reader, copy_words, emit, store, update};
+use crate::cpu::access::{Reader, copy_words, emit, store, update, zip_blocks};
 use crate::cpu::map::apply_float;
 use crate::cpu::queue::carve;
 use crate::cpu::simd::{V, words, words_mut};
@@ -19,6 +21,8 @@ pub(super) struct Finisher {
     readers: Vec<Reader>,
     /// What the kernel added to each of B's codes.
     code_bias: u32,
+    /// Whether float sums are the result as they are.
+    plain: bool,
 }
 
 #[inline(always)]
@@ -38,65 +42,88 @@ impl Finisher {
             }
         };
         let code_bias = if let Method::Integer(dot) = method { dot.bias().into() } else { 0 };
-        Self { epilogue: op.epilogue.clone(), readers, code_bias }
+        let plain = matches!(&op.epilogue, Epilogue::Float(FloatEpilogue { alpha: 1.0, c, bias, activation: Function::Identity, .. })
+            if c.is_constant() && bias.is_constant());
+        Self { epilogue: op.epilogue.clone(), readers, code_bias, plain }
     }
 
-    pub fn store(&self, job: &Job, block: &mut Block, tile: &mut Tile, scratch: &mut [V]) {
-        let (columns, dtype) = (block.columns.clone(), tile.dtype());
+    /// Prepares to store one block.
+    pub fn output<'a>(&'a self, job: &'a Job, block: &'a Block, tile: &'a mut Tile) -> Output<'a> {
         let mut starts = [0; 5];
         for (start, x) in starts.iter_mut().zip(&self.readers).filter(|input| !input.1.operand.is_constant()) {
-            *start = x.operand.locate(&job.batch, block.plane) + columns.start * x.operand.step();
+            *start = x.operand.locate(&job.batch, block.plane) + block.columns.start * x.operand.step();
         }
-        for (i, (row, sums)) in block.rows.clone().zip(block.sums.chunks_mut(block.pitch)).enumerate() {
-            let inputs = Row { readers: &self.readers, starts: &starts, row, len: columns.len() };
-            let (sums, bytes) = (&mut sums[..columns.len().div_ceil(4)], tile.run(block.plane, row, columns.clone()));
-            match &self.epilogue {
+        Output { finisher: self, job, block, tile, starts }
+    }
+}
+
+/// The way from one block's sums to the result.
+pub(super) struct Output<'a> {
+    finisher: &'a Finisher,
+    job: &'a Job,
+    block: &'a Block,
+    tile: &'a mut Tile,
+    /// Where each of the epilogue's operands has the block's first column.
+    starts: [usize; 5],
+}
+
+/// For an integer product: the sums of A's rows and of B's columns.
+pub type Totals<'a> = (&'a [u32], &'a [V]);
+
+impl Output<'_> {
+    /// Finishes some of the block's rows, the first of which `sums` starts with.
+    #[inline(never)]
+    pub fn store(&mut self, rows: Range<usize>, sums: &mut [V], totals: Option<Totals>, scratch: &mut [V]) {
+        let (Block { plane, columns, pitch, .. }, dtype) = (self.block, self.tile.dtype());
+        let (Finisher { epilogue, readers, code_bias, .. }, first) = (self.finisher, self.block.rows.start);
+        let rows = first + rows.start..first + rows.end;
+        if self.finisher.plain && dtype == DType::F32 {
+            return self.tile.copy_rows(*plane, rows, words(sums), 4 * pitch);
+        }
+        for ((row, bytes), sums) in rows.clone().zip(self.tile.runs(*plane, rows)).zip(sums.chunks_mut(*pitch)) {
+            let sums = &mut sums[..columns.len().div_ceil(4)];
+            let inputs = Row { readers, starts: &self.starts, row, len: columns.len() };
+            match epilogue {
                 Epilogue::Float(epilogue) => finish_floats(epilogue, &inputs, sums, bytes, dtype, scratch),
                 Epilogue::Integer(epilogue) => {
-                    self.remove_zeros(
-                        job,
-                        &inputs,
-                        (block.row_sums[i], block.column_sums),
-                        columns.start,
-                        sums,
-                        scratch,
-                    );
+                    let (row_sums, column_sums) = totals.expect("from the integer kernel");
+                    let totals = (row_sums[row - first], column_sums);
+                    remove_zeros(self.job, &inputs, totals, columns.start, *code_bias, sums, scratch);
                     requantize(epilogue, &inputs, sums, dtype, scratch);
                     store(bytes, dtype, dtype.wide(), sums);
                 }
             }
         }
     }
+}
 
-    /// Σ(a - za)(b - zb) = Σab - zb Σa - za (Σb - K zb), where each side and its zero have been made signed.
-    fn remove_zeros(
-        &self,
-        job: &Job,
-        inputs: &Row,
-        totals: (u32, &[V]),
-        first_column: usize,
-        sums: &mut [V],
-        mut scratch: &mut [V],
-    ) {
-        let (row_sum, mut column_sums) = (V::splat(totals.0), totals.1);
-        let b_zeros = carve(&mut scratch, inputs.len);
-        match &job.b {
-            Right::Weights(weights) => {
-                let zeros;
-                (column_sums, zeros) = weights.sums_and_zeros(first_column / PANEL, inputs.len);
-                b_zeros.fill(V::splat(weights.blocks().zero as i32 as u32));
-                combine(b_zeros, zeros.unwrap_or_default(), |_, zero| zero.float_to_int());
-            }
-            Right::Matrix(b) | Right::Image(b, _) => {
-                let flip = V::splat(flip(b.operand.dtype));
-                combine(b_zeros, inputs.get(1, scratch), |_, zero| zero.isub(flip));
-            }
+/// Σ(a - za)(b - zb) = Σab - zb Σa - za (Σb - K zb), where each side and its zero have been made signed.
+fn remove_zeros(
+    job: &Job,
+    inputs: &Row,
+    totals: (u32, &[V]),
+    first_column: usize,
+    code_bias: u32,
+    sums: &mut [V],
+    mut scratch: &mut [V],
+) {
+    let (row_sum, mut column_sums) = (V::splat(totals.0), totals.1);
+    let b_zeros = carve(&mut scratch, inputs.len);
+    match &job.b {
+        Right::Weights(weights) => {
+            let zeros;
+            (column_sums, zeros) = weights.sums_and_zeros(first_column / PANEL, inputs.len);
+            b_zeros.fill(V::splat(weights.blocks().zero as i32 as u32));
+            combine(b_zeros, zeros.unwrap_or_default(), |_, zero| zero.float_to_int());
         }
-        let [a_flip, bias, k] = [flip(job.a.operand.dtype), self.code_bias, job.k as u32].map(V::splat);
-        for (((sum, za), zb), column_sum) in sums.iter_mut().zip(inputs.get(0, scratch)).zip(&*b_zeros).zip(column_sums)
-        {
-            *sum = sum.isub(zb.iadd(bias).imul(row_sum)).isub(za.isub(a_flip).imul(column_sum.isub(k.imul(*zb))));
+        Right::Matrix(b) | Right::Image(b, _) => {
+            let flip = V::splat(flip(b.operand.dtype));
+            combine(b_zeros, inputs.get(1, scratch), |_, zero| zero.isub(flip));
         }
+    }
+    let [a_flip, bias, k] = [flip(job.a.operand.dtype), code_bias, job.k as u32].map(V::splat);
+    for (((sum, za), zb), column_sum) in sums.iter_mut().zip(inputs.get(0, scratch)).zip(&*b_zeros).zip(column_sums) {
+        *sum = sum.isub(zb.iadd(bias).imul(row_sum)).isub(za.isub(a_flip).imul(column_sum.isub(k.imul(*zb))));
     }
 }
 
@@ -130,10 +157,10 @@ fn finish_floats(
         update(sums, |sum| sum.fmul(alpha));
     }
     if !epilogue.c.is_constant() {
-        combine(sums, inputs.get(0, scratch), |sum, c| c.madd(beta, sum));
+        zip_blocks::<4, _>(sums, inputs.get(0, scratch), |sum, c| c.madd(beta, sum));
     }
     if !epilogue.bias.is_constant() {
-        combine(sums, inputs.get(1, scratch), V::fadd);
+        zip_blocks::<4, _>(sums, inputs.get(1, scratch), |sum, &bias| sum.fadd(bias));
     }
     match (epilogue.activation, dtype) {
         (Function::Identity, DType::F32) => copy_words(words(sums), 1, bytemuck::cast_slice_mut(bytes)),

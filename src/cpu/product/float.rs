@@ -1,79 +1,86 @@
-//! The blocked f32 product of one tile. A block of A stays in the L2 cache, and each panel of B in L1 while it is used.
+//! The blocked f32 product of one tile. A block of B stays in the L2 cache, while strips of A's rows cross it.
 
-use super::micro::{Call, MAX_PANELS};
-use super::pack::{Panels, Patches};
-use super::plan::Variant;
+use std::ops::Range;
+
+use super::epilogue::Output;
+use super::micro::{Call, Columns, MAX_ROWS, Rows};
+use super::pack::{Panels, Patches, stage_rows};
+use super::plan::Blocking;
 use super::{Block, Job, Right, depth_blocks};
 use crate::codes::{MIN_GROUP, PANEL};
+use crate::cpu::access::pieces;
 use crate::cpu::queue::carve;
 use crate::cpu::simd::{V, words};
 
-/// A matrix of at most this many words stays in the L1 cache, so packing it would gain nothing.
-const IN_PLACE_WORDS: usize = 6 * 1024;
+/// The rows of A that are staged at once, if it cannot be read in place. Every kernel's rows divide it.
+const STAGED_ROWS: usize = 48;
 
 #[inline(never)]
-pub(super) fn multiply(job: &Job, variant: &Variant, block: &mut Block, scratch: &mut [V]) {
-    let kernel = variant.kernel;
-    let (rows, columns) = (block.rows.len(), block.columns.len());
-    if job.k == 0 {
-        return block.clear();
-    }
-    // With few rows, weights stream from memory, which is faster in long runs.
-    let streams = matches!(job.b, Right::Weights(_)) && rows <= 32;
-    for depth in depth_blocks(job.k, if streams { variant.depth.max(1024) } else { variant.depth }, MIN_GROUP) {
+pub(super) fn multiply(job: &Job, blocking: &Blocking, block: &Block, output: &mut Output, mut scratch: &mut [V]) {
+    // If K is one block, each strip is finished before the next begins, and they can all use the same room.
+    let kept_rows = if job.k > blocking.depth { block.rows.len() } else { 0 };
+    let (sums, a_start) = (carve(&mut scratch, (kept_rows + MAX_ROWS) * block.pitch * 4), job.a_start(block));
+    let (a_step, a_row_step) = (job.a.operand.step(), job.a.operand.row_step());
+
+    for depth in depth_blocks(job.k, blocking.depth, blocking.depth.min(MIN_GROUP)) {
         let mut scratch = &mut *scratch;
-        let a_panels = Panels { lines: rows, depth: depth.len(), per_panel: kernel.rows, width: kernel.width };
-        let b_panels = Panels { lines: columns, depth: depth.len(), per_panel: PANEL, width: PANEL };
-        let (a, a_step) = (carve(&mut scratch, a_panels.count() * a_panels.pitch()), job.a.operand.step());
-        a_panels.pack(&job.a, job.a_start(block) + depth.start * a_step, job.a.operand.row_step(), a_step, a, scratch);
-
-        // The words of B, with the distances between its panels and between its steps.
-        let (b, b_pitch, b_step): (&[u32], _, _) = match &job.b {
-            Right::Matrix(b) => {
-                let (step, row_step) = (b.operand.step(), b.operand.row_step());
-                let at = job.b_start(b, block) + depth.start * row_step;
-                if b.is_direct() && step == 1 && row_step.saturating_mul(depth.len()) <= IN_PLACE_WORDS {
-                    (&b.region.view()[at..], PANEL, row_step)
-                } else {
-                    let packed = carve(&mut scratch, b_panels.count() * b_panels.pitch());
-                    b_panels.pack(b, at, step, row_step, packed, scratch);
-                    (words(packed), b_panels.pitch(), PANEL)
+        let b = columns(job, blocking, block, &depth, &mut scratch);
+        for chunk in pieces(0..block.rows.len(), STAGED_ROWS) {
+            let (at, mut scratch) = (a_start + chunk.start * a_row_step + depth.start * a_step, &mut *scratch);
+            let rows = if job.a.is_in_place() {
+                Rows { words: &job.a.region.view()[at..], pitch: a_row_step, count: chunk.len() }
+            } else {
+                stage_rows(&job.a, at, chunk.len(), depth.len(), &mut scratch)
+            };
+            let mut done = 0;
+            while done < rows.count {
+                let (kernel, row) = (blocking.kernel(rows.count - done), chunk.start + done);
+                let count = kernel.rows.min(rows.count - done);
+                let a = Rows { words: &rows.words[done * rows.pitch..], count, ..rows };
+                let (sums, pitch) = (&mut sums[row.min(kept_rows) * block.pitch..], block.pitch);
+                (kernel.run)(&mut Call { a, b, depth: depth.len(), sums, pitch, accumulate: depth.start > 0 });
+                if depth.end == job.k {
+                    output.store(row..row + count, sums, None, scratch);
                 }
+                done += count;
             }
-            Right::Image(x, window) => {
-                let packed = carve(&mut scratch, b_panels.count() * b_panels.pitch());
-                let patches =
-                    Patches { x, window, at: x.operand.locate(&job.batch, block.plane), pixels: block.columns.clone() };
-                patches.pack(&b_panels, depth.start, packed, scratch);
-                (words(packed), b_panels.pitch(), PANEL)
-            }
-            Right::Weights(_) => (&[], 0, PANEL),
-        };
-
-        for first in (0..b_panels.count()).step_by(kernel.panels) {
-            let (mut panels, mut scratch): ([&[u32]; MAX_PANELS], _) = ([&[]; MAX_PANELS], &mut *scratch);
-            for (p, panel) in (first..).zip(&mut panels[..kernel.panels]) {
-                // Past the last panel, the kernel repeats it into columns that are never stored.
-                let p = p.min(b_panels.count() - 1);
-                *panel = match &job.b {
-                    Right::Weights(weights) => {
-                        let buffer = carve(&mut scratch, depth.len().next_multiple_of(MIN_GROUP) * (PANEL + 1));
-                        words(weights.floats(block.columns.start / PANEL + p, depth.clone(), buffer))
-                    }
-                    _ => &b[p * b_pitch..],
-                };
-            }
-            (kernel.run)(Call {
-                a: words(a),
-                b: panels,
-                b_step,
-                depth: depth.len(),
-                sums: &mut block.sums[2 * first..],
-                pitch: block.pitch,
-                strips: a_panels.count(),
-                a_pitch: a_panels.pitch(),
-                accumulate: depth.start > 0,
-            });
         }
     }
+}
+
+/// A block of B: in place, or packed into room that is taken from `scratch`.
+fn columns<'a>(
+    job: &'a Job,
+    blocking: &Blocking,
+    block: &Block,
+    depth: &Range<usize>,
+    scratch: &mut &'a mut [V],
+) -> Columns<'a> {
+    let shape = Panels { columns: block.columns.len(), depth: depth.len() };
+    let (panels, first_panel) = (shape.count(), block.columns.start / PANEL);
+    let packed = carve(scratch, if blocking.packs_b { panels * shape.pitch() } else { 0 });
+    match &job.b {
+        Right::Matrix(b) => {
+            let step = b.operand.row_step();
+            let at = job.b_start(b, block) + depth.start * step;
+            if !blocking.packs_b {
+                return Columns { words: &b.region.view()[at..], step, pitch: PANEL, panels };
+            }
+            shape.pack(b, at, packed, scratch);
+        }
+        Right::Image(x, window) => {
+            let at = x.operand.locate(&job.batch, block.plane);
+            Patches { x, window, at, pixels: block.columns.clone() }.pack(&shape, depth.start, packed, scratch);
+        }
+        Right::Weights(weights) if !blocking.packs_b => {
+            let words = weights.dense_from(first_panel, depth.start);
+            return Columns { words, step: PANEL, pitch: job.k * PANEL, panels };
+        }
+        Right::Weights(weights) => {
+            for (p, panel) in (first_panel..).zip(packed.chunks_mut(shape.pitch() / 4)) {
+                weights.unpack(p, depth.clone(), panel, scratch);
+            }
+        }
+    }
+    Columns { words: words(packed), step: PANEL, pitch: shape.pitch(), panels }
 }

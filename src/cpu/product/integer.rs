@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use super::dots::{A_PITCH, Call, Dot};
+use super::dots::{Call, Dot, SHORT_ONES};
+use super::epilogue::Output;
 use super::{Block, Job, Right, depth_blocks};
-use crate::codes::{DType, MIN_GROUP, PANEL};
-use crate::cpu::access::{Reader, update};
-use crate::cpu::math::abs;
+use crate::codes::{DType, MIN_GROUP, PANEL, Second};
+use crate::cpu::access::Reader;
 use crate::cpu::queue::carve;
-use crate::cpu::simd::{V, constant, words, words_mut};
+use crate::cpu::simd::{SIGN, V, constant, words, words_mut};
 
 /// The K of a block for the four-row kernel, and for fewer rows, where B streams from memory.
 const DEPTHS: [usize; 2] = [512, 4096];
@@ -21,7 +21,7 @@ pub fn flip(dtype: DType) -> u32 {
 }
 
 #[inline(never)]
-pub(super) fn multiply(job: &Job, dot: Dot, block: &mut Block, scratch: &mut [V]) {
+pub(super) fn multiply(job: &Job, dot: Dot, block: &Block, output: &mut Output, mut scratch: &mut [V]) {
     let (rows, panels) = (block.rows.len(), block.columns.len().div_ceil(PANEL));
     let weights = if let Right::Weights(weights) = &job.b { Some(weights) } else { None };
     let four_bit = weights.is_some_and(|weights| weights.blocks().bits == 4);
@@ -31,10 +31,14 @@ pub(super) fn multiply(job: &Job, dot: Dot, block: &mut Block, scratch: &mut [V]
     // One row uses each code once, so its kernel splits the nibbles itself.
     let nibbles = four_bit && rows == 1 && dot != Dot::Pairs;
     let most = DEPTHS[usize::from(rows < 4)];
-    let a_pitch = if rows < 4 { most / 2 } else { A_PITCH };
-    block.clear();
-    block.row_sums.fill(0);
-    block.column_sums.fill(V::ZERO);
+    let a_pitch = most / 2 + 16;
+    let offsets =
+        weights.is_some_and(|weights| weights.blocks().zero != 0.0 || weights.blocks().second != Second::Absent);
+    let sums = block.zeros(&mut scratch);
+    let totals = carve(&mut scratch, rows.next_multiple_of(16) + block.pitch * 4);
+    totals.fill(V::ZERO);
+    let (column_sums, row_sums) = totals.split_at_mut(block.pitch);
+    let row_sums = words_mut(row_sums);
 
     // Groups must be whole, so what is left after the last one is a block of its own.
     let whole = job.k.next_multiple_of(MIN_GROUP) / group.unwrap_or(MIN_GROUP) * group.unwrap_or(MIN_GROUP);
@@ -47,25 +51,23 @@ pub(super) fn multiply(job: &Job, dot: Dot, block: &mut Block, scratch: &mut [V]
         let a = carve(&mut scratch, rows * a_pitch);
         let row_scales: &mut [[f32; 2]] = bytemuck::cast_slice_mut(carve(&mut scratch, rows * groups * 2));
         for (i, row) in a.chunks_mut(a_pitch / 4).enumerate() {
-            let (step, values) = (job.a.operand.step(), &mut scratch[..padded / 4]);
-            let at = job.a_start(block) + i * job.a.operand.row_step() + depth.start * step;
-            job.a.copy_raw(at, step, &mut words_mut(values)[..depth.len()]);
-            words_mut(values)[depth.len()..].fill(flip(job.a.operand.dtype));
-            job.a.widen(values);
+            let at = job.a_start(block) + i * job.a.operand.row_step() + depth.start * job.a.operand.step();
             if group.is_some() {
-                values
-                    .chunks_mut(span / 4)
-                    .zip(&mut row_scales[i * groups..])
-                    .for_each(|(values, scale)| *scale = round(values));
+                // The four rows that share a kernel have their scales side by side.
+                let (first, height) = if i < rows / 4 * 4 { (i / 4 * 4, 4) } else { (i, 1) };
+                let scales = row_scales[first * groups + i - first..].iter_mut().step_by(height);
+                let groups = floats(&job.a, at, depth.len(), scratch).chunks(span / 4);
+                for ((values, scale), codes) in groups.zip(scales).zip(row.chunks_mut(span / dot.codes_per_vector())) {
+                    *scale = round(values, dot, codes);
+                }
             } else {
-                block.row_sums[i] = block.row_sums[i].wrapping_add(recentre(values, job.a.operand.dtype).lanes()[0]);
+                row_sums[i] = row_sums[i].wrapping_add(recentre(&job.a, at, depth.len(), dot, row, scratch));
             }
-            narrow(values, dot, row);
         }
 
         let packed = carve(&mut scratch, if weights.is_some() { 0 } else { panels * padded * 2 });
         if let Right::Matrix(b) = &job.b {
-            pack_bytes(b, job.b_start(b, block), &depth, block, packed, scratch);
+            pack_bytes(b, job.b_start(b, block), &depth, block.columns.len(), column_sums, packed, scratch);
         }
         let staged = carve(&mut scratch, padded * 4).as_chunks_mut().0;
         let columns: &mut [[[V; 2]; 2]] =
@@ -91,44 +93,79 @@ pub(super) fn multiply(job: &Job, dot: Dot, block: &mut Block, scratch: &mut [V]
             let mut i = 0;
             while i < rows {
                 let height = if rows - i >= 4 { 4 } else { 1 };
-                let (a, sums) = (&words(a)[i * a_pitch..], &mut block.sums[i * block.pitch + 2 * p..]);
+                let (a, sums) = (&words(a)[i * a_pitch..], &mut sums[i * block.pitch + 2 * p..]);
                 let (steps, rows) = (b.len() / groups, &row_scales[i * groups..]);
-                dot.kernel(height, nibbles)(&mut Call { a, b, steps, sums, pitch: block.pitch, columns, rows });
+                dot.kernel(height, nibbles)(&mut Call {
+                    a,
+                    a_pitch,
+                    b,
+                    steps,
+                    sums,
+                    pitch: block.pitch,
+                    columns,
+                    rows,
+                    offsets,
+                });
                 i += height;
             }
         }
     }
+    output.store(0..rows, sums, Some((row_sums, column_sums)), scratch);
 }
 
-/// Rounds floats to integers within ±127. Returns their scale, and the sum of what they then stand for.
+/// `len` floats of a row of A, then zeros up to a multiple of [`MIN_GROUP`].
 #[inline]
-fn round(values: &mut [V]) -> [f32; 2] {
+fn floats<'a>(a: &'a Reader, at: usize, len: usize, scratch: &'a mut [V]) -> &'a [V] {
+    if len.is_multiple_of(MIN_GROUP) {
+        return a.run(at, a.operand.step(), len, scratch);
+    }
+    let values = &mut scratch[..len.next_multiple_of(MIN_GROUP) / 4];
+    a.copy(at, a.operand.step(), len, values);
+    words_mut(values)[len..].fill(0);
+    values
+}
+
+/// Rounds floats to codes within ±127. Returns their scale, and the sum of what they then stand for.
+#[inline]
+fn round(values: &[V], dot: Dot, codes: &mut [V]) -> [f32; 2] {
+    let (blocks, magnitude) = (values.as_chunks::<4>().0, constant!(!SIGN));
     // As integers, magnitudes keep their order and NaN is the greatest, so it reaches the result.
-    let extreme = values.iter().fold(V::ZERO, |most, &x| most.imax(abs(x))).across(V::imax).first();
-    let (factor, rounder) = (V::float((127.0 / extreme).min(f32::MAX)), constant(&12_582_912f32));
-    update(values, |x| x.madd(factor, rounder).isub(rounder));
-    let (scale, sum) = (extreme / 127.0, values.iter().fold(V::ZERO, |sum, &x| sum.iadd(x)).across(V::iadd));
-    [scale, scale * sum.int_to_float().first()]
+    let greatest = |most: V, block: &[V; 4]| block.iter().fold(most, |most, x| most.imax(x.and(magnitude)));
+    let extreme = blocks.iter().fold(V::ZERO, greatest).across(V::imax).first();
+    let (factor, rounder) = (V::float((127.0 / extreme).min(f32::MAX)), constant!(12_582_912f32));
+    let mut sum = V::ZERO;
+    for (i, block) in blocks.iter().enumerate() {
+        let [a, b, c, d] = block.map(|x| x.madd(factor, rounder).isub(rounder));
+        sum = sum.iadd(a.iadd(b).iadd(c.iadd(d)));
+        store_codes(a.narrow_ints(b).narrow_shorts(c.narrow_ints(d)), dot, codes, i);
+    }
+    [extreme / 127.0, extreme / 127.0 * sum.across(V::iadd).int_to_float().first()]
 }
 
-/// Makes bytes signed, and sums them.
-fn recentre(values: &mut [V], dtype: DType) -> V {
-    let flip = V::splat(flip(dtype));
-    update(values, |x| x.isub(flip));
-    values.iter().fold(V::ZERO, |sum, &x| sum.iadd(x)).across(V::iadd)
+/// Makes `len` bytes of a row of A into signed codes, with zeros up to a multiple of [`MIN_GROUP`], and sums them.
+#[inline(never)]
+fn recentre(a: &Reader, at: usize, len: usize, dot: Dot, codes: &mut [V], scratch: &mut [V]) -> u32 {
+    let (from, step, flip) = (&a.region.view::<u8>()[at..], a.operand.step(), flip(a.operand.dtype) as u8);
+    let in_place = if step == 1 { len / MIN_GROUP * MIN_GROUP } else { 0 };
+    let gathered: &mut [u8] = bytemuck::cast_slice_mut(&mut scratch[..(len - in_place).div_ceil(MIN_GROUP)]);
+    gathered.iter_mut().zip(in_place..).for_each(|(byte, i)| *byte = if i < len { from[i * step] } else { flip });
+    let (flips, ones, mut sum) = (V::splat(u32::from_le_bytes([flip; 4])), constant!(SHORT_ONES), V::ZERO);
+    for (bytes, first) in [(&from[..in_place], 0), (gathered, in_place / MIN_GROUP)] {
+        for (block, i) in bytes.as_chunks::<MIN_GROUP>().0.iter().zip(first..) {
+            let signed = bytemuck::pod_read_unaligned::<V>(block).xor(flips);
+            sum = sum.iadd(signed.even_bytes().dot_pairs(ones)).iadd(signed.odd_bytes().dot_pairs(ones));
+            store_codes(signed, dot, codes, i);
+        }
+    }
+    sum.across(V::iadd).lanes()[0]
 }
 
-/// Narrows a row of A for its kernel. `Pairs` takes the even bytes of each word of B first.
-fn narrow(values: &[V], dot: Dot, into: &mut [V]) {
-    if dot == Dot::Pairs {
-        into.iter_mut()
-            .zip(values.as_chunks().0)
-            .for_each(|(to, [a, b])| *to = a.swap_middle().narrow_ints(b.swap_middle()));
-    } else {
-        let quads = values.as_chunks().0;
-        into.iter_mut()
-            .zip(quads)
-            .for_each(|(to, [a, b, c, d])| *to = a.narrow_ints(*b).narrow_shorts(c.narrow_ints(*d)));
+/// Stores the `index`th sixteen codes of a row of A for its kernel. `Pairs` takes the even bytes of each word first.
+#[inline(always)]
+fn store_codes(bytes: V, dot: Dot, row: &mut [V], index: usize) {
+    match dot {
+        Dot::Pairs => row.as_chunks_mut().0[index] = bytes.even_bytes().interleave(bytes.odd_bytes()),
+        _ => row[index] = bytes,
     }
 }
 
@@ -141,10 +178,13 @@ fn stage<'a>(codes: &[[V; 2]], four_bit: bool, dot: Dot, into: &'a mut [[V; 2]])
         into: &'a mut [[V; 2]],
         rows: impl Fn([V; 2]) -> [[V; 2]; N],
     ) -> &'a [[V; 2]] {
-        into.as_chunks_mut().0.iter_mut().zip(codes).for_each(|(to, &words)| *to = rows(words));
+        // There are two rows or more for each group.
+        for (to, words) in into.as_chunks_mut::<N>().0.as_chunks_mut().0.iter_mut().zip(codes.as_chunks::<2>().0) {
+            *to = words.map(&rows);
+        }
         &into[..codes.len() * N]
     }
-    let (low_halves, bias) = (constant(&0x0f0f_0f0f), V::splat(u32::from_le_bytes([dot.bias(); 4])));
+    let (low_halves, bias) = (constant!(0x0f0f_0f0f), V::splat(u32::from_le_bytes([dot.bias(); 4])));
     let split = |words: [V; 2]| [0, 4].map(|shift| words.map(|w| w.shift_right(shift).and(low_halves)));
     let widen = |words: [V; 2]| [words.map(V::even_bytes), words.map(V::odd_bytes)];
     match (four_bit, dot == Dot::Pairs) {
@@ -157,15 +197,23 @@ fn stage<'a>(codes: &[[V; 2]], four_bit: bool, dot: Dot, into: &'a mut [[V; 2]])
 
 /// Packs a block of a byte matrix as 8-bit weights are packed, and adds up its columns.
 #[inline(never)]
-fn pack_bytes(b: &Reader, at: usize, depth: &Range<usize>, block: &mut Block, into: &mut [V], mut scratch: &mut [V]) {
-    let (columns, word_rows) = (block.columns.len(), depth.len().next_multiple_of(MIN_GROUP) / 4);
-    let (flip, byte) = (V::splat(flip(b.operand.dtype)), constant(&0xff));
+fn pack_bytes(
+    b: &Reader,
+    at: usize,
+    depth: &Range<usize>,
+    columns: usize,
+    column_sums: &mut [V],
+    into: &mut [V],
+    mut scratch: &mut [V],
+) {
+    let word_rows = depth.len().next_multiple_of(MIN_GROUP) / 4;
+    let (flip, byte) = (V::splat(flip(b.operand.dtype)), constant!(0xff));
     let packed = carve(&mut scratch, columns);
     for row in 0..word_rows {
         packed.fill(V::ZERO);
         for (e, k) in (depth.start + 4 * row..depth.end).take(4).enumerate() {
             let run = b.run(at + k * b.operand.row_step(), b.operand.step(), columns, scratch);
-            for ((word, sum), x) in packed.iter_mut().zip(block.column_sums.iter_mut()).zip(run) {
+            for ((word, sum), x) in packed.iter_mut().zip(column_sums.iter_mut()).zip(run) {
                 *word = word.or(x.isub(flip).and(byte).shift_left(8 * e as u32));
                 *sum = sum.iadd(x.isub(flip));
             }

@@ -1,26 +1,42 @@
-//! The f32 micro-kernel: a tile of sums, held in registers while it runs down a panel of A and panels of B.
+//! The f32 micro-kernel: a tile of sums, held in registers while it runs along rows of A and down panels of B.
 #![allow(unsafe_code)]
 
 use std::array::from_fn;
 
-use crate::cpu::simd::{V, load_in_order};
+use crate::codes::PANEL;
+use crate::cpu::simd::{V, four_times, load_in_order};
 
 pub const MAX_ROWS: usize = 6;
-pub const MAX_PANELS: usize = 4;
+/// The steps of K in one turn of the loop. V8 spends an instruction on each pointer and each offset of a broadcast.
+const UNROLL: usize = 4;
+
+/// Rows of A, each contiguous along K.
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    pub words: &'a [u32],
+    pub pitch: usize,
+    pub count: usize,
+}
+
+/// Panels of B, each of which has [`PANEL`] adjacent columns at every step of K.
+#[derive(Clone, Copy)]
+pub struct Columns<'a> {
+    pub words: &'a [u32],
+    /// The words from one step to the next, and from one panel to the next.
+    pub step: usize,
+    pub pitch: usize,
+    pub panels: usize,
+}
 
 pub struct Call<'a> {
-    /// `depth` steps of the kernel's `width` values.
-    pub a: &'a [u32],
-    /// Each is `depth` steps of two vectors, `b_step` words apart.
-    pub b: [&'a [u32]; MAX_PANELS],
-    pub b_step: usize,
+    /// A kernel with more rows than these repeats the last, as it does the last panel.
+    pub a: Rows<'a>,
+    pub b: Columns<'a>,
     /// At least 1.
     pub depth: usize,
+    /// With room for what is repeated.
     pub sums: &'a mut [V],
     pub pitch: usize,
-    /// How many tiles to compute, each below the last and `a_pitch` words further into `a`.
-    pub strips: usize,
-    pub a_pitch: usize,
     /// Whether to add to the sums, rather than replace them.
     pub accumulate: bool,
 }
@@ -28,46 +44,82 @@ pub struct Call<'a> {
 #[derive(Clone, Copy)]
 pub struct Kernel {
     pub rows: usize,
-    /// The words of one step of packed A.
-    pub width: usize,
-    pub panels: usize,
-    pub run: fn(Call),
+    pub run: fn(&mut Call),
 }
 
 impl Kernel {
-    pub const fn new<const ROWS: usize, const WIDTH: usize, const PANELS: usize>() -> Self {
-        Self { rows: ROWS, width: WIDTH, panels: PANELS, run: run::<ROWS, WIDTH, PANELS> }
+    pub const fn new<const ROWS: usize, const PANELS: usize>() -> Self {
+        Self { rows: ROWS, run: run::<ROWS, PANELS> }
     }
 }
 
 #[inline(never)]
-fn run<const ROWS: usize, const WIDTH: usize, const PANELS: usize>(call: Call) {
-    let Call { a, b, b_step, depth, sums, pitch, strips, a_pitch, accumulate } = call;
-    assert!(depth > 0 && strips > 0 && a.len() >= (strips - 1) * a_pitch + depth * WIDTH);
-    assert!(b[..PANELS].iter().all(|panel| panel.len() >= (depth - 1) * b_step + 8));
-    assert!(sums.len() >= (strips * ROWS - 1) * pitch + 2 * PANELS);
+fn run<const ROWS: usize, const PANELS: usize>(call: &mut Call) {
+    let Call { a, b, depth, pitch, accumulate, .. } = *call;
+    assert!(depth > 0 && a.count > 0 && a.words.len() >= (a.count - 1) * a.pitch + depth);
+    assert!(b.panels > 0 && b.words.len() >= (b.panels - 1) * b.pitch + (depth - 1) * b.step + PANEL);
+    assert!(call.sums.len() >= (ROWS - 1) * pitch + 2 * b.panels.next_multiple_of(PANELS));
+    let mut rows = [a.words.as_ptr(); ROWS];
+    (1..ROWS).for_each(|i| rows[i] = rows[0].wrapping_add(i.min(a.count - 1) * a.pitch));
 
-    for strip in 0..strips {
+    let mut first = 0;
+    while first < b.panels {
         // SAFETY: the assertions cover every address below, and pointers move on with wrapping arithmetic.
         unsafe {
-            let first = sums.as_mut_ptr().add(strip * ROWS * pitch);
-            let at = |i: usize, p: usize, half: usize| first.add(i * pitch + 2 * p + half);
+            let sums = call.sums.as_mut_ptr().add(2 * first);
+            let at = |i: usize, p: usize, half: usize| sums.add(i * pitch).add(2 * p + half);
             let mut tile = [[[V::ZERO; 2]; PANELS]; ROWS];
             if accumulate {
                 tile = from_fn(|i| from_fn(|p| from_fn(|half| *at(i, p, half))));
             }
-            let (mut a, mut b) = (a.as_ptr().add(strip * a_pitch), from_fn::<_, PANELS, _>(|p| b[p].as_ptr()));
-            for _ in 0..depth {
-                let columns = b.map(|panel| [0, 1].map(|half| load_in_order(panel.cast::<V>().add(half))));
-                for (i, row) in tile.iter_mut().enumerate() {
-                    let value = V::splat(a.add(i).read_volatile());
-                    *row = from_fn(|p| from_fn(|half| value.madd(columns[p][half], row[p][half])));
-                }
-                (a, b) = (a.add(WIDTH), b.map(|panel| panel.wrapping_add(b_step)));
+            let panels: [usize; PANELS] = from_fn(|p| if p > 0 { p.min(b.panels - 1 - first) * b.pitch } else { 0 });
+            let (mut left, mut right) = (rows, b.words.as_ptr().add(first * b.pitch));
+            let (end, end_of_turns) = (left[0].add(depth), left[0].add(depth / UNROLL * UNROLL));
+            while left[0] != end_of_turns {
+                four_times!(k => {
+                    step(&mut tile, |i| left[i].add(k), |p| right.add(panels[p]));
+                    right = right.wrapping_add(b.step);
+                });
+                left.iter_mut().for_each(|row| *row = row.add(UNROLL));
+            }
+            while left[0] != end {
+                step(&mut tile, |i| left[i], |p| right.add(panels[p]));
+                left.iter_mut().for_each(|row| *row = row.add(1));
+                right = right.wrapping_add(b.step);
             }
             for (i, row) in tile.iter().enumerate() {
                 row.as_flattened().iter().enumerate().for_each(|(j, &sum)| *at(i, 0, j) = sum);
             }
+        }
+        first += PANELS;
+    }
+}
+
+/// One step of K. The narrower side is loaded first, and the other passes through a single register.
+///
+/// # Safety
+/// `a` must give the address of a word for each row, and `b` that of two vectors for each panel.
+#[inline(always)]
+unsafe fn step<const ROWS: usize, const PANELS: usize>(
+    tile: &mut [[[V; 2]; PANELS]; ROWS],
+    a: impl Fn(usize) -> *const u32,
+    b: impl Fn(usize) -> *const u32,
+) {
+    // SAFETY: the caller's promise.
+    let value = |i: usize| V::splat(unsafe { a(i).read_volatile() });
+    // SAFETY: the caller's promise.
+    let column = |p: usize, half: usize| unsafe { load_in_order(b(p).cast::<V>().add(half)) };
+    if ROWS < 2 * PANELS {
+        let values: [V; ROWS] = from_fn(value);
+        for j in 0..2 * PANELS {
+            let column = column(j / 2, j % 2);
+            (0..ROWS).for_each(|i| tile[i][j / 2][j % 2] = values[i].madd(column, tile[i][j / 2][j % 2]).pinned());
+        }
+    } else {
+        let columns: [[V; 2]; PANELS] = from_fn(|p| from_fn(|half| column(p, half)));
+        for (i, row) in tile.iter_mut().enumerate() {
+            let value = value(i);
+            *row = from_fn(|p| from_fn(|half| value.madd(columns[p][half], row[p][half]).pinned()));
         }
     }
 }

@@ -40,16 +40,12 @@ struct Job {
 }
 
 /// One tile of one product of the batch.
-struct Block<'a> {
+struct Block {
     plane: usize,
     rows: Range<usize>,
     columns: Range<usize>,
-    /// Rows of `pitch` vectors, with room for the micro-kernels to overrun both edges.
-    sums: &'a mut [V],
+    /// The vectors of a row of sums, with room for the micro-kernels to overrun it.
     pitch: usize,
-    /// Integer products: the sums of A's rows and of B's columns.
-    row_sums: &'a mut [u32],
-    column_sums: &'a mut [V],
 }
 
 pub(super) fn plan(planner: &mut Planner, op: &Product, target: Target) {
@@ -57,28 +53,23 @@ pub(super) fn plan(planner: &mut Planner, op: &Product, target: Target) {
     let mut add = |b: &dyn Fn(&Planner) -> Right, columns: Range<usize>| {
         let job = Job { batch: dims(op.batch()), k: op.k, a: planner.reader(&op.a, domain), b: b(planner) };
         let extents = [op.batch().iter().product(), op.m(), columns.len()];
-        let method = plan::method(planner, op, &job.b);
-        let tile = plan::tile(extents, op.k, &method, planner.tasks());
+        let method = plan::method(planner, op, &job);
+        let tasks = if method.streams() { planner.tasks().min(planner.threads) } else { planner.tasks() };
+        let tile = plan::tile(extents, op.k, method.limits(op.m(), op.k), tasks);
         let finisher = Finisher::new(planner, op, &method, columns.start);
         let grid = Grid { extents, tile, first_column: columns.start, row_length: op.n() };
 
-        planner.stages.push(grid.stage(target, move |tile, mut scratch| {
-            let (rows, columns) = (tile.rows(), tile.columns());
+        planner.stages.push(grid.stage(target, move |tile, scratch| {
             // An odd number of cache lines keeps the rows in different cache sets.
-            let pitch = columns.len().next_multiple_of(32) / 4 + 4;
-            let sums = carve(&mut scratch, (rows.len() + micro::MAX_ROWS) * pitch * 4);
-            let row_sums = bytemuck::cast_slice_mut(carve(&mut scratch, rows.len().next_multiple_of(16)));
-            let mut block =
-                Block { plane: 0, rows, columns, sums, pitch, row_sums, column_sums: carve(&mut scratch, pitch * 4) };
+            let pitch = tile.columns().len().next_multiple_of(32) / 4 + 4;
             for plane in tile.planes() {
-                block.plane = plane;
+                let block = &Block { plane, rows: tile.rows(), columns: tile.columns(), pitch };
+                let output = &mut finisher.output(&job, block, tile);
                 match &method {
-                    plan::Method::Tiny => gemv::tiny(&job, &mut block, scratch),
-                    plan::Method::Gemv => gemv::multiply(&job, &mut block, scratch),
-                    plan::Method::Float(variant) => float::multiply(&job, variant, &mut block, scratch),
-                    plan::Method::Integer(dot) => integer::multiply(&job, *dot, &mut block, scratch),
+                    plan::Method::Gemv => gemv::multiply(&job, block, output, scratch),
+                    plan::Method::Float(blocking) => float::multiply(&job, blocking, block, output, scratch),
+                    plan::Method::Integer(dot) => integer::multiply(&job, *dot, block, output, scratch),
                 }
-                finisher.store(&job, &mut block, tile, scratch);
             }
         }));
     };
@@ -106,9 +97,12 @@ impl Job {
     }
 }
 
-impl Block<'_> {
-    fn clear(&mut self) {
-        self.sums[..self.rows.len() * self.pitch].fill(V::ZERO);
+impl Block {
+    /// Takes room for the sums of every row from `scratch`, and clears it.
+    fn zeros<'a>(&self, scratch: &mut &'a mut [V]) -> &'a mut [V] {
+        let sums = carve(scratch, self.rows.len() * self.pitch * 4);
+        sums.fill(V::ZERO);
+        sums
     }
 }
 

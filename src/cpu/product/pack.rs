@@ -1,108 +1,104 @@
-//! Packing: lines of an operand (rows of A, or columns of B) are laid side by side in panels, in K order.
+//! Packing: columns of B are laid side by side in panels, and rows of A that cannot be read in place are staged.
 
 use std::ops::Range;
 
+use super::micro::Rows;
+use crate::codes::{MIN_GROUP, PANEL};
 use crate::cpu::access::Reader;
 use crate::cpu::queue::carve;
-use crate::cpu::simd::{V, words_mut};
+use crate::cpu::simd::{V, words, words_mut};
 use crate::cpu::slide::inside;
 use crate::op::Window;
 
-/// The shape of a packed block.
+/// The shape of a packed block of B.
 #[derive(Clone, Copy)]
 pub struct Panels {
-    pub lines: usize,
+    pub columns: usize,
     pub depth: usize,
-    /// The lines of one panel, and the words that each of its steps takes: 1, 4 or 8.
-    pub per_panel: usize,
-    pub width: usize,
 }
 
 impl Panels {
     pub fn count(&self) -> usize {
-        self.lines.div_ceil(self.per_panel)
+        self.columns.div_ceil(PANEL)
     }
 
     /// The words from one panel to the next. The extra cache line spreads panels over the cache's sets.
     pub fn pitch(&self) -> usize {
-        self.depth.next_multiple_of(4) * self.width + 16
+        self.depth.next_multiple_of(MIN_GROUP) * PANEL + 16
     }
 
     /// Packs the matrix that starts at `at`.
-    pub fn pack(
-        &self,
-        x: &Reader,
-        at: usize,
-        line_step: usize,
-        depth_step: usize,
-        into: &mut [V],
-        mut scratch: &mut [V],
-    ) {
-        let line = |index: usize| at + index.min(self.lines - 1) * line_step;
-        if self.width == 1 {
-            for (index, panel) in into.chunks_mut(self.pitch() / 4).take(self.lines).enumerate() {
-                let run = x.run(line(index), depth_step, self.depth, scratch);
-                panel[..run.len()].copy_from_slice(run);
+    pub fn pack(&self, x: &Reader, at: usize, into: &mut [V], mut scratch: &mut [V]) {
+        let (step, row_step) = (x.operand.step(), x.operand.row_step());
+        if step < row_step {
+            let mut buffers = [(); 4].map(|()| carve(&mut scratch, self.columns));
+            // Four steps at a time fill whole cache lines of each panel.
+            for first in (0..self.depth).step_by(4) {
+                let mut starts = (first..).map(|k| at + k.min(self.depth - 1) * row_step);
+                let runs =
+                    buffers.each_mut().map(|buffer| x.run(starts.next().unwrap_or(0), step, self.columns, buffer));
+                self.scatter(runs, first, into);
             }
-        } else if line_step < depth_step && self.per_panel == self.width {
-            self.pack_steps(x, into, scratch, |x, k, buffer| x.run(at + k * depth_step, line_step, self.lines, buffer));
-        } else {
-            let mut buffers = [(); 4].map(|()| carve(&mut scratch, self.depth));
-            for (p, panel) in into.chunks_mut(self.pitch() / 4).take(self.count()).enumerate() {
-                for group in 0..self.width / 4 {
-                    let mut index = p * self.per_panel + 4 * group..;
-                    let runs = buffers
-                        .each_mut()
-                        .map(|buffer| x.run(line(index.next().unwrap_or(0)), depth_step, self.depth, buffer));
-                    if self.width == 4 {
-                        transpose::<4>(runs, panel)
-                    } else {
-                        transpose::<8>(runs, &mut panel[group..])
-                    }
-                }
-            }
+            return;
+        }
+        let lines = Lines { x, at, between: step, along: row_step, count: self.columns, len: self.depth };
+        for half in 0..2 * self.count() {
+            lines.transpose(4 * half, &mut into[half / 2 * self.pitch() / 4 + half % 2..], PANEL / 4, scratch);
         }
     }
 
-    /// Packs from a source that gives all lines at one step of K.
-    #[inline]
-    fn pack_steps<T>(
-        &self,
-        source: &T,
-        into: &mut [V],
-        mut scratch: &mut [V],
-        step: impl for<'b> Fn(&'b T, usize, &'b mut [V]) -> &'b [V],
-    ) {
-        let mut buffers = [(); 4].map(|()| carve(&mut scratch, self.lines + 8));
-        // Four steps at a time fill whole cache lines of each panel.
-        for first in (0..self.depth).step_by(4) {
-            let mut k = first..;
-            let runs = buffers.each_mut().map(|buffer| step(source, k.next().unwrap_or(0).min(self.depth - 1), buffer));
-            let into = &mut into[first * self.width / 4..];
-            if self.width == 4 {
-                scatter::<1>(runs, self.pitch() / 4, into)
-            } else {
-                scatter::<2>(runs, self.pitch() / 4, into)
-            }
+    /// Spreads all the columns of `N` steps, from `k` on, over the panels.
+    #[inline(never)]
+    fn scatter<const N: usize>(&self, runs: [&[V]; N], k: usize, into: &mut [V]) {
+        let (pairs, pitch) = (self.columns.div_ceil(4) / 2, self.pitch() / PANEL);
+        let (steps, whole) = (&mut into.as_chunks_mut::<2>().0[k..], runs.map(|run| &run.as_chunks().0[..pairs]));
+        for p in 0..pairs {
+            steps[p * pitch..][..N].iter_mut().zip(whole).for_each(|(step, run)| *step = run[p]);
+        }
+        if pairs < self.count() {
+            steps[pairs * pitch..].iter_mut().zip(runs).for_each(|(step, run)| step[0] = run[2 * pairs]);
         }
     }
 }
 
-/// Four lines, along K, into one vector of each step. Four steps take `SPAN` vectors.
-#[inline(never)]
-fn transpose<const SPAN: usize>([a, b, c, d]: [&[V]; 4], panel: &mut [V]) {
-    for (steps, (((&a, &b), &c), &d)) in panel.as_chunks_mut::<SPAN>().0.iter_mut().zip(a.iter().zip(b).zip(c).zip(d)) {
-        V::transpose([a, b, c, d]).into_iter().enumerate().for_each(|(e, step)| steps[e * SPAN / 4] = step);
+/// `count` lines of a matrix, `between` elements apart, each of `len` elements that are `along` apart.
+struct Lines<'a> {
+    x: &'a Reader,
+    at: usize,
+    between: usize,
+    along: usize,
+    count: usize,
+    len: usize,
+}
+
+impl Lines<'_> {
+    /// Stores each element of the four lines from `first` on as a vector, `pitch` vectors after the one before.
+    #[inline(never)]
+    fn transpose(&self, first: usize, into: &mut [V], pitch: usize, mut scratch: &mut [V]) {
+        let [a, b, c, d] = [0, 1, 2, 3].map(|i| {
+            let at = self.at + (first + i).min(self.count - 1) * self.between;
+            self.x.run(at, self.along, self.len, carve(&mut scratch, self.len))
+        });
+        for (j, (((&a, &b), &c), &d)) in a.iter().zip(b).zip(c).zip(d).enumerate() {
+            let to = &mut into[4 * j * pitch..][..=3 * pitch];
+            [to[0], to[pitch], to[2 * pitch], to[3 * pitch]] = V::transpose([a, b, c, d]);
+        }
     }
 }
 
-/// Four steps, along the lines, into panels that are `WIDE` vectors wide.
-#[inline(never)]
-fn scatter<const WIDE: usize>([a, b, c, d]: [&[V]; 4], pitch: usize, into: &mut [V]) {
-    for (j, (((&a, &b), &c), &d)) in a.iter().zip(b).zip(c).zip(d).enumerate() {
-        let steps = &mut into[j / WIDE * pitch + j % WIDE..][..3 * WIDE + 1];
-        [steps[0], steps[WIDE], steps[2 * WIDE], steps[3 * WIDE]] = [a, b, c, d];
+/// Copies `count` rows of A from `at` on, as f32, into room that is taken from `scratch`.
+pub fn stage_rows<'a>(x: &Reader, at: usize, count: usize, depth: usize, scratch: &mut &'a mut [V]) -> Rows<'a> {
+    let (step, row_step, pitch) = (x.operand.step(), x.operand.row_step(), depth.next_multiple_of(32) + 16);
+    let staged = carve(scratch, count.next_multiple_of(4) * pitch);
+    if row_step < step && count > 2 {
+        let lines = Lines { x, at, between: step, along: row_step, count: depth, len: count };
+        (0..depth.div_ceil(4)).for_each(|quad| lines.transpose(4 * quad, &mut staged[quad..], pitch / 4, scratch));
+    } else {
+        for (i, row) in staged.chunks_mut(pitch / 4).take(count).enumerate() {
+            x.copy(at + i * row_step, step, depth, row);
+        }
     }
+    Rows { words: words(staged), pitch, count }
 }
 
 /// The patches of an image, as the columns of a matrix that never exists.
@@ -115,31 +111,44 @@ pub struct Patches<'a> {
 }
 
 impl Patches<'_> {
-    pub fn pack(&self, panels: &Panels, first_k: usize, into: &mut [V], scratch: &mut [V]) {
-        panels.pack_steps(self, into, scratch, |patches, k, buffer| patches.tap(first_k + k, buffer));
+    /// Goes tap by tap, since each has the same pixels inside the image in every channel.
+    #[inline(never)]
+    pub fn pack(&self, panels: &Panels, first_k: usize, into: &mut [V], mut scratch: &mut [V]) {
+        let (x, taps) = (&self.x.operand, self.window.taps());
+        let (step, channel_step) = (self.window.strides[1].wrapping_mul(x.step()), x.strides[x.strides.len() - 3]);
+        let run = carve(&mut scratch, self.pixels.len());
+        for first in 0..taps.min(panels.depth) {
+            let spans =
+                self.spans((first_k + first) % taps, bytemuck::cast_slice_mut(&mut scratch[..self.pixels.len()]));
+            run.fill(V::ZERO);
+            for (k, channel) in (first..panels.depth).step_by(taps).zip((first_k + first) / taps..) {
+                for &[at, from, to, _] in spans {
+                    let at = self.at + channel * channel_step + at as usize;
+                    self.x.copy_raw(at, step, &mut words_mut(run)[from as usize..to as usize]);
+                }
+                self.x.widen(run);
+                panels.scatter([run], k, into);
+            }
+        }
     }
 
-    /// One tap of one channel, for each pixel.
-    fn tap<'b>(&self, k: usize, buffer: &'b mut [V]) -> &'b [V] {
+    /// For each row of the image that a tap reaches: where it starts in a channel, and which of the pixels it serves.
+    fn spans<'b>(&self, tap: usize, spans: &'b mut [[u32; 4]]) -> &'b [[u32; 4]] {
         let (Window { image, size, strides, dilations, before, output }, x) = (*self.window, &self.x.operand);
-        let corner = [(0, k / size[1] % size[0]), (1, k % size[1])]
-            .map(|(i, tap)| (tap * dilations[i]) as i64 - before[i] as i64);
+        let corner =
+            [(0, tap / size[1]), (1, tap % size[1])].map(|(i, tap)| (tap * dilations[i]) as i64 - before[i] as i64);
         let [rows, columns] = [0, 1].map(|i| inside(corner[i], strides[i], output[i], image[i]));
-        let channel = self.at + k / self.window.taps() * x.strides[x.strides.len() - 3];
         let position = |i: usize, at: usize| (corner[i] + (at * strides[i]) as i64) as usize;
-
-        let run = &mut buffer[..self.pixels.len().div_ceil(4)];
-        run.fill(V::ZERO);
-        let Range { start, end } = self.pixels;
+        let (Range { start, end }, mut count) = (self.pixels.clone(), 0);
         for row in rows.start.max(start / output[1])..rows.end.min(end.div_ceil(output[1])) {
             let first = row * output[1];
             let (from, to) = (start.max(first + columns.start), end.min(first + columns.end));
             if from < to {
-                let at = channel + position(0, row) * x.row_step() + position(1, from - first) * x.step();
-                self.x.copy_raw(at, strides[1].wrapping_mul(x.step()), &mut words_mut(run)[from - start..to - start]);
+                let at = position(0, row) * x.row_step() + position(1, from - first) * x.step();
+                spans[count] = [at, from - start, to - start, 0].map(|value| value as u32);
+                count += 1;
             }
         }
-        self.x.widen(run);
-        run
+        &spans[..count]
     }
 }

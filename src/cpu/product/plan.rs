@@ -2,35 +2,40 @@
 
 use super::dots::Dot;
 use super::micro::Kernel;
-use super::{Planner, Right, gemv};
+use super::{Job, Planner, Right, gemv};
 use crate::cpu::simd::{SIGN, V};
 use crate::op::Product;
 use crate::quant::Encoding;
 use crate::tuning::{Class, Family};
 
-pub struct Variant {
+struct Variant {
     name: &'static str,
-    pub kernel: Kernel,
-    /// The most of K that is packed at once. A panel of B this deep should leave room in the L1 cache.
-    pub depth: usize,
+    kernel: Kernel,
+    /// The most of K in a block. A strip of A this deep should leave room in the L1 cache.
+    depth: usize,
 }
 
-/// V8 has 15 vector registers on x86, which only 4×8 fits, and 28 on ARM.
+/// V8 has 15 vector registers on x86, which 6×8 just fits, and 28 on ARM.
 const VARIANTS: &[Variant] = &[
-    Variant { name: "4x8-k256", kernel: Kernel::new::<4, 4, 1>(), depth: 256 },
-    Variant { name: "4x16-k256", kernel: Kernel::new::<4, 4, 2>(), depth: 256 },
-    Variant { name: "4x8-k512", kernel: Kernel::new::<4, 4, 1>(), depth: 512 },
-    Variant { name: "6x8-k256", kernel: Kernel::new::<6, 8, 1>(), depth: 256 },
-    Variant { name: "4x16-k512", kernel: Kernel::new::<4, 4, 2>(), depth: 512 },
+    Variant { name: "6x8-k512", kernel: Kernel::new::<6, 1>(), depth: 512 },
+    Variant { name: "4x16-k512", kernel: Kernel::new::<4, 2>(), depth: 512 },
+    Variant { name: "4x8-k512", kernel: Kernel::new::<4, 1>(), depth: 512 },
+    Variant { name: "6x8-k256", kernel: Kernel::new::<6, 1>(), depth: 256 },
+    Variant { name: "6x8-k1024", kernel: Kernel::new::<6, 1>(), depth: 1024 },
+    Variant { name: "4x8-k1024", kernel: Kernel::new::<4, 1>(), depth: 1024 },
 ];
-/// For packed weights and one or two rows. Eight chains of sums hide the latency of a multiply-add.
-const FEW_ROWS: [Variant; 2] = [
-    Variant { name: "1x32", kernel: Kernel::new::<1, 1, 4>(), depth: 4096 },
-    Variant { name: "2x16", kernel: Kernel::new::<2, 4, 2>(), depth: 4096 },
-];
+/// For the rows that are left over. Each has eight chains of sums, which hide the latency of a multiply-add.
+const FEW_ROWS: [Kernel; 3] = [Kernel::new::<1, 4>(), Kernel::new::<2, 2>(), Kernel::new::<4, 1>()];
 const DOTS: &[&str] = if cfg!(target_feature = "relaxed-simd") { &["relaxed-dot", "pair-dot"] } else { &["pair-dot"] };
 
-pub const MAX_TILE_ROWS: usize = 256;
+/// The words of a block of B, which should fill about half of the L2 cache.
+const BLOCK_WORDS: usize = 64 << 10;
+/// A matrix of at most this many words stays in the L1 cache, so packing it would gain nothing.
+const SMALL_WORDS: usize = 6 << 10;
+/// Up to this many rows, packing a matrix costs more than it gains. It is then read a few of its rows at a time, which
+/// are as many streams as the processor can fetch ahead.
+const STREAMING_ROWS: usize = 12;
+const STREAMS: usize = 8;
 /// The multiply-adds of one task, which is also the longest that the page's thread is held without workers.
 const MAX_TILE_COST: u64 = if cfg!(target_feature = "simd128") { 1 << 26 } else { 1 << 24 };
 
@@ -60,13 +65,29 @@ impl Traits {
 }
 
 pub enum Method {
-    Tiny,
     Gemv,
-    Float(&'static Variant),
+    Float(Blocking),
     Integer(Dot),
 }
 
-pub(super) fn method(planner: &Planner, op: &Product, b: &Right) -> Method {
+/// How the f32 kernels go through a tile.
+pub struct Blocking {
+    kernel: Kernel,
+    /// The most of K in a block.
+    pub depth: usize,
+    pub packs_b: bool,
+    stages_a: bool,
+}
+
+impl Blocking {
+    /// The kernel for the next strip, when there are `rows` to go.
+    pub fn kernel(&self, rows: usize) -> Kernel {
+        FEW_ROWS.into_iter().find(|few| rows <= few.rows && few.rows < self.kernel.rows).unwrap_or(self.kernel)
+    }
+}
+
+pub(super) fn method(planner: &Planner, op: &Product, job: &Job) -> Method {
+    let b = &job.b;
     let (traits, choices, m) = (planner.cpu.traits, &planner.cpu.choices, op.m());
     let blocks = match b {
         Right::Weights(weights) if let Encoding::Quantized(blocks) = weights.packed.encoding => Some(blocks),
@@ -84,46 +105,94 @@ pub(super) fn method(planner: &Planner, op: &Product, b: &Right) -> Method {
         });
     }
     let chosen = choices.get(Class::of_float(op));
-    match b {
-        Right::Matrix(_) if chosen.is_none() && op.k <= 8 && op.n() <= 8 && m <= 8 => Method::Tiny,
-        Right::Matrix(_) if m <= 2 => Method::Gemv,
-        // Packing pays from about here, and sooner where it is a plain copy or is not needed.
-        Right::Matrix(b)
-            if chosen.is_none()
-                && op.k >= 64
-                && m <= if gemv::runs_along_k(b) {
-                    gemv::MAX_ROWS
-                } else if op.n() >= 128 {
-                    4
-                } else {
-                    0
-                } =>
-        {
-            Method::Gemv
+    let variant = &VARIANTS[chosen.unwrap_or(usize::from(!traits.x86 && op.n() > 8))];
+    let stages_a = !job.a.is_in_place();
+    // A is staged again for each block of B, so those should then be wide.
+    let depth = if stages_a { variant.depth.min(256) } else { variant.depth };
+    let (depth, packs_b) = match b {
+        _ if op.k == 0 => return Method::Gemv,
+        Right::Matrix(b) if b.operand.row_step() < b.operand.step() || op.n() == 1 => {
+            if op.k >= 16 && m <= 2 || op.k >= 64 && m <= gemv::MAX_ROWS && chosen.is_none() {
+                return Method::Gemv;
+            }
+            (depth, true)
         }
-        Right::Weights(_) if m == 1 && blocks.is_some() => Method::Gemv,
-        Right::Weights(_) if m <= 2 => Method::Float(&FEW_ROWS[m - 1]),
-        _ => Method::Float(&VARIANTS[chosen.unwrap_or(usize::from(!traits.x86 && op.n() > 8))]),
+        Right::Matrix(b) if b.is_in_place() && b.operand.row_step().saturating_mul(op.k) <= SMALL_WORDS => {
+            (depth, false)
+        }
+        Right::Matrix(b) if b.is_in_place() && m <= STREAMING_ROWS => {
+            ((SMALL_WORDS / b.operand.row_step()).clamp(STREAMS, depth) / STREAMS * STREAMS, false)
+        }
+        Right::Weights(_) if m == 1 && blocks.is_some() => return Method::Gemv,
+        // With few rows, weights stream from memory, which is faster in long runs.
+        Right::Weights(weights) if weights.is_direct() => (if m <= 32 { 4096 } else { depth }, false),
+        _ => (depth, true),
+    };
+    Method::Float(Blocking { kernel: variant.kernel, depth, packs_b, stages_a })
+}
+
+/// What a method asks of its tiles.
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    /// The rows and columns that a tile has a multiple of, and the most that it has.
+    units: [usize; 2],
+    most: [usize; 2],
+    /// What it costs to bring in a row of A, and a column of B.
+    costs: [usize; 2],
+    /// The most multiply-adds.
+    work: u64,
+}
+
+impl Method {
+    /// Whether it reads a few rows of B at a time, which needs them to be long.
+    pub(super) fn streams(&self) -> bool {
+        matches!(self, Self::Float(blocking) if blocking.depth < 64)
+    }
+
+    pub(super) fn limits(&self, m: usize, k: usize) -> Limits {
+        let cost = |copies: bool| if copies { 4 } else { 1 };
+        match self {
+            Self::Float(Blocking { kernel, depth, packs_b, stages_a }) => {
+                let widest = (BLOCK_WORDS / k.min(*depth) / 32 * 32).clamp(32, 1024);
+                Limits {
+                    units: [2 * kernel.rows, if m <= 2 { 32 } else { 16 }],
+                    most: [1032, if m <= 2 && !packs_b { 4096 } else { widest }],
+                    costs: [cost(*stages_a), cost(*packs_b)],
+                    work: MAX_TILE_COST,
+                }
+            }
+            Self::Integer(_) => Limits {
+                units: [4, 16],
+                most: [256, if m >= 4 { 512 } else { 4096 }],
+                costs: [3, 1],
+                work: 2 * MAX_TILE_COST,
+            },
+            Self::Gemv => Limits {
+                units: [gemv::MAX_ROWS, 16],
+                most: [gemv::MAX_ROWS, if m > 2 { 1024 } else { 4096 }],
+                costs: [1, 1],
+                work: MAX_TILE_COST,
+            },
+        }
     }
 }
 
 /// The planes, rows and columns of a tile, for about `tasks` tasks.
-pub(super) fn tile([planes, m, n]: [usize; 3], k: usize, method: &Method, tasks: usize) -> [usize; 3] {
-    let (unit_rows, widest) = match method {
-        Method::Float(variant) if variant.kernel.rows > 2 => (variant.kernel.rows, 256),
-        Method::Integer(_) if m >= 4 => (4, 512),
-        Method::Gemv if m > 2 => (1, 1024),
-        _ => (1, 4096),
-    };
-    let size = |extent: usize, cuts: usize, unit: usize| extent.div_ceil(cuts).next_multiple_of(unit);
-    let mut cuts = [m.div_ceil(MAX_TILE_ROWS / unit_rows * unit_rows), n.div_ceil(widest)];
+pub(super) fn tile(
+    [planes, m, n]: [usize; 3],
+    k: usize,
+    Limits { units, most, costs, work }: Limits,
+    tasks: usize,
+) -> [usize; 3] {
+    let mut cuts = [m.div_ceil(most[0]), n.div_ceil(most[1])];
     loop {
-        let (rows, columns) = (size(m, cuts[0], unit_rows), size(n, cuts[1], 16));
-        let (tiles, cost) = (m.div_ceil(rows) * n.div_ceil(columns), rows.max(4) as u64 * columns as u64 * k as u64);
-        let fine = planes * tiles >= tasks && cost <= MAX_TILE_COST;
-        // Each cut makes one operand be packed once more, so cut the longer side.
-        match (fine, rows > gemv::MAX_ROWS, columns > 16) {
-            (false, true, more) if rows > columns || !more => cuts[0] += cuts[0].div_ceil(8),
+        let [rows, columns] = [(0, m), (1, n)].map(|(i, extent)| extent.div_ceil(cuts[i]).next_multiple_of(units[i]));
+        let (tiles, cost) =
+            (m.div_ceil(rows) * n.div_ceil(columns), m.clamp(4, rows) as u64 * columns as u64 * k as u64);
+        let fine = planes * tiles >= tasks && cost <= work;
+        // Each cut brings the other operand in once more, so cut the side whose own operand costs more.
+        match (fine, rows > units[0].max(gemv::MAX_ROWS), columns > units[1]) {
+            (false, true, more) if rows * costs[0] > columns * costs[1] || !more => cuts[0] += cuts[0].div_ceil(8),
             (false, _, true) => cuts[1] += cuts[1].div_ceil(8),
             _ => return [(planes * tiles / tasks).clamp(1, planes), rows, columns],
         }
@@ -136,13 +205,14 @@ mod tests {
 
     #[test]
     fn tiles_are_short_and_numerous_enough() {
-        let method = Method::Float(&VARIANTS[0]);
+        let method = Method::Float(Blocking { kernel: VARIANTS[0].kernel, depth: 512, packs_b: true, stages_a: false });
         for (extents, k) in
             [([1, 1024, 1024], 1024), ([1, 16, 384], 384), ([12, 512, 512], 64), ([1, 300, 300], 50_000)]
         {
-            let tile = tile(extents, k, &method, 8);
+            let limits = method.limits(extents[1], k);
+            let tile = tile(extents, k, limits, 8);
             assert!((0..3).map(|i| extents[i].div_ceil(tile[i])).product::<usize>() >= 8, "{extents:?}: {tile:?}");
-            assert!((tile[1] * tile[2] * k) as u64 <= MAX_TILE_COST && tile[1] <= MAX_TILE_ROWS);
+            assert!((tile[1] * tile[2] * k) as u64 <= MAX_TILE_COST && tile[1] <= limits.most[0]);
         }
     }
 }

@@ -115,26 +115,36 @@ impl WeightsReader {
         (table(Section::Sums), (self.blocks().second == Second::Zeros).then(|| table(Section::Second)))
     }
 
-    /// The values of a panel, two vectors a step. It needs scratch for them, padded as `codes` are, and for `tables`.
-    pub fn floats<'a>(&'a self, panel: usize, depth: Range<usize>, mut scratch: &'a mut [V]) -> &'a [V] {
+    /// Whether these are f32, which the kernel reads in place.
+    pub fn is_direct(&self) -> bool {
+        matches!(self.packed.encoding, Encoding::Dense(DType::F32))
+    }
+
+    /// The words of f32 weights, from step `k` of `panel` on.
+    pub fn dense_from(&self, panel: usize, k: usize) -> &[u32] {
+        &self.floats.region.view()[self.start(Section::Values, panel) / 4 + k * PANEL..]
+    }
+
+    /// Stores the values of a panel, two vectors a step, padded as `codes` are. The scratch is for `tables`.
+    pub fn unpack(&self, panel: usize, depth: Range<usize>, into: &mut [V], scratch: &mut [V]) {
         let Encoding::Quantized(blocks) = self.packed.encoding else {
-            return self.rows(Section::Values, panel, depth, scratch);
+            let at = self.start(Section::Values, panel) / self.floats.operand.dtype.size();
+            self.floats.copy(at + depth.start * PANEL, 1, depth.len() * PANEL, into);
+            return;
         };
-        let values = carve(&mut scratch, depth.len().next_multiple_of(MIN_GROUP) * PANEL);
         let dequantize = if blocks.bits == 4 { dequantize::<4> } else { dequantize::<8> };
         dequantize(
             self.codes(panel, &depth),
             &self.tables(panel, &depth, scratch),
             depth.start,
-            values.as_chunks_mut().0,
+            into.as_chunks_mut().0,
         );
-        values
     }
 }
 
 #[inline(never)]
 fn dequantize<const BITS: usize>(codes: &[[V; 2]], tables: &Tables, first_k: usize, values: &mut [[V; 2]]) {
-    let (per_word, nibble) = (32 / BITS, constant(&15));
+    let (per_word, nibble) = (32 / BITS, constant!(15));
     for (row, (words, steps)) in codes.iter().zip(values.chunks_exact_mut(per_word)).enumerate() {
         let [scales, zeros, offsets] = tables.at(first_k + row * per_word);
         for (e, step) in steps.iter_mut().enumerate() {

@@ -13,13 +13,28 @@ pub use wasm::V;
 
 pub const SIGN: u32 = 1 << 31;
 
-/// A constant in every lane. It is loaded from memory, since V8 rebuilds a `v128.const` from integer registers each
-/// time that a loop reaches it.
-#[inline(always)]
-pub fn constant<T: bytemuck::Pod>(value: &T) -> V {
-    // SAFETY: a reference is valid for reads.
-    V::splat(bytemuck::cast(unsafe { std::ptr::read_volatile(value) }))
+/// A constant in every lane. It is loaded whole from memory, in one instruction: V8 rebuilds a `v128.const` from
+/// integer registers each time that a loop reaches it, and takes two for a broadcast.
+macro_rules! constant {
+    ($value:expr) => {
+        $crate::cpu::simd::opaque(bytemuck::cast_ref(const { &[$value; 4] }))
+    };
 }
+
+/// Repeats `body` for each of four steps, whatever LLVM thinks of its length.
+macro_rules! four_times {
+    ($step:ident => $body:block) => {
+        $crate::cpu::simd::four_times!($step => $body, 0, 1, 2, 3)
+    };
+    ($step:ident => $body:block, $($value:literal),*) => {
+        $({
+            let $step: usize = $value;
+            $body
+        })*
+    };
+}
+
+pub(crate) use {constant, four_times};
 
 impl V {
     pub const ZERO: Self = Self::from_lanes([0; 4]);
@@ -92,9 +107,36 @@ pub unsafe fn load_in_order(at: *const V) -> V {
     unsafe { V::load_volatile(at) }
 }
 
-/// Loads four words in a way that keeps LLVM from turning a copying loop into `memory.copy`, which is slow to start.
+/// Loads four words unseen by LLVM, which would fold a constant, or turn a copying loop into `memory.copy`.
 #[inline(always)]
 pub fn opaque(words: &[u32; 4]) -> V {
     // SAFETY: a `V` has the size and alignment of four words.
     unsafe { load_in_order(words.as_ptr().cast()) }
+}
+
+/// Copies a run of words, in fewer instructions than `memory.copy` takes to start.
+#[inline(always)]
+pub fn copy_run(from: &[u32], into: &mut [u32]) {
+    /// Copies `N` vectors a turn. The last turn may overlap the one before it.
+    #[inline(always)]
+    unsafe fn copy<const N: usize>(mut from: *const V, mut into: *mut V, len: usize) {
+        // SAFETY: the caller promises `len` words at both addresses, and at least `N` vectors.
+        unsafe {
+            let (last_from, last_into) = (from.byte_add(4 * len).sub(N), into.byte_add(4 * len).sub(N));
+            while from < last_from {
+                (0..N).for_each(|i| *into.add(i) = load_in_order(from.add(i)));
+                (from, into) = (from.add(N), into.add(N));
+            }
+            (0..N).for_each(|i| *last_into.add(i) = load_in_order(last_from.add(i)));
+        }
+    }
+    let (len, from) = (into.len(), &from[..into.len()]);
+    // SAFETY: both are `len` words long.
+    unsafe {
+        match len {
+            16.. => copy::<4>(from.as_ptr().cast(), into.as_mut_ptr().cast(), len),
+            4.. => copy::<1>(from.as_ptr().cast(), into.as_mut_ptr().cast(), len),
+            _ => into.iter_mut().zip(from).for_each(|(to, from)| *to = std::ptr::read_volatile(from)),
+        }
+    }
 }

@@ -120,11 +120,6 @@ impl V {
     }
 
     #[inline(always)]
-    pub fn swap_middle(self) -> Self {
-        self.shuffle(self, [0, 2, 1, 3])
-    }
-
-    #[inline(always)]
     pub fn even_lanes(self, b: Self) -> Self {
         self.shuffle(b, [0, 2, 4, 6])
     }
@@ -144,6 +139,11 @@ impl V {
     #[inline(always)]
     pub fn narrow_shorts(self, b: Self) -> Self {
         cast(cast::<_, [i16; 16]>([self, b]).map(|a| a as i8))
+    }
+
+    #[inline(always)]
+    pub fn pinned(self) -> Self {
+        self
     }
 
     #[inline(always)]

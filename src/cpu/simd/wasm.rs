@@ -53,7 +53,7 @@ methods! {
     and_not(b) = v128_andnot;
     swap_halves() = |a| i32x4_shuffle::<2, 3, 0, 1>(a, a);
     swap_neighbours() = |a| i32x4_shuffle::<1, 0, 3, 2>(a, a);
-    swap_middle() = |a| i32x4_shuffle::<0, 2, 1, 3>(a, a);
+
     even_lanes(b) = i32x4_shuffle::<0, 2, 4, 6>;
     add_bytes(b) = i8x16_add;
     even_bytes() = |a| i16x8_shr(i16x8_shl(a, 8), 8);
@@ -122,6 +122,19 @@ impl V {
     #[inline(always)]
     pub fn interleave(self, b: Self) -> [Self; 2] {
         [Self(i32x4_shuffle::<0, 4, 1, 5>(self.0, b.0)), Self(i32x4_shuffle::<2, 6, 3, 7>(self.0, b.0))]
+    }
+
+    /// Has this value computed here. Left free, LLVM moves the arithmetic of an unrolled loop after all of its loads,
+    /// and registers run out. The build removes the call once the optimisers are done.
+    #[inline(always)]
+    pub fn pinned(self) -> Self {
+        #[inline(never)]
+        #[expect(improper_ctypes_definitions, reason = "Rust's own convention passes a vector through memory")]
+        extern "C" fn pin_vector(vector: v128) {
+            std::hint::black_box(vector);
+        }
+        pin_vector(self.0);
+        self
     }
 
     #[inline(always)]
