@@ -23,13 +23,21 @@ function assetsFolder(name: string, value: unknown): URL {
   throw check.invalid(name, value, 'the URL of a folder');
 }
 
+/** The sum of x @ xᵀ, where x is 1 to 82 in rows of two. It reads past the ends of buffers, and takes subgroups. */
+const SELF_CHECK_SUM = 1681 ** 2 + 1722 ** 2;
+
 async function selfCheck(context: Context): Promise<void> {
   const [reading] = context.scope(() => {
-    const x = context.tensor([1, 2, 3, 4, 5, 6], [3, 2]);
-    return [sum(matmul(x, transpose(x)), { axis: 1 }).data()] as const;
+    const x = context.tensor(
+      new Float32Array(82).map((_, i) => i + 1),
+      [41, 2],
+    );
+    return [sum(matmul(x, transpose(x))).item()] as const;
   });
-  const result = String(await within(SELF_CHECK_DEADLINE_MS, 'the self-check', reading));
-  if (result !== '33,75,117') throw new Error(`the GPU failed its self-check: it computed ${result} for 33,75,117`);
+  const result = await within(SELF_CHECK_DEADLINE_MS, 'the self-check', reading);
+  if (result !== SELF_CHECK_SUM) {
+    throw new Error(`the GPU failed its self-check: it computed ${result} for ${SELF_CHECK_SUM}`);
+  }
 }
 
 /** Starts the fastest back end that works here. `info.notes` says why anything faster was passed over. */

@@ -14,6 +14,8 @@ type Returns<F> = F extends (...args: never) => infer R ? R : never;
 /** An idle context gives back its pool's buffers after this long. */
 const IDLE_MS = 2000;
 
+const NO_WORDS: Uint32Array = new Uint32Array(0);
+
 /** The host function with which Rust makes its errors. */
 export const error = (code: ErrorCode, message: string): WebGemmError => new WebGemmError(code, message);
 
@@ -31,6 +33,7 @@ export abstract class Runtime<Exports extends Core = Core> {
 
   #core: Exports | undefined;
   #memory: WebAssembly.Memory | undefined;
+  #words = NO_WORDS;
   #ended: WebGemmError | undefined;
   #reportLoss!: (error: WebGemmError) => void;
   readonly #pending = new Set<(error: WebGemmError) => void>();
@@ -74,6 +77,16 @@ export abstract class Runtime<Exports extends Core = Core> {
     } catch (cause) {
       throw cause instanceof WebGemmError ? cause : this.lose(`the wasm module trapped: ${reasonOf(cause)}`, cause);
     }
+  }
+
+  /** The index of a tensor's dtype, and its shape. */
+  describe(handle: number): [dtype: number, shape: number[]] {
+    const at = (this as Runtime).call('describe', handle) >>> 2;
+    // Growing a memory empties the views of it, unless it is shared.
+    if (this.#words.length === 0) this.#words = new Uint32Array(this.#memory!.buffer);
+    const [words, shape] = [this.#words, [] as number[]];
+    for (let axis = 0; axis < words[at + 1]!; axis++) shape.push(words[at + 2 + axis]!);
+    return [words[at]!, shape];
   }
 
   /** Runs background work, whose only failure is the loss of the context, which is reported elsewhere. */
@@ -136,6 +149,7 @@ export abstract class Runtime<Exports extends Core = Core> {
     if (this.#ended) return false;
     this.#ended = reason;
     this.#core = this.#memory = undefined;
+    this.#words = NO_WORDS;
     this.live = 0;
     clearTimeout(this.#tick);
     clearTimeout(this.#idle);

@@ -78,12 +78,9 @@ export class TensorHandle extends Handle implements Tensor {
 
   constructor(runtime: Runtime, id: number) {
     super(runtime, id);
-    const shape = [];
-    for (let axis = 0, rank = runtime.call('describe', id, -1); axis < rank; axis++) {
-      shape.push(runtime.call('describe', id, axis));
-    }
+    const [dtype, shape] = runtime.describe(id);
     this.#shape = Object.freeze(shape);
-    this.#dtype = DTYPES[runtime.call('describe', id, -2)]!;
+    this.#dtype = DTYPES[dtype]!;
     runtime.scopes.at(-1)?.push(this);
   }
 

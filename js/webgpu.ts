@@ -46,15 +46,21 @@ export class WebGpuRuntime extends Runtime<typeof Gpu> {
   /** What the Rust side imports. */
   readonly host = {
     error,
+    // wgpu names every limit that it knows, and a browser refuses those that it does not.
+    requestDevice: (adapter: GPUAdapter, descriptor: GPUDeviceDescriptor): Promise<GPUDevice> => {
+      const known = Object.entries(descriptor.requiredLimits ?? {}).filter(([name]) => name in adapter.limits);
+      return adapter.requestDevice({ ...descriptor, requiredLimits: Object.fromEntries(known) });
+    },
     beginScope: (): void => {
       this.device.pushErrorScope('out-of-memory');
+      this.device.pushErrorScope('internal');
       this.device.pushErrorScope('validation');
     },
     endScope: (ticket: number): void => {
       // A scope can only reject if the device is lost, which is reported by itself.
       const pop = () => this.device.popErrorScope().catch(() => null);
-      this.#checked = Promise.all([pop(), pop(), this.#checked]).then(([mistake, shortage]) =>
-        this.quietly(() => this.call('settle', ticket, (shortage ?? mistake)?.message, Boolean(shortage))),
+      this.#checked = Promise.all([pop(), pop(), pop(), this.#checked]).then(([mistake, refusal, shortage]) =>
+        this.quietly(() => this.call('settle', ticket, (shortage ?? refusal ?? mistake)?.message, Boolean(shortage))),
       );
     },
     // writeBuffer refuses resizable memory, and in some browsers shared memory.
@@ -97,7 +103,7 @@ export class WebGpuRuntime extends Runtime<typeof Gpu> {
       spare < 0 ? [] : this.#staging.splice(spare, 1);
     let reusable = false;
     try {
-      const ticket = this.call('copyOut', handle, staging);
+      const ticket = this.call('copyOut', handle, staging, false);
       await this.#wait(
         staging.mapAsync(MAP_MODE_READ, 0, length).catch((cause: unknown) => this.#explain(cause, bytes)),
       );
@@ -130,7 +136,7 @@ export class WebGpuRuntime extends Runtime<typeof Gpu> {
       size: wholeWords(bytes),
       usage: USAGE.storage | USAGE.copySrc | USAGE.copyDst,
     });
-    this.call('copyOut', handle, buffer);
+    this.call('copyOut', handle, buffer, true);
     return buffer;
   }
 

@@ -18,7 +18,7 @@ const ownWorkers: Plugin = {
 
 async function wrapInFactory(glue: Glue, contents: string): Promise<void> {
   const { outputFiles } = await build({
-    stdin: { contents },
+    stdin: { contents: contents.replace(/(\w+)\.requestDevice\(/, 'host.requestDevice($1, ') },
     bundle: true,
     write: false,
     format: 'iife',

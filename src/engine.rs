@@ -79,6 +79,13 @@ impl Engine {
     /// Queues `op`, and returns its result.
     pub fn run(&mut self, op: Op, shape: &[usize], dtype: DType) -> Result<Tensor> {
         if dtype.size() < 4 && !self.backend.stores_narrow(&op) {
+            let limit = self.backend.max_buffer_bytes();
+            ensure!(
+                self.check_size(shape, dtype)? / dtype.size() <= limit / 4,
+                TOO_LARGE,
+                "{dtype} of shape {} is computed in 32 bits, which is over the limit of {limit} bytes (info.maxTensorBytes)",
+                List(shape)
+            );
             let wide = self.run(op, shape, dtype.wide())?;
             return cast(self, &wide, dtype);
         }

@@ -22,7 +22,7 @@ pub fn upload(device: &mut Device, buffer: BufferId, bytes: &Uint8Array) {
 /// Copies out a tensor from `readable`, whose work has finished.
 #[wasm_bindgen]
 pub fn read(x: u32, into: &Uint8Array) -> Result<()> {
-    with(|State { engine, handles }| {
+    with(|State { engine, handles, .. }| {
         let x = handles.tensor(x)?;
         into.copy_from(&engine.backend.bytes(x.storage.buffer)[x.offset * x.dtype.size()..][..into.length() as usize]);
         Ok(())

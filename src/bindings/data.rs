@@ -49,7 +49,7 @@ impl Held {
 pub fn tensor(data: &HostArray, shape: &[f64], dtype: Option<String>) -> Result<u32> {
     let (data, shape) = (Held::new(data)?, shape_of(&integers(shape))?);
     let dtype = dtype.map_or(Ok(data.1.default_dtype()), |name| choose("dtype", &name, DType::NAMES))?;
-    with(|State { engine, handles }| {
+    with(|State { engine, handles, .. }| {
         let tensor = convert::destination(engine, data.array(), &shape, dtype)?;
         if data.1 == Element::Stored(dtype) {
             upload(&mut engine.backend, tensor.storage.buffer, &data.0);
@@ -86,7 +86,7 @@ type Importer<'a> = &'a dyn Fn(&mut Engine, [usize; 2], Array) -> Result<Weights
 
 fn import(k: f64, n: f64, data: &HostArray, importer: Importer) -> Result<u32> {
     let (shape, data) = ([count_of("k", k as i64, 0)?, count_of("n", n as i64, 0)?], Held::new(data)?);
-    with(|State { engine, handles }| Ok(handles.add(Object::Weights(importer(engine, shape, data.array())?))))
+    with(|State { engine, handles, .. }| Ok(handles.add(Object::Weights(importer(engine, shape, data.array())?))))
 }
 
 fn is_kn(layout: &str) -> Result<bool> {

@@ -51,7 +51,11 @@ pub async fn open(
 }
 
 pub fn upload(device: &mut Device, buffer: BufferId, bytes: &Uint8Array) {
-    device.upload(buffer, &fixed_bytes(bytes));
+    /// Where the host must copy, it never needs more room than this.
+    const PIECE: u32 = 16 << 20;
+    for start in (0..bytes.length()).step_by(PIECE as usize) {
+        device.upload(buffer, start, &fixed_bytes(&bytes.subarray(start, bytes.length().min(start + PIECE))));
+    }
 }
 
 #[wasm_bindgen]
@@ -76,16 +80,16 @@ pub fn take_failure() -> Result<()> {
 
 #[wasm_bindgen(js_name = checkResult)]
 pub fn check_result(x: u32) -> Result<()> {
-    with(|State { engine, handles }| engine.backend.check(handles.tensor(x)?.storage.buffer))
+    with(|State { engine, handles, .. }| engine.backend.check(handles.tensor(x)?.storage.buffer))
 }
 
 /// Submits all work, and a copy of a tensor from `readable`. Returns the number of batches submitted.
 #[wasm_bindgen(js_name = copyOut)]
-pub fn copy_out(x: u32, to: &GpuBuffer) -> Result<f64> {
-    with(|State { engine, handles }| {
+pub fn copy_out(x: u32, to: &GpuBuffer, exported: bool) -> Result<f64> {
+    with(|State { engine, handles, .. }| {
         let (x, gpu) = (handles.tensor(x)?, &mut engine.backend);
         gpu.check(x.storage.buffer)?;
-        Ok(gpu.copy_out(x.storage.buffer, x.offset * x.dtype.size(), to, x.count() * x.dtype.size()) as f64)
+        Ok(gpu.copy_out(x.storage.buffer, x.offset * x.dtype.size(), to, x.count() * x.dtype.size(), exported) as f64)
     })
 }
 
@@ -102,7 +106,7 @@ pub fn copy_in(from: &GpuBuffer, shape: &[f64], dtype: &str) -> Result<u32> {
         );
         engine.empty(&shape, dtype, Purpose::Result)
     })?;
-    with(|State { engine, handles }| {
+    with(|State { engine, handles, .. }| {
         let x = handles.tensor(handle)?;
         engine.backend.copy_in(from, x.storage.buffer, x.count() * dtype.size());
         Ok(handle)

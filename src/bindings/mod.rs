@@ -20,6 +20,7 @@ use wasm_bindgen::prelude::*;
 
 use crate::engine::{Backend, Engine};
 use crate::error::{Error, INVALID, Result, choose};
+use crate::op::MAX_RANK;
 use crate::quant::Weights;
 use crate::tensor::Tensor;
 use crate::tuning::Class;
@@ -69,6 +70,7 @@ impl Handles {
 struct State {
     engine: Engine<Device>,
     handles: Handles,
+    description: [usize; 2 + MAX_RANK],
 }
 
 thread_local! {
@@ -76,7 +78,7 @@ thread_local! {
 }
 
 fn install(device: Device) {
-    STATE.set(Some(State { engine: Engine::new(device), handles: Handles::default() }));
+    STATE.set(Some(State { engine: Engine::new(device), handles: Handles::default(), description: [0; _] }));
 }
 
 fn with<T>(body: impl FnOnce(&mut State) -> T) -> T {
@@ -90,7 +92,7 @@ fn with<T>(body: impl FnOnce(&mut State) -> T) -> T {
 
 /// Runs an operation, and gives its result a handle.
 fn make(body: &dyn Fn(&mut Engine, &Handles) -> Result<Tensor>) -> Result<u32> {
-    with(|State { engine, handles }| body(engine, handles).map(|tensor| handles.add(Object::Tensor(tensor))))
+    with(|State { engine, handles, .. }| body(engine, handles).map(|tensor| handles.add(Object::Tensor(tensor))))
 }
 
 fn integers(values: &[f64]) -> Vec<i64> {
@@ -102,16 +104,16 @@ pub fn release(handle: u32) {
     with(|state| drop(state.handles.0.try_remove(handle as usize)));
 }
 
-/// The dtype's index for `item` -2, the rank for -1, and else that extent.
+/// The address of some words that hold a tensor's dtype, its rank and its extents, until the next call.
 #[wasm_bindgen]
-pub fn describe(handle: u32, item: i32) -> Result<usize> {
-    with(|state| {
-        let tensor = state.handles.tensor(handle)?;
-        Ok(match item {
-            -2 => tensor.dtype as usize,
-            -1 => tensor.rank(),
-            axis => tensor.shape[axis as usize],
-        })
+pub fn describe(handle: u32) -> usize {
+    with(|State { handles, description, .. }| {
+        let tensor = handles.tensor(handle).expect("a new tensor");
+        description
+            .iter_mut()
+            .zip([tensor.dtype as usize, tensor.rank()].iter().chain(&tensor.shape))
+            .for_each(|(to, from)| *to = *from);
+        description.as_ptr().expose_provenance()
     })
 }
 

@@ -173,7 +173,7 @@ pub fn normalize(
 /// The handles of the values and of the indices.
 #[wasm_bindgen(js_name = topK)]
 pub fn top_k(x: u32, k: f64, axis: f64, largest: bool) -> Result<Vec<u32>> {
-    with(|State { engine, handles }| {
+    with(|State { engine, handles, .. }| {
         let results = ops::reduce::top_k(engine, handles.tensor(x)?, k as i64, axis as i64, largest)?;
         Ok(results.map(|tensor| handles.add(Object::Tensor(tensor))).into())
     })

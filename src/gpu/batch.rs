@@ -24,8 +24,7 @@ const MAX_BIND_GROUPS: usize = 2048;
 pub type Buffers = ArrayVec<[Option<BufferId>; MAX_BINDINGS]>;
 
 struct Pending {
-    shader: &'static str,
-    flags: [u32; MAX_FLAGS],
+    pipeline: wgpu::ComputePipeline,
     buffers: Buffers,
     parameters_at: usize,
     workgroups: u32,
@@ -49,7 +48,7 @@ impl Batch {
         self.pending.len() == MAX_DISPATCHES
     }
 
-    pub(super) fn push(&mut self, dispatch: &Dispatch, buffers: Buffers, pool: &Pool<Buffer>) {
+    pub(super) fn push(&mut self, dispatch: &Dispatch, pipeline: Pipeline, buffers: Buffers, pool: &Pool<Buffer>) {
         let parameters_at = self.parameters.len().next_multiple_of(ALIGNMENT_WORDS);
         self.parameters.resize(parameters_at, 0);
         self.parameters.extend(dispatch.parameters());
@@ -60,16 +59,9 @@ impl Batch {
             .flat_map(|b| [b.allocation.clone(), b.contents.clone()])
             .collect();
         let result = sources.pop().expect("an output");
-        let Dispatch { shader, flags, workgroups, .. } = *dispatch;
-        self.pending.push(Pending {
-            shader,
-            flags,
-            buffers,
-            parameters_at,
-            workgroups: workgroups as u32,
-            sources,
-            result,
-        });
+        sources.push(pipeline.health);
+        let (pipeline, workgroups) = (pipeline.inner, dispatch.workgroups as u32);
+        self.pending.push(Pending { pipeline, buffers, parameters_at, workgroups, sources, result });
     }
 
     pub(super) fn submit(
@@ -86,8 +78,8 @@ impl Batch {
         let mut pass = encoder.begin_compute_pass(&Default::default());
         let mut current = None;
         for work in self.pending.drain(..) {
-            if current.replace((work.shader, work.flags)) != Some((work.shader, work.flags)) {
-                pass.set_pipeline(caches.pipeline(device, work.shader, work.flags));
+            if current.as_ref() != Some(&work.pipeline) {
+                pass.set_pipeline(current.insert(work.pipeline));
             }
             pass.set_bind_group(0, caches.bind_group(device, &work.buffers, pool), &[4 * work.parameters_at as u32]);
             pass.dispatch_workgroups(work.workgroups.min(GRID_WIDTH), work.workgroups.div_ceil(GRID_WIDTH), 1);
@@ -107,6 +99,14 @@ struct Shader {
     flags: u32,
 }
 
+#[derive(Clone)]
+pub struct Pipeline {
+    pub inner: wgpu::ComputePipeline,
+    /// The ticket under which it was made.
+    pub born: u64,
+    pub health: Health,
+}
+
 pub struct Pipelines {
     parameters: wgpu::Buffer,
     /// Bound in the place of a constant.
@@ -114,21 +114,21 @@ pub struct Pipelines {
     /// By the number of inputs.
     layouts: [Option<wgpu::BindGroupLayout>; MAX_BINDINGS],
     shaders: HashMap<&'static str, Shader>,
-    pipelines: HashMap<(&'static str, [u32; MAX_FLAGS]), wgpu::ComputePipeline>,
+    pub made: HashMap<(&'static str, [u32; MAX_FLAGS]), Pipeline>,
     bind_groups: HashMap<ArrayVec<[u64; MAX_BINDINGS]>, wgpu::BindGroup>,
 }
 
 impl Pipelines {
     pub fn new(device: &wgpu::Device) -> Self {
         let usage = wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST;
-        let (layouts, shaders, pipelines, bind_groups) = Default::default();
+        let (layouts, shaders, made, bind_groups) = Default::default();
         let parameters = device::buffer(device, MAX_DISPATCHES * SLOT_WORDS * 4, usage);
         Self {
             parameters,
             placeholder: device::buffer(device, 16, wgpu::BufferUsages::STORAGE),
             layouts,
             shaders,
-            pipelines,
+            made,
             bind_groups,
         }
     }
@@ -137,29 +137,29 @@ impl Pipelines {
         self.bind_groups.clear();
     }
 
-    fn pipeline(
+    pub fn make(
         &mut self,
         device: &wgpu::Device,
         name: &'static str,
         flags: [u32; MAX_FLAGS],
-    ) -> &wgpu::ComputePipeline {
-        self.pipelines.entry((name, flags)).or_insert_with(|| {
-            let shader = self.shaders.entry(name).or_insert_with(|| compile(device, name));
-            let names = ["O0", "O1", "O2", "O3", "O4", "O5", "O6", "O7", "O8", "O9"];
-            let declared = (0..MAX_FLAGS).filter(|flag| shader.flags >> flag & 1 == 1);
-            let constants: Vec<_> = declared.map(|flag| (names[flag], f64::from(flags[flag]))).collect();
-            let bind_group_layouts = &[Some(layout(device, &mut self.layouts, shader.inputs))];
-            device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-                label: Some(name),
-                layout: Some(&device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
+    ) -> wgpu::ComputePipeline {
+        let shader = self.shaders.entry(name).or_insert_with(|| compile(device, name));
+        let names = ["O0", "O1", "O2", "O3", "O4", "O5", "O6", "O7", "O8", "O9"];
+        let declared = (0..MAX_FLAGS).filter(|flag| shader.flags >> flag & 1 == 1);
+        let constants: Vec<_> = declared.map(|flag| (names[flag], f64::from(flags[flag]))).collect();
+        let bind_group_layouts = &[Some(layout(device, &mut self.layouts, shader.inputs))];
+        device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label: Some(name),
+            layout: Some(
+                &device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
                     bind_group_layouts,
                     ..Default::default()
-                })),
-                module: &shader.module,
-                entry_point: None,
-                compilation_options: wgpu::PipelineCompilationOptions { constants: &constants, ..Default::default() },
-                cache: None,
-            })
+                }),
+            ),
+            module: &shader.module,
+            entry_point: None,
+            compilation_options: wgpu::PipelineCompilationOptions { constants: &constants, ..Default::default() },
+            cache: None,
         })
     }
 

@@ -8,10 +8,10 @@ mod device;
 mod health;
 mod plan;
 
-use batch::{Batch, Pipelines};
+use batch::{Batch, Pipeline, Pipelines};
 pub use device::{Request, open};
 use health::{Health, Log};
-use plan::{Abilities, Binding, Planner};
+use plan::{Abilities, Binding, Dispatch, Planner};
 use wasm_bindgen::JsCast;
 use wasm_bindgen::prelude::*;
 
@@ -106,6 +106,19 @@ impl Gpu {
         result
     }
 
+    /// A dispatch's pipeline, which a driver may yet refuse.
+    fn pipeline(&mut self, &Dispatch { shader, flags, .. }: &Dispatch) -> Pipeline {
+        if let Some(pipeline) = self.pipelines.made.get(&(shader, flags)) {
+            return pipeline.clone();
+        }
+        let health = Health::default();
+        self.log.record(Vec::new(), health.clone());
+        let inner = self.scoped("unavailable", |gpu| gpu.pipelines.make(&gpu.device, shader, flags));
+        let pipeline = Pipeline { inner, born: self.log.last_ticket(), health };
+        self.pipelines.made.insert((shader, flags), pipeline.clone());
+        pipeline
+    }
+
     /// Submits the open batch, and returns the number of batches submitted.
     pub fn flush(&mut self) -> u64 {
         if !self.batch.is_empty() {
@@ -142,13 +155,13 @@ impl Gpu {
         self.log.take_failure()
     }
 
-    /// Fills a buffer from the caller's memory, which so never passes through wasm's.
-    pub fn upload(&mut self, buffer: BufferId, bytes: &js_sys::Uint8Array) {
+    /// Fills part of a buffer from the caller's memory, which so never passes through wasm's.
+    pub fn upload(&mut self, buffer: BufferId, offset: u32, bytes: &js_sys::Uint8Array) {
         let whole = bytes.length() / 4 * 4;
         self.writing(buffer, &|gpu, raw| {
             let written = gpu.raw_device().queue().write_buffer_with_u32_and_u8_array_and_u32_and_u32(
                 raw.raw(),
-                0,
+                offset,
                 bytes,
                 0,
                 whole,
@@ -158,7 +171,7 @@ impl Gpu {
         if whole < bytes.length() {
             let mut tail = bytes.subarray(whole, bytes.length()).to_vec();
             tail.resize(4, 0);
-            self.write(buffer, whole as usize, &tail);
+            self.write(buffer, (offset + whole) as usize, &tail);
         }
     }
 
@@ -169,8 +182,15 @@ impl Gpu {
     }
 
     /// Copies between two buffers, at once. wgpu cannot adopt a buffer that JavaScript made.
-    fn copy(&mut self, from: &web_sys::GpuBuffer, offset: usize, to: &web_sys::GpuBuffer, bytes: usize) {
-        self.scoped(INVALID, |gpu| {
+    fn copy(
+        &mut self,
+        code: &'static str,
+        from: &web_sys::GpuBuffer,
+        offset: usize,
+        to: &web_sys::GpuBuffer,
+        bytes: usize,
+    ) {
+        self.scoped(code, |gpu| {
             let encoder = gpu.raw_device().create_command_encoder();
             let size = bytes.next_multiple_of(4) as u32;
             encoder
@@ -180,9 +200,20 @@ impl Gpu {
         });
     }
 
-    pub fn copy_out(&mut self, from: BufferId, offset: usize, to: &web_sys::GpuBuffer, bytes: usize) -> u64 {
+    /// If `to` could not be allocated, mapping it fails. The next `sync()` says so for one that is `exported` instead.
+    pub fn copy_out(
+        &mut self,
+        from: BufferId,
+        offset: usize,
+        to: &web_sys::GpuBuffer,
+        bytes: usize,
+        exported: bool,
+    ) -> u64 {
         self.flush();
-        self.copy(&self.pool.get(from).raw().clone(), offset, to, bytes);
+        if exported {
+            self.log.record(Vec::new(), Health::default());
+        }
+        self.copy(OUT_OF_MEMORY, &self.pool.get(from).raw().clone(), offset, to, bytes);
         self.submitted
     }
 
@@ -190,7 +221,7 @@ impl Gpu {
         self.flush();
         let buffer = self.pool.get(to);
         self.log.record(vec![buffer.allocation.clone()], buffer.contents.clone());
-        self.copy(from, 0, &buffer.raw().clone(), bytes);
+        self.copy(INVALID, from, 0, &buffer.raw().clone(), bytes);
     }
 }
 
@@ -248,16 +279,15 @@ impl Backend for Gpu {
                 Binding::Temporary(index) => temporaries[index].as_ref().ok().copied(),
             });
             let buffers: batch::Buffers = buffers.collect();
-            // One invalid buffer spoils a whole submission, so work on a buffer that may prove so goes alone.
-            let risky = buffers
-                .iter()
-                .flatten()
-                .map(|&id| self.pool.get(id))
-                .any(|b| !self.log.is_settled(b.born) || b.allocation.failed());
+            // One invalid buffer or pipeline spoils a whole submission, so work with one that may prove so goes alone.
+            let pipeline = self.pipeline(dispatch);
+            let doubtful = |born, health: &Health| !self.log.is_settled(born) || health.failed();
+            let risky = doubtful(pipeline.born, &pipeline.health)
+                || buffers.iter().flatten().map(|&id| self.pool.get(id)).any(|b| doubtful(b.born, &b.allocation));
             if risky || self.batch.is_full() {
                 self.flush();
             }
-            self.batch.push(dispatch, buffers, &self.pool);
+            self.batch.push(dispatch, pipeline, buffers, &self.pool);
             if risky {
                 self.flush();
             }

@@ -136,6 +136,38 @@ test('a failed GPU allocation for an upload or a read costs only that', async ()
   assert.equal(again, 7);
 });
 
+test('a failed allocation for toGpuBuffer rejects the next sync()', async () => {
+  const outcomes = await inChromium(async ({ createContext, failNextBuffer, outcome }) => {
+    const ctx = await createContext({ backend: 'webgpu' });
+    const x = ctx.tensor([1, 2, 3]);
+    failNextBuffer(ctx.gpuDevice, GPUBufferUsage.STORAGE);
+    x.toGpuBuffer();
+    return [await outcome(ctx.sync()), await outcome(ctx.sync()), await x.array()];
+  });
+  assert.match(outcomes.shift(), /^out-of-memory: /);
+  assert.deepEqual(outcomes, ['fulfilled', [1, 2, 3]]);
+});
+
+test('a pipeline that the GPU refuses costs only the results that needed it, and says why', async () => {
+  const rounds = await inChromium(async ({ createContext, add, neg, outcome, wrap }) => {
+    const ctx = await createContext({ backend: 'webgpu' });
+    const x = ctx.tensor([1, 2, 3]);
+    // These leave buffers in the pool, so that the sound results below are batched.
+    ctx.scope(() => [1, 2, 3].forEach((value) => add(x, value)));
+    await ctx.sync();
+    const undo = wrap(ctx.gpuDevice, 'createComputePipeline', (create, descriptor) => {
+      undo();
+      return create({ ...descriptor, compute: { ...descriptor.compute, entryPoint: 'missing' } });
+    });
+    const round = () => ctx.scope(() => [add(x, 1).array(), outcome(neg(x).array()), add(x, 2).array()]);
+    return [await Promise.all(round()), await Promise.all(round())];
+  });
+  for (const [before, refused, after] of rounds) {
+    assert.match(refused, /^unavailable: .*missing/);
+    assert.deepEqual([...before, ...after], [2, 3, 4, 3, 4, 5]);
+  }
+});
+
 test('a full wasm memory refuses a tensor, and takes it once there is room', async () => {
   const [refusal, total, right] = await inChromium(
     async ({ createContext, sum, computes, limitSharedMemory, outcome }) => {

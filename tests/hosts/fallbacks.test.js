@@ -100,6 +100,22 @@ test("without WebGPU's globals, 'auto' picks wasm and 'webgpu' is unavailable", 
   assert.match(refusal, /^unavailable: .*no navigator\.gpu/);
 });
 
+test('a browser that does not know the newest limits gets a device', async () => {
+  const found = await inChromium(({ disguiseAdapter, probe, wrap }) => {
+    disguiseAdapter();
+    for (const name of Object.keys(GPUSupportedLimits.prototype)) {
+      if (/In(Vertex|Fragment)Stage$/.test(name)) delete GPUSupportedLimits.prototype[name];
+    }
+    wrap(GPUAdapter.prototype, 'requestDevice', async function (request, descriptor) {
+      const unknown = Object.keys(descriptor.requiredLimits).find((name) => !(name in this.limits));
+      if (unknown) throw new DOMException(`${unknown} is no limit`, 'OperationError');
+      return request(descriptor);
+    });
+    return probe();
+  });
+  assert.deepEqual(found, { backend: 'webgpu', notes: [], right: true });
+});
+
 test('an adapter without subgroups works', async () => {
   const found = await inChromium(({ disguiseAdapter, probe }) => {
     disguiseAdapter();

@@ -42,6 +42,15 @@ for (const [name, argument] of Object.entries(BACKENDS)) {
   });
 }
 
+test('a narrow result that WebGPU cannot hold in 32 bits is refused in its own terms', async () => {
+  const refusal = await inChromium(async ({ createContext, broadcastTo, concat, outcome }) => {
+    const ctx = await createContext({ backend: 'webgpu', gpu: { baseline: true } });
+    const part = broadcastTo(ctx.full([1], 0, 'u8'), [ctx.info.maxTensorBytes / 4]);
+    return outcome(() => concat([part, part]));
+  });
+  assert.match(refusal, /^too-large: u8 of shape \[67108864\] is computed in 32 bits/);
+});
+
 for (const name of ['WebGPU', 'wasm on one thread']) {
   test(`the backlog holds 65,536 operations on ${name}, and sync() empties it`, async () => {
     const { queued, refusal, right } = await inChromium(

@@ -81,6 +81,15 @@ export default {
     t.expect(() => t.ctx.tensor([16777217, 2 ** 32 - 1], [2], 'u32'), vector([16777217, 2 ** 32 - 1], 'u32'));
   },
 
+  async 'resizable memory that is uploaded in pieces'(t) {
+    const length = 2 ** 24 + 7;
+    const bytes = new Uint8Array(new ArrayBuffer(length, { maxByteLength: length }));
+    const marked = [0, 2 ** 24 - 1, 2 ** 24, length - 1];
+    marked.forEach((at, i) => (bytes[at] = i + 1));
+    const read = await t.own(t.ctx.tensor(bytes)).data();
+    t.equal([read.length, ...marked.map((at) => read[at])], [length, 1, 2, 3, 4], 'the length and the marks');
+  },
+
   'subarrays, shared and resizable memory, and other realms'(t) {
     for (const dtype of ['f32', 'i16', 'u8']) {
       for (const [name, array] of Object.entries(holders(t, new ARRAYS[dtype]([...VALUES, 5])))) {
