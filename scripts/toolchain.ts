@@ -52,8 +52,10 @@ export async function ensureRust(): Promise<void> {
 export async function ensureBindgen(): Promise<void> {
   // The CLI must be of the same version as the crate.
   const version = /name = "wasm-bindgen"\s+version = "(.+)"/.exec(readFileSync('Cargo.lock', 'utf8'))![1]!;
-  if (output('wasm-bindgen', '--version') !== `wasm-bindgen ${version}`)
-    await install('wasm-bindgen-cli', '--version', version);
+  if (output('wasm-bindgen', '--version') !== `wasm-bindgen ${version}`) {
+    // Its default feature is TLS, which it needs only for a remote WebDriver.
+    await install('wasm-bindgen-cli', '--version', version, '--no-default-features');
+  }
 }
 
 export async function ensureWasmPack(): Promise<void> {

@@ -106,7 +106,8 @@ const webgpu = (start, depth, gpu) => ({ start, options: { backend: 'webgpu', gp
 
 // A software GPU takes up to a few seconds to compile each pipeline. Unless a filter is given, its targets run these.
 const WITH_VARIANTS_AT_EDGES = '^[^[]*$|^(products|integer|reductions|rows)/.*edge';
-const STANDARDS = '^(context|conformance|field)/';
+const STANDARDS = '^(context|conformance|field)/[^[]*$';
+const WHAT_BASELINE_CHANGES = '^(context/|conformance/(rows|integer)|rows/)[^[]*$';
 
 export const TARGETS = {
   node: wasm(inNode, 'medium', { threads: 2 }),
@@ -116,7 +117,7 @@ export const TARGETS = {
   'chromium-simd128-2': wasm(inChromium, 'medium', { simd: 'simd128', threads: 2 }),
   'chromium-scalar': wasm(inChromium, 'medium', { simd: 'none', threads: 1 }),
   'chromium-gpu': { ...webgpu(inChromium, 'light'), cases: WITH_VARIANTS_AT_EDGES },
-  'chromium-gpu-baseline': { ...webgpu(inChromium, 'light', { baseline: true }), cases: `${STANDARDS}[^[]*$` },
+  'chromium-gpu-baseline': { ...webgpu(inChromium, 'light', { baseline: true }), cases: WHAT_BASELINE_CHANGES },
   'firefox-wasm': wasm(inFirefox, 'medium', { threads: 2 }),
   'firefox-gpu': { ...webgpu(inFirefox, 'light'), cases: STANDARDS },
   dawn: webgpu(inDawn, 'medium'),
