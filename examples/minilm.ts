@@ -21,14 +21,15 @@ export function loadMiniLM(ctx: Context, safetensors: ArrayBuffer, { bits }: { b
   const owned: (Tensor | Weights)[] = [];
   const own = <T extends Tensor | Weights>(value: T) => (owned.push(value), value);
   const constant = (name: string) => own(ctx.tensor(parameter(name).data, parameter(name).shape));
-  const pack = (data: Float32Array, n: number, quantize?: { bits: 4 | 8 }) =>
+  const pack = (data: Float32Array, n: number, quantize?: { bits: 4 | 8; blockSize?: number }) =>
     own(ctx.weights({ format: 'dense', layout: 'nk', data, k: data.length / n, n, quantize }));
 
   /** Several layers that read the same input become one product. */
   function linear(...names: string[]) {
     const stacked = (part: string) => join(names.map((name) => parameter(`${name}.${part}`).data));
     const bias = own(ctx.tensor(stacked('bias')));
-    const weights = pack(stacked('weight'), bias.shape[0]!, bits && { bits });
+    // Longer blocks are faster, and 8 bits have the accuracy to spare.
+    const weights = pack(stacked('weight'), bias.shape[0]!, bits && { bits, blockSize: bits === 8 ? 64 : 32 });
     return (x: Tensor, fused?: { c?: Tensor; activation?: Activation }) =>
       matmul(x, weights, { bias, compute: bits && 'int8', ...fused });
   }

@@ -9,7 +9,7 @@ use super::Planner;
 use super::access::{Reader, emit, update_blocks};
 use super::map::apply_float;
 use super::queue::carve;
-use super::simd::{V, copy_run, vectors, words, words_mut};
+use super::simd::{V, copy_run, opaque, vectors, words, words_mut};
 use super::tile::{Grid, Target, Tile};
 use crate::codes::{DType, Function};
 use crate::op::{Slide, Window};
@@ -20,7 +20,7 @@ const MAX_WIDTH: usize = 256;
 /// The outputs of one tile, so that it and its staged plane fit the L1 cache.
 const TILE_OUTPUTS: usize = 2048;
 /// The vectors of sums that the inner loop keeps.
-const LANES: usize = 8;
+const LANES: usize = 12;
 
 /// Along one axis: taps `first`, `first + every` and so on, which lie `shift` outputs apart.
 #[derive(Clone, Copy)]
@@ -88,7 +88,8 @@ impl Job {
             None => f32::NEG_INFINITY.to_bits(),
         }));
 
-        let mut taps = [(0, 0); (REACH + 1) * (REACH + 1)];
+        // Each tap's weight in four lanes, then its offset.
+        let taps: &mut [[[u32; 4]; 2]] = bytemuck::cast_slice_mut(carve(&mut scratch, 8 * (REACH + 1) * (REACH + 1)));
         for (down, along) in
             tap_groups(window, 0).flat_map(|down| tap_groups(window, 1).map(move |along| (down, along)))
         {
@@ -97,7 +98,9 @@ impl Job {
                     - window.before[axis] as i64
             };
             let corner = [corner(0, rows.start, down), corner(1, columns.start, along)];
-            self.stage(plane, corner, [rows.len() + down.reach(), pitch], staged);
+            // If one staging serves every tap, the plane before has left its padding in place.
+            let padded = down.count * along.count == window.taps() && plane > tile.planes().start && self.x.is_direct();
+            self.stage(plane, corner, [rows.len() + down.reach(), pitch], padded, staged);
 
             let taps = &mut taps[..down.count * along.count];
             for (i, row) in taps.chunks_mut(along.count).enumerate() {
@@ -112,7 +115,10 @@ impl Job {
                     ))
                 });
                 for (j, tap) in row.iter_mut().enumerate() {
-                    *tap = (i * down.shift * pitch + j * along.shift, weights.get(j).copied().unwrap_or(0));
+                    *tap = [
+                        [weights.get(j).copied().unwrap_or(0); 4],
+                        [(i * down.shift * pitch + j * along.shift) as u32; 4],
+                    ];
                 }
             }
             let sums = sums[..flat / 4].as_chunks_mut().0;
@@ -122,7 +128,7 @@ impl Job {
             }
         }
         if *activation == Function::Identity && dtype == DType::F32 {
-            return tile.copy_rows(plane, rows, words(sums), pitch);
+            return tile.copy_rows(plane, rows, 0, words(sums), pitch);
         }
         for (i, bytes) in tile.runs(plane, rows).enumerate() {
             let run = vectors(words(sums), i * pitch, columns.len());
@@ -132,7 +138,7 @@ impl Job {
 
     /// Copies the pixels that lie one stride apart from `corner` on, and pads where they leave the image.
     #[inline(never)]
-    fn stage(&self, plane: usize, corner: [i64; 2], [height, pitch]: [usize; 2], staged: &mut [V]) {
+    fn stage(&self, plane: usize, corner: [i64; 2], [height, pitch]: [usize; 2], padded: bool, staged: &mut [V]) {
         let (window, x) = (&self.op.window, &self.x.operand);
         let padding = match (&self.filter, x.dtype) {
             (Some(_), _) => 0,
@@ -140,7 +146,9 @@ impl Job {
             (None, _) => f32::NEG_INFINITY.to_bits(),
         };
         let staged = &mut staged[..(height * pitch).div_ceil(4)];
-        update_blocks(staged, |_| V::splat(padding));
+        if !padded {
+            update_blocks(staged, |_| V::splat(padding));
+        }
         let [rows, columns] =
             [(0, height), (1, pitch)].map(|(i, count)| inside(corner[i], window.strides[i], count, window.image[i]));
         let position = |axis: usize, i: usize| (corner[axis] + i as i64 * window.strides[axis] as i64) as usize;
@@ -165,16 +173,16 @@ impl Job {
 #[inline(never)]
 fn apply(
     staged: &[u32],
-    taps: &[(usize, u32)],
+    taps: &[[[u32; 4]; 2]],
     start: Option<V>,
     sums: &mut [[V; LANES]],
     fold: impl Fn(V, V, V) -> V,
 ) {
     for (i, block) in sums.iter_mut().enumerate() {
         let (mut lanes, staged) = (start.map_or(*block, |start| [start; LANES]), &staged[i * 4 * LANES..]);
-        for &(offset, weight) in taps {
-            let pixels = vectors(staged, offset, 4 * LANES);
-            lanes = std::array::from_fn(|j| fold(lanes[j], pixels[j], V::splat(weight)));
+        for [weight, [offset, ..]] in taps {
+            let (weight, pixels) = (opaque(weight), vectors(staged, *offset as usize, 4 * LANES));
+            lanes = std::array::from_fn(|j| fold(lanes[j], pixels[j], weight));
         }
         *block = lanes;
     }

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::alloc::{Layout, alloc, dealloc};
+use std::marker::PhantomData;
 use std::ops::Range;
 use std::ptr::NonNull;
 
@@ -30,7 +31,9 @@ unsafe impl Send for Region {}
 unsafe impl Sync for Region {}
 
 fn layout(len: usize) -> Option<Layout> {
-    Layout::from_size_align(len, 64).ok()
+    // x86 stalls a load that follows a store to the same place in another page. When large buffers all start on a
+    // page, a loop that goes through several in step never does that.
+    Layout::from_size_align(len, if len < 128 << 10 { 64 } else { 4096 }).ok()
 }
 
 impl Buffer {
@@ -165,11 +168,44 @@ impl Tile {
         unsafe { std::slice::from_raw_parts_mut(start, len) }
     }
 
-    /// Copies words, whose rows are `pitch` apart, into some of this tile's rows.
+    /// Copies words, whose rows are `pitch` apart, into some of this tile's rows, after their first `skip` columns.
     #[inline(never)]
-    pub fn copy_rows(&mut self, plane: usize, rows: Range<usize>, from: &[u32], pitch: usize) {
+    pub fn copy_rows(&mut self, plane: usize, rows: Range<usize>, skip: usize, from: &[u32], pitch: usize) {
         for (i, bytes) in self.runs(plane, rows).enumerate() {
-            copy_run(&from[i * pitch..], bytemuck::cast_slice_mut(bytes));
+            copy_run(&from[i * pitch..], &mut bytemuck::cast_slice_mut(bytes)[skip..]);
         }
+    }
+
+    /// Some of this tile's rows, for a kernel to store f32 in.
+    #[inline]
+    pub fn sums(&mut self, plane: usize, rows: Range<usize>) -> Sums<'_> {
+        assert!(self.dtype() == DType::F32 && rows.end <= self.ranges[1].end);
+        let columns = self.run(plane, rows.start, self.columns()).len() / 4;
+        let start = self.address(plane, rows.start, self.ranges[2].start).cast();
+        Sums { start, pitch: self.grid.row_length, extents: [rows.len(), columns], owner: PhantomData }
+    }
+}
+
+/// Rows of words that one task may write, though what lies between them may be another's.
+pub struct Sums<'a> {
+    start: *mut u32,
+    pitch: usize,
+    extents: [usize; 2],
+    owner: PhantomData<&'a mut [u32]>,
+}
+
+impl<'a> Sums<'a> {
+    /// The first `rows` rows of `scratch`, each of `pitch` vectors.
+    #[inline]
+    pub fn new(scratch: &'a mut [V], rows: usize, pitch: usize) -> Self {
+        let start = scratch[..rows * pitch].as_mut_ptr().cast();
+        Self { start, pitch: 4 * pitch, extents: [rows, 4 * pitch], owner: PhantomData }
+    }
+
+    /// Where the rows start and the words from one to the next, if there are at least these rows and columns.
+    #[inline(always)]
+    pub fn claim(&mut self, rows: usize, columns: usize) -> (*mut u32, usize) {
+        assert!(rows <= self.extents[0] && columns <= self.extents[1]);
+        (self.start, self.pitch)
     }
 }

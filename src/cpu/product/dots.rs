@@ -33,11 +33,6 @@ impl Dot {
             && [-128, 127].into_iter().all(|a| exact(a, *codes.start()) && exact(a, *codes.end()))
     }
 
-    /// How many of A's codes a vector holds.
-    pub fn codes_per_vector(self) -> usize {
-        if self == Self::Pairs { 8 } else { 16 }
-    }
-
     pub fn bias(self) -> u8 {
         match self {
             Self::Bytes { bias } => bias,

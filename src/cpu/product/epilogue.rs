@@ -11,7 +11,7 @@ use crate::cpu::access::{Reader, copy_words, emit, store, update, zip_blocks};
 use crate::cpu::map::apply_float;
 use crate::cpu::queue::carve;
 use crate::cpu::simd::{V, words, words_mut};
-use crate::cpu::tile::Tile;
+use crate::cpu::tile::{Sums, Tile};
 use crate::op::{Epilogue, FloatEpilogue, IntegerEpilogue, Operand, Product};
 use crate::quant::fixed;
 
@@ -71,15 +71,38 @@ pub(super) struct Output<'a> {
 pub type Totals<'a> = (&'a [u32], &'a [V]);
 
 impl Output<'_> {
+    /// Whether the sums are the result as they are.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        self.finisher.plain && self.tile.dtype() == DType::F32
+    }
+
+    #[inline]
+    fn in_result(&self, rows: Range<usize>) -> Range<usize> {
+        self.block.rows.start + rows.start..self.block.rows.start + rows.end
+    }
+
+    /// Where plain sums for some of the block's rows belong.
+    #[inline]
+    pub fn in_place(&mut self, rows: Range<usize>) -> Sums<'_> {
+        self.tile.sums(self.block.plane, self.in_result(rows))
+    }
+
+    /// Stores plain sums for the columns after the first `skip`.
+    #[inline]
+    pub fn copy(&mut self, rows: Range<usize>, skip: usize, sums: &[V]) {
+        self.tile.copy_rows(self.block.plane, self.in_result(rows), skip, words(sums), 4 * self.block.pitch);
+    }
+
     /// Finishes some of the block's rows, the first of which `sums` starts with.
     #[inline(never)]
     pub fn store(&mut self, rows: Range<usize>, sums: &mut [V], totals: Option<Totals>, scratch: &mut [V]) {
+        if self.is_plain() {
+            return self.copy(rows, 0, sums);
+        }
         let (Block { plane, columns, pitch, .. }, dtype) = (self.block, self.tile.dtype());
         let (Finisher { epilogue, readers, code_bias, .. }, first) = (self.finisher, self.block.rows.start);
-        let rows = first + rows.start..first + rows.end;
-        if self.finisher.plain && dtype == DType::F32 {
-            return self.tile.copy_rows(*plane, rows, words(sums), 4 * pitch);
-        }
+        let rows = self.in_result(rows);
         for ((row, bytes), sums) in rows.clone().zip(self.tile.runs(*plane, rows)).zip(sums.chunks_mut(*pitch)) {
             let sums = &mut sums[..columns.len().div_ceil(4)];
             let inputs = Row { readers, starts: &self.starts, row, len: columns.len() };

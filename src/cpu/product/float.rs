@@ -11,6 +11,7 @@ use crate::codes::{MIN_GROUP, PANEL};
 use crate::cpu::access::pieces;
 use crate::cpu::queue::carve;
 use crate::cpu::simd::{V, words};
+use crate::cpu::tile::Sums;
 
 /// The rows of A that are staged at once, if it cannot be read in place. Every kernel's rows divide it.
 const STAGED_ROWS: usize = 48;
@@ -37,10 +38,24 @@ pub(super) fn multiply(job: &Job, blocking: &Blocking, block: &Block, output: &m
                 let (kernel, row) = (blocking.kernel(rows.count - done), chunk.start + done);
                 let count = kernel.rows.min(rows.count - done);
                 let a = Rows { words: &rows.words[done * rows.pitch..], count, ..rows };
-                let (sums, pitch) = (&mut sums[row.min(kept_rows) * block.pitch..], block.pitch);
-                (kernel.run)(&mut Call { a, b, depth: depth.len(), sums, pitch, accumulate: depth.start > 0 });
-                if depth.end == job.k {
-                    output.store(row..row + count, sums, None, scratch);
+                let (strip, accumulate) = (row..row + count, depth.start > 0);
+                // Sums that need nothing more go straight to the result, as far as the kernel fits it.
+                let fits = output.is_plain() && kept_rows == 0 && count == kernel.rows;
+                let whole = if fits { block.columns.len() / (kernel.panels * PANEL) * kernel.panels } else { 0 };
+                if whole > 0 {
+                    let (b, sums) = (Columns { panels: whole, ..b }, output.in_place(strip.clone()));
+                    (kernel.run)(&mut Call { a, b, depth: depth.len(), sums, accumulate });
+                }
+                if whole < b.panels {
+                    let b = Columns { words: &b.words[whole * b.pitch..], panels: b.panels - whole, ..b };
+                    let room = &mut sums[row.min(kept_rows) * block.pitch..];
+                    let sums = Sums::new(room, kernel.rows, block.pitch);
+                    (kernel.run)(&mut Call { a, b, depth: depth.len(), sums, accumulate });
+                    if whole > 0 {
+                        output.copy(strip, whole * PANEL, room);
+                    } else if depth.end == job.k {
+                        output.store(strip, room, None, scratch);
+                    }
                 }
                 done += count;
             }

@@ -55,11 +55,9 @@ pub(super) fn multiply(job: &Job, dot: Dot, block: &Block, output: &mut Output, 
             if group.is_some() {
                 // The four rows that share a kernel have their scales side by side.
                 let (first, height) = if i < rows / 4 * 4 { (i / 4 * 4, 4) } else { (i, 1) };
-                let scales = row_scales[first * groups + i - first..].iter_mut().step_by(height);
-                let groups = floats(&job.a, at, depth.len(), scratch).chunks(span / 4);
-                for ((values, scale), codes) in groups.zip(scales).zip(row.chunks_mut(span / dot.codes_per_vector())) {
-                    *scale = round(values, dot, codes);
-                }
+                let scales = (&mut row_scales[first * groups + i - first..], height);
+                let values = floats(&job.a, at, depth.len(), scratch);
+                (if dot == Dot::Pairs { round_to_shorts } else { round_to_bytes })(values, span, row, scales);
             } else {
                 row_sums[i] = row_sums[i].wrapping_add(recentre(&job.a, at, depth.len(), dot, row, scratch));
             }
@@ -125,21 +123,48 @@ fn floats<'a>(a: &'a Reader, at: usize, len: usize, scratch: &'a mut [V]) -> &'a
     values
 }
 
-/// Rounds floats to codes within ±127. Returns their scale, and the sum of what they then stand for.
-#[inline]
-fn round(values: &[V], dot: Dot, codes: &mut [V]) -> [f32; 2] {
-    let (blocks, magnitude) = (values.as_chunks::<4>().0, constant!(!SIGN));
+/// Where the scale and the sum of each group of a row go, and how far apart.
+type Scales<'a> = (&'a mut [[f32; 2]], usize);
+
+/// The factor that takes the greatest magnitude of `values` to `limit`, and the scale that takes it back.
+#[inline(always)]
+fn scaling(values: &[V], limit: f32) -> (V, f32) {
+    let magnitude = constant!(!SIGN);
     // As integers, magnitudes keep their order and NaN is the greatest, so it reaches the result.
     let greatest = |most: V, block: &[V; 4]| block.iter().fold(most, |most, x| most.imax(x.and(magnitude)));
-    let extreme = blocks.iter().fold(V::ZERO, greatest).across(V::imax).first();
-    let (factor, rounder) = (V::float((127.0 / extreme).min(f32::MAX)), constant!(12_582_912f32));
-    let mut sum = V::ZERO;
-    for (i, block) in blocks.iter().enumerate() {
+    let extreme = values.as_chunks().0.iter().fold(V::ZERO, greatest).across(V::imax).first();
+    let scale = V::float(extreme / limit).at_least(V::float(f32::MIN_POSITIVE)).first();
+    (V::float(1.0 / scale), scale)
+}
+
+/// Rounds a group, and gives each sixteen codes to `store`. Returns their scale, and the sum of what they stand for.
+#[inline(always)]
+fn round(values: &[V], (factor, scale): (V, f32), mut store: impl FnMut(usize, [V; 4])) -> [f32; 2] {
+    let (rounder, mut sum) = (constant!(12_582_912f32), V::ZERO);
+    for (i, block) in values.as_chunks::<4>().0.iter().enumerate() {
         let [a, b, c, d] = block.map(|x| x.madd(factor, rounder).isub(rounder));
         sum = sum.iadd(a.iadd(b).iadd(c.iadd(d)));
-        store_codes(a.narrow_ints(b).narrow_shorts(c.narrow_ints(d)), dot, codes, i);
+        store(i, [a, b, c, d]);
     }
-    [extreme / 127.0, extreme / 127.0 * sum.across(V::iadd).int_to_float().first()]
+    [scale, scale * sum.across(V::iadd).int_to_float().first()]
+}
+
+/// Rounds each group of `span` floats to codes within ±127.
+#[inline(never)]
+fn round_to_bytes(values: &[V], span: usize, codes: &mut [V], (scales, step): Scales) {
+    for (g, (values, codes)) in values.chunks(span / 4).zip(codes.chunks_mut(span / 16)).enumerate() {
+        let store = |i: usize, [a, b, c, d]: [V; 4]| codes[i] = a.narrow_ints(b).narrow_shorts(c.narrow_ints(d));
+        scales[g * step] = round(values, scaling(values, 127.0), store);
+    }
+}
+
+/// `Pairs` is no faster with bytes, so it gets 16-bit codes, for which one scale is enough.
+#[inline(never)]
+fn round_to_shorts(values: &[V], span: usize, codes: &mut [V], (scales, step): Scales) {
+    let (scaling, narrow) = (scaling(values, 32767.0), |a: V, b: V| a.swap_middle().narrow_ints(b.swap_middle()));
+    for (g, (values, codes)) in values.chunks(span / 4).zip(codes.as_chunks_mut().0.chunks_mut(span / 16)).enumerate() {
+        scales[g * step] = round(values, scaling, |i, [a, b, c, d]| codes[i] = [narrow(a, b), narrow(c, d)]);
+    }
 }
 
 /// Makes `len` bytes of a row of A into signed codes, with zeros up to a multiple of [`MIN_GROUP`], and sums them.
@@ -154,19 +179,14 @@ fn recentre(a: &Reader, at: usize, len: usize, dot: Dot, codes: &mut [V], scratc
         for (block, i) in bytes.as_chunks::<MIN_GROUP>().0.iter().zip(first..) {
             let signed = bytemuck::pod_read_unaligned::<V>(block).xor(flips);
             sum = sum.iadd(signed.even_bytes().dot_pairs(ones)).iadd(signed.odd_bytes().dot_pairs(ones));
-            store_codes(signed, dot, codes, i);
+            match dot {
+                // It takes the even bytes of each word first.
+                Dot::Pairs => codes.as_chunks_mut().0[i] = signed.even_bytes().interleave(signed.odd_bytes()),
+                _ => codes[i] = signed,
+            }
         }
     }
     sum.across(V::iadd).lanes()[0]
-}
-
-/// Stores the `index`th sixteen codes of a row of A for its kernel. `Pairs` takes the even bytes of each word first.
-#[inline(always)]
-fn store_codes(bytes: V, dot: Dot, row: &mut [V], index: usize) {
-    match dot {
-        Dot::Pairs => row.as_chunks_mut().0[index] = bytes.even_bytes().interleave(bytes.odd_bytes()),
-        _ => row[index] = bytes,
-    }
 }
 
 /// Turns a panel of codes into the words that the kernel multiplies by.

@@ -5,6 +5,7 @@ use std::array::from_fn;
 
 use crate::codes::PANEL;
 use crate::cpu::simd::{V, four_times, load_in_order};
+use crate::cpu::tile::Sums;
 
 pub const MAX_ROWS: usize = 6;
 /// The steps of K in one turn of the loop. V8 spends an instruction on each pointer and each offset of a broadcast.
@@ -35,8 +36,7 @@ pub struct Call<'a> {
     /// At least 1.
     pub depth: usize,
     /// With room for what is repeated.
-    pub sums: &'a mut [V],
-    pub pitch: usize,
+    pub sums: Sums<'a>,
     /// Whether to add to the sums, rather than replace them.
     pub accumulate: bool,
 }
@@ -44,21 +44,22 @@ pub struct Call<'a> {
 #[derive(Clone, Copy)]
 pub struct Kernel {
     pub rows: usize,
+    pub panels: usize,
     pub run: fn(&mut Call),
 }
 
 impl Kernel {
     pub const fn new<const ROWS: usize, const PANELS: usize>() -> Self {
-        Self { rows: ROWS, run: run::<ROWS, PANELS> }
+        Self { rows: ROWS, panels: PANELS, run: run::<ROWS, PANELS> }
     }
 }
 
 #[inline(never)]
 fn run<const ROWS: usize, const PANELS: usize>(call: &mut Call) {
-    let Call { a, b, depth, pitch, accumulate, .. } = *call;
+    let Call { a, b, depth, accumulate, .. } = *call;
     assert!(depth > 0 && a.count > 0 && a.words.len() >= (a.count - 1) * a.pitch + depth);
     assert!(b.panels > 0 && b.words.len() >= (b.panels - 1) * b.pitch + (depth - 1) * b.step + PANEL);
-    assert!(call.sums.len() >= (ROWS - 1) * pitch + 2 * b.panels.next_multiple_of(PANELS));
+    let (sums, pitch) = call.sums.claim(ROWS, b.panels.next_multiple_of(PANELS) * PANEL);
     let mut rows = [a.words.as_ptr(); ROWS];
     (1..ROWS).for_each(|i| rows[i] = rows[0].wrapping_add(i.min(a.count - 1) * a.pitch));
 
@@ -66,8 +67,8 @@ fn run<const ROWS: usize, const PANELS: usize>(call: &mut Call) {
     while first < b.panels {
         // SAFETY: the assertions cover every address below, and pointers move on with wrapping arithmetic.
         unsafe {
-            let sums = call.sums.as_mut_ptr().add(2 * first);
-            let at = |i: usize, p: usize, half: usize| sums.add(i * pitch).add(2 * p + half);
+            let sums = sums.add(first * PANEL);
+            let at = |i: usize, p: usize, half: usize| sums.add(i * pitch).cast::<V>().add(2 * p + half);
             let mut tile = [[[V::ZERO; 2]; PANELS]; ROWS];
             if accumulate {
                 tile = from_fn(|i| from_fn(|p| from_fn(|half| *at(i, p, half))));

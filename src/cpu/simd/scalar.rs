@@ -120,6 +120,11 @@ impl V {
     }
 
     #[inline(always)]
+    pub fn swap_middle(self) -> Self {
+        self.shuffle(self, [0, 2, 1, 3])
+    }
+
+    #[inline(always)]
     pub fn even_lanes(self, b: Self) -> Self {
         self.shuffle(b, [0, 2, 4, 6])
     }

@@ -54,6 +54,7 @@ methods! {
     swap_halves() = |a| i32x4_shuffle::<2, 3, 0, 1>(a, a);
     swap_neighbours() = |a| i32x4_shuffle::<1, 0, 3, 2>(a, a);
 
+    swap_middle() = |a| i32x4_shuffle::<0, 2, 1, 3>(a, a);
     even_lanes(b) = i32x4_shuffle::<0, 2, 4, 6>;
     add_bytes(b) = i8x16_add;
     even_bytes() = |a| i16x8_shr(i16x8_shl(a, 8), 8);
