@@ -130,13 +130,14 @@ pub fn activate(x: F4, function: u32) -> F4 {
     y
 }
 
-/// Widens the f16 in the low half of each lane.
+/// Widens the f16 in the high half of each lane. `unpack2x16float` may flush subnormals, and need not keep NaN.
 #[cube]
 pub fn from_f16(half: U4) -> U4 {
-    let size = half & U4::new(0x7fff);
-    let normal = (size << U4::new(13)) + select_many(below(size, 0x7c00), U4::new(112 << 23), U4::new(224 << 23));
-    let subnormal = bits::<f32>(F4::cast_from(size) * F4::new(comptime!(1f32 / 16_777_216.0)));
-    select_many(below(size, 0x400), subnormal, normal) | ((half ^ size) << U4::new(16))
+    let normal = ((half & U4::new(0x7fff_0000)) >> U4::new(3)) + U4::new(112 << 23);
+    // A subnormal has no leading one. Taking that away gives the lesser value for subnormals alone.
+    let subnormal = fma(floats(normal), F4::new(2.0f32), F4::new(comptime!(-1f32 / 16_384.0)));
+    let finite = bits::<f32>(subnormal.min(floats(normal)));
+    select_many(below(normal, 143 << 23), finite, normal | U4::new(INFINITY)) | (half & U4::new(SIGN))
 }
 
 /// Rounds to f16, ties to even, into the low half of each lane.

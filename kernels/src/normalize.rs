@@ -8,7 +8,9 @@ use crate::abi::word::normalize::EPSILON;
 use crate::abi::word::{COUNT, DEPTH, TEAM_SHIFT};
 use crate::codes::Normalization;
 use crate::math::{INFINITY, SIGN, equals, exp};
-use crate::read::{F4, U4, below, bits, float_quad, floats, locate, named, named_float, run, steps, store, workgroup};
+use crate::read::{
+    F4, U4, below, bits, float_bits, float_quad, floats, locate, named, named_float, run, steps, store, workgroup,
+};
 use crate::team::{exchange, member, team, team_size, unit_number};
 
 #[cube]
@@ -38,16 +40,21 @@ pub fn normalize(
         let mut j = member(parameters, unit) * 4;
         while j < length {
             let at = first + step * U4::new(j);
-            let mut value = float_quad(x, run(at.extract(0usize), step.extract(0usize)), flags[0]);
+            let value_bits = float_bits(x, run(at.extract(0usize), step.extract(0usize)), flags[0]);
             let mut gain = F4::new(1.0f32);
-            let mut shift = F4::new(0.0f32);
+            let mut shift_bits = U4::new(0);
             if softmax || pass == 2 {
                 gain = float_quad(scale, run(at.extract(1usize), step.extract(1usize)), flags[1]);
-                shift = float_quad(bias, run(at.extract(2usize), step.extract(2usize)), flags[2]);
+                shift_bits = float_bits(bias, run(at.extract(2usize), step.extract(2usize)), flags[2]);
             }
+            let shift = floats(shift_bits);
+            let mut value = floats(value_bits);
             if softmax {
                 let logit = fma(value, gain, shift);
-                let masked = equals(bits::<f32>(shift), comptime!(SIGN | INFINITY));
+                // A logit is -Infinity by its mask or by itself, and only the bits say so on every GPU.
+                let signed = value_bits ^ (bits::<f32>(gain) & U4::new(SIGN));
+                let least = comptime!(SIGN | INFINITY);
+                let masked = equals(select_many(equals(shift_bits, least), shift_bits, signed), least);
                 value = select_many(masked, empty, select(pass == 0, logit, exp(logit - centre)));
             } else {
                 value -= centre;

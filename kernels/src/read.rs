@@ -1,6 +1,6 @@
 //! Reading parameters, and any view four elements at a time. Values travel as the bits of f32, i32 or u32.
 //!
-//! WebGPU makes a read outside a buffer harmless, so kernels read past edges freely and mask what matters.
+//! Kernels read past edges and mask what matters. WGSL would allow a trap there, but browsers clamp or give zero.
 
 use cubecl::intrinsic;
 use cubecl::ir::dialect::vector::CompositeConstructOp;
@@ -127,7 +127,7 @@ pub fn fetch(buffer: &[U4], at: U4, how: u32) -> U4 {
             word(buffer, index.extract(2usize)),
             word(buffer, index.extract(3usize)),
         );
-    } else if how >= comptime!(access::ALIGNED + DType::F16 as u32) {
+    } else if how > comptime!(access::ALIGNED + DType::F16 as u32) {
         let front = word(buffer, index.extract(0usize));
         let back = word(buffer, index.extract(2usize));
         raw = four::<u32>(front, front, back, back);
@@ -138,16 +138,14 @@ pub fn fetch(buffer: &[U4], at: U4, how: u32) -> U4 {
 }
 
 #[cube]
-pub fn decode(raw: U4, at: U4, how: u32) -> U4 {
+fn decode(raw: U4, at: U4, how: u32) -> U4 {
     let dtype = how % 8;
-    let mut value = raw;
-    if dtype >= comptime!(DType::F16 as u32) {
+    let mut value = decode_floats(raw, at, how);
+    if dtype > comptime!(DType::F16 as u32) {
         let width = 32 >> narrowness(dtype);
         let raised = raw << (U4::new(32 - width) - at * U4::new(width) % U4::new(32));
         value = raised >> U4::new(32 - width);
-        if dtype == comptime!(DType::F16 as u32) {
-            value = from_f16(value);
-        } else if dtype != comptime!(DType::U8 as u32) {
+        if dtype != comptime!(DType::U8 as u32) {
             value = bits::<i32>(ints(raised) >> I4::new((32 - width) as i32));
         }
     }
@@ -165,14 +163,25 @@ pub fn quad(buffer: &[U4], at: U4, how: u32) -> U4 {
 pub fn decode_floats(raw: U4, at: U4, how: u32) -> U4 {
     let mut value = raw;
     if how % 8 == comptime!(DType::F16 as u32) {
-        value = from_f16((raw >> (at % U4::new(2) * U4::new(16))) & U4::new(0xffff));
+        // An aligned fetch brings eight of them.
+        let upper = at.extract(0usize) % 8 == 4;
+        let front = select(upper, raw.extract(2usize), raw.extract(0usize));
+        let back = select(upper, raw.extract(3usize), raw.extract(1usize));
+        let aligned = four::<u32>(front << 16, front, back << 16, back);
+        value = from_f16(select(how < access::SAME, aligned, raw << ((at + U4::new(1)) % U4::new(2) * U4::new(16))));
     }
     value
 }
 
+/// Four floats that have not been through an f32 value, in which WGSL need not keep an infinity.
+#[cube]
+pub fn float_bits(buffer: &[U4], at: U4, how: u32) -> U4 {
+    decode_floats(fetch(buffer, at, how), at, how)
+}
+
 #[cube]
 pub fn float_quad(buffer: &[U4], at: U4, how: u32) -> F4 {
-    floats(decode_floats(fetch(buffer, at, how), at, how))
+    floats(float_bits(buffer, at, how))
 }
 
 /// Stores the lanes of `value` that are among the first `count`.

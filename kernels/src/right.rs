@@ -8,7 +8,8 @@ use crate::abi::word::product::{self as word, CHANNEL_STEP, GROUP_SHIFT, PANEL_S
 use crate::abi::word::window::{IMAGE, OUTPUT, SIZE};
 use crate::codes::{PANEL, Second};
 use crate::read::{
-    F4, I4, U4, below, bits, decode_floats, fetch, float_quad, ints, named, named_float, row_steps, run, steps,
+    F4, I4, U4, below, bits, decode_floats, fetch, float_bits, floats, ints, named, named_float, narrowness, row_steps,
+    run, steps,
 };
 use crate::slide::pixels;
 
@@ -85,18 +86,7 @@ impl Scaling {
 /// Tables are always aligned, and saying so keeps the other ways of reading out of the text.
 #[cube]
 fn table_quad(b: &[U4], at: u32, how: u32) -> F4 {
-    let words = b[(at >> (2 + crate::read::narrowness(how % 8))) as usize];
-    let upper = at % 8 == 4;
-    let (front, back) = (
-        select(upper, words.extract(2usize), words.extract(0usize)),
-        select(upper, words.extract(3usize), words.extract(1usize)),
-    );
-    let raw = select(
-        how % 8 == comptime!(crate::codes::DType::F16 as u32),
-        crate::read::four::<u32>(front, front, back, back),
-        words,
-    );
-    crate::read::floats(decode_floats(raw, run(0, 1), how))
+    floats(decode_floats(b[(at >> (2 + narrowness(how % 8))) as usize], run(at, 1), how))
 }
 
 /// The first half of reading four columns at `k`, which leaves a load in flight where it can.
@@ -113,7 +103,7 @@ pub fn fetch_right(flags: &[u32], parameters: &[U4], b: &[U4], start: u32, k: u3
         let x = pixels(parameters, run(column, 1) % width, k % taps_across, 1usize);
         let channel = start + k / taps_across / taps_down * named(parameters, CHANNEL_STEP);
         let at = U4::new(channel) + y * U4::new(row_steps(parameters, 0usize).extract(1usize)) + x * U4::new(step);
-        let in_rows = select_many(below(y, named(parameters, IMAGE)), bits::<f32>(float_quad(b, at, flags[1])), raw);
+        let in_rows = select_many(below(y, named(parameters, IMAGE)), float_bits(b, at, flags[1]), raw);
         raw = select_many(below(x, named(parameters, comptime!(IMAGE + 1))), in_rows, raw);
     } else {
         raw = fetch(b, run(dense_place(flags, parameters, start, k, column), step), flags[1]);
