@@ -135,7 +135,7 @@ pub fn direct(
         }
         if member(parameters, unit) == 0 && is_inside(parameters, first_row + i, first_column) {
             let at = offsets(parameters, 1usize, addends, first_row + i, first_column);
-            store_columns(
+            store_columns::<u32>(
                 parameters,
                 out,
                 place.layer,

@@ -12,7 +12,7 @@ use crate::read::{
 };
 
 /// Tiles are taken in bands of this many rows, so that those running together share both operands in the cache.
-const BAND: u32 = 8;
+const BAND: u32 = 16;
 
 /// One workgroup's tile of one product, over part of K.
 #[derive(CubeType)]
@@ -56,11 +56,32 @@ pub fn is_inside(parameters: &[U4], row: u32, column: u32) -> bool {
     row < named(parameters, ROWS) && column < named(parameters, COLUMNS)
 }
 
+/// The element of a result's buffer. Quads are the faster, but a store to one lane may write all four.
+#[cube]
+pub trait Stored: CubePrimitive {
+    /// Stores at least the first `count` lanes, from word `at` on.
+    fn store(out: &mut [Self], at: u32, count: u32, value: U4);
+}
+
+#[cube]
+impl Stored for u32 {
+    fn store(out: &mut [u32], at: u32, count: u32, value: U4) {
+        store(out, at, 1, count, value);
+    }
+}
+
+#[cube]
+impl Stored for U4 {
+    fn store(out: &mut [U4], at: u32, _count: u32, value: U4) {
+        out[(at / 4) as usize] = value;
+    }
+}
+
 /// Stores up to four columns, which start inside the result.
 #[cube]
-pub fn store_columns(parameters: &[U4], out: &mut [u32], layer: u32, row: u32, column: u32, value: U4) {
+pub fn store_columns<T: Stored>(parameters: &[U4], out: &mut [T], layer: u32, row: u32, column: u32, value: U4) {
     let at = (layer * named(parameters, ROWS) + row) * named(parameters, ROW_LENGTH) + named(parameters, FIRST_COLUMN);
-    store(out, at + column, 1, named(parameters, COLUMNS) - column, value);
+    T::store(out, at + column, named(parameters, COLUMNS) - column, value);
 }
 
 /// `activation(alpha * sums + beta * c + bias)`, where `at` is from `offsets` for table 1.
@@ -98,6 +119,6 @@ pub fn add_splits(
         let (quads, rows) = ((named(parameters, COLUMNS) + 3) / 4, named(parameters, ROWS));
         let (plane, row, column) = (unit / quads / rows, unit / quads % rows, unit % quads * 4);
         let at = offsets(parameters, 1usize, locate(parameters, 1usize, plane), row, column);
-        store_columns(parameters, out, plane, row, column, finish(flags, parameters, c, bias, at, sums));
+        store_columns::<u32>(parameters, out, plane, row, column, finish(flags, parameters, c, bias, at, sums));
     }
 }

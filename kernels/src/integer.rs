@@ -159,7 +159,7 @@ pub fn integer(
             let at = offsets(parameters, 2usize, scalings, row, column);
             let factors = quad(factor, run(at.extract(0usize), scaling_step.extract(0usize)), flags[5]);
             let terms = quad(term, run(at.extract(1usize), scaling_step.extract(1usize)), flags[6]);
-            store_columns(
+            store_columns::<u32>(
                 parameters,
                 out,
                 place.layer,

@@ -70,7 +70,9 @@ fn shaders() -> Vec<(&'static str, Emit)> {
         all.push((variant.name, compile!(direct::direct, variant.units, [a, b, c, bias] -> u32, variant)));
     }
     for &tile in abi::TILES {
-        all.push((tile.name, compile!(tile::tiled, tile.units[0] * tile.units[1], [a, b, c, bias] -> u32, tile)));
+        let units = tile.units[0] * tile.units[1];
+        all.push((tile.name, compile!(tile::tiled, units, [a, b, c, bias] -> u32, tile)));
+        all.push((tile.quad_shader, compile!(tile::tiled, units, [a, b, c, bias] -> U4, tile)));
     }
     for &tile in abi::INTEGER_TILES {
         let units = tile.side * tile.side;

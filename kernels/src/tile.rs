@@ -6,9 +6,9 @@ use cubecl::prelude::*;
 use crate::abi::flag::product::{A_TRANSPOSED, RAGGED_K, RIGHT};
 use crate::abi::word::COUNT;
 use crate::abi::{Right, Tile};
-use crate::epilogue::{Place, finish, is_inside, offsets, store_columns};
+use crate::epilogue::{Place, Stored, finish, is_inside, offsets, store_columns};
 use crate::read::{
-    F4, U4, below, decode_floats, fetch, floats, locate, named, row_steps, run, steps, unit_step, workgroup,
+    F4, U4, below, decode_floats, fetch, floats, four, locate, named, row_steps, run, steps, unit_step, workgroup,
 };
 use crate::right::{decode_right, fetch_right};
 
@@ -41,14 +41,63 @@ fn staging(
 }
 
 #[cube]
-pub fn tiled(
+fn reversed(quad: F4) -> F4 {
+    four::<f32>(quad.extract(3usize), quad.extract(2usize), quad.extract(1usize), quad.extract(0usize))
+}
+
+/// Adds the product of the slabs to the block of the unit at `y` and `x`.
+///
+/// Odd rows are summed from right to left, and hold their quads reversed. Each multiply-add then shares an operand with
+/// the one before it, which saves a read of the register file.
+#[cube]
+fn multiply(
+    a_slab: &Shared<[F4]>,
+    b_slab: &Shared<[F4]>,
+    y: u32,
+    x: u32,
+    sums: &mut Array<F4>,
+    #[comptime] tile: Tile,
+) {
+    #[unroll]
+    for q in 0..comptime!(tile.depth / 4) {
+        let mut left = Array::<F4>::new(tile.rows);
+        #[unroll]
+        for i in 0..tile.rows {
+            left[i] = a_slab[(y + comptime!((q * tile.pitches()[0] + i * tile.units[0]) as u32)) as usize];
+        }
+        #[unroll]
+        for e in 0..4usize {
+            // The row of B, and then its mirror image.
+            let mut right = Array::<F4>::new(comptime!(2 * tile.quads));
+            #[unroll]
+            for j in 0..tile.quads {
+                let quad =
+                    b_slab[(x + comptime!(((4 * q + e) * tile.pitches()[1] + j * tile.units[1]) as u32)) as usize];
+                right[j] = quad;
+                right[comptime!(2 * tile.quads - 1 - j)] = reversed(quad);
+            }
+            #[unroll]
+            for i in 0..tile.rows {
+                let factor = F4::new(left[i].extract(e));
+                #[unroll]
+                for j in 0..tile.quads {
+                    let at = comptime!(i * tile.quads + if i % 2 == 0 { j } else { tile.quads - 1 - j });
+                    sums[at] = fma(factor, right[comptime!(i % 2 * tile.quads + j)], sums[at]);
+                }
+            }
+        }
+    }
+}
+
+#[cube]
+pub fn tiled<T: Stored>(
     flags: &[u32],
     parameters: &[U4],
     a: &[U4],
     b: &[U4],
     c: &[U4],
     bias: &[U4],
-    out: &mut [u32],
+    out: &mut [T],
     #[comptime] tile: Tile,
 ) {
     if workgroup() >= named(parameters, COUNT) {
@@ -73,10 +122,10 @@ pub fn tiled(
     let mut b_next = Array::<U4>::new(b_loads);
     let mut sums = zeros(count);
 
-    // Each 32 units cover 4 by 8 blocks, which makes their reads of shared memory few and wide.
+    // Each 32 units cover 4 by 8 blocks, and each four of them 2 by 2, so that neighbours share reads of both slabs.
     let unit = UNIT_POS_X;
-    let y = unit / comptime!(4 * across) * 4 + unit % 32 / 8;
-    let x = unit / 32 % comptime!(across / 8) * 8 + unit % 8;
+    let y = unit / comptime!(4 * across) * 4 + unit % 32 / 16 * 2 + unit % 2;
+    let x = unit / 32 % comptime!(across / 8) * 8 + unit / 2 % 8;
     let place = Place::of_workgroup(parameters);
     let (first_row, first_column) = (place.row_tile * height, place.column_tile * comptime!(4 * width));
     let starts = locate(parameters, 0usize, place.plane);
@@ -88,65 +137,58 @@ pub fn tiled(
     let b_swapped = flags[RIGHT] != comptime!(Right::Matrix as u32) && flags[RIGHT] != comptime!(Right::Image as u32);
 
     // Turn n fetches and stages slab n, and multiplies slab n - 1.
-    for turn in 0..(place.end_k - place.first_k + comptime!(2 * depth - 1)) / depth {
+    let slabs = (place.end_k - place.first_k + comptime!(depth - 1)) / depth;
+    for turn in 0..slabs + 1 {
         let first_k = place.first_k + turn * depth;
-        #[unroll]
-        for i in 0..a_loads {
-            let (row, k) = staging(i, a_swapped, height, comptime!(depth / 4), units);
-            a_next[i] = fetch(a, run(a_start + row * a_row_step + (first_k + 4 * k) * a_step, a_step), flags[0]);
-        }
-        #[unroll]
-        for i in 0..b_loads {
-            let (k, column) = staging(i, b_swapped, depth, width, units);
-            b_next[i] = fetch_right(flags, parameters, b, b_start, first_k + k, first_column + 4 * column);
-        }
-
-        if turn > 0 {
+        // Without a branch of their own, a compiler moves these loads down to their use, and their latency shows.
+        if turn < slabs {
             #[unroll]
-            for q in 0..comptime!(tile.depth / 4) {
-                let mut left = Array::<F4>::new(tile.rows);
-                #[unroll]
-                for i in 0..tile.rows {
-                    left[i] = a_slab[(y + comptime!(q as u32 * a_pitch + i as u32 * down)) as usize];
-                }
-                #[unroll]
-                for e in 0..4usize {
-                    #[unroll]
-                    for j in 0..tile.quads {
-                        let right = b_slab[(x + comptime!((4 * q + e) as u32 * b_pitch + j as u32 * across)) as usize];
-                        #[unroll]
-                        for i in 0..tile.rows {
-                            let at = comptime!(i * tile.quads + j);
-                            sums[at] = fma(F4::new(left[i].extract(e)), right, sums[at]);
-                        }
-                    }
-                }
+            for i in 0..a_loads {
+                let (row, k) = staging(i, a_swapped, height, comptime!(depth / 4), units);
+                a_next[i] = fetch(a, run(a_start + row * a_row_step + (first_k + 4 * k) * a_step, a_step), flags[0]);
+            }
+            #[unroll]
+            for i in 0..b_loads {
+                let (k, column) = staging(i, b_swapped, depth, width, units);
+                b_next[i] = fetch_right(flags, parameters, b, b_start, first_k + k, first_column + 4 * column);
             }
         }
-        sync_cube();
+        if turn > 0 {
+            multiply(&a_slab, &b_slab, y, x, &mut sums, tile);
+        }
+        if turn < slabs {
+            sync_cube();
 
-        // Past the end of K both sides become zero, since 0 times a stale NaN would still be NaN.
-        #[unroll]
-        for i in 0..a_loads {
-            let (row, k) = staging(i, a_swapped, height, comptime!(depth / 4), units);
-            let value = decode_floats(
-                a_next[i],
-                run(a_start + row * a_row_step + (first_k + 4 * k) * a_step, a_step),
-                flags[0],
-            );
-            let kept = select_many(below(run(first_k + 4 * k, 1), place.end_k), value, U4::new(0));
-            a_slab[(k * a_pitch + row) as usize] = floats(select(ragged, kept, value));
+            // Past the end of K both sides become zero, since 0 times a stale NaN would still be NaN.
+            #[unroll]
+            for i in 0..a_loads {
+                let (row, k) = staging(i, a_swapped, height, comptime!(depth / 4), units);
+                let value = decode_floats(
+                    a_next[i],
+                    run(a_start + row * a_row_step + (first_k + 4 * k) * a_step, a_step),
+                    flags[0],
+                );
+                let kept = select_many(below(run(first_k + 4 * k, 1), place.end_k), value, U4::new(0));
+                a_slab[(k * a_pitch + row) as usize] = floats(select(ragged, kept, value));
+            }
+            #[unroll]
+            for i in 0..b_loads {
+                let (k, column) = staging(i, b_swapped, depth, width, units);
+                let value =
+                    decode_right(flags, parameters, b, b_start, first_k + k, first_column + 4 * column, b_next[i]);
+                let kept = select(first_k + k < place.end_k, value, U4::new(0));
+                b_slab[(k * b_pitch + column) as usize] = floats(select(ragged, kept, value));
+            }
+            sync_cube();
         }
-        #[unroll]
-        for i in 0..b_loads {
-            let (k, column) = staging(i, b_swapped, depth, width, units);
-            let value = decode_right(flags, parameters, b, b_start, first_k + k, first_column + 4 * column, b_next[i]);
-            let kept = select(first_k + k < place.end_k, value, U4::new(0));
-            b_slab[(k * b_pitch + column) as usize] = floats(select(ragged, kept, value));
-        }
-        sync_cube();
     }
 
+    #[unroll]
+    for at in 0..count {
+        if comptime!(at / tile.quads % 2 == 1) {
+            sums[at] = reversed(sums[at]);
+        }
+    }
     // The sums shift down a register each time round, so the epilogue's text appears once and no index is dynamic.
     let addends = locate(parameters, 1usize, place.plane);
     for i in 0..comptime!(count as u32) {
@@ -154,7 +196,7 @@ pub fn tiled(
         let column = first_column + 4 * (x + i % comptime!(tile.quads as u32) * across);
         if is_inside(parameters, row, column) {
             let value = finish(flags, parameters, c, bias, offsets(parameters, 1usize, addends, row, column), sums[0]);
-            store_columns(parameters, out, place.layer, row, column, value);
+            store_columns::<T>(parameters, out, place.layer, row, column, value);
         }
         #[unroll]
         for j in 1..count {

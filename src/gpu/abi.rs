@@ -130,6 +130,8 @@ pub mod word {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Tile {
     pub name: &'static str,
+    /// The name of its second shader, which stores the result four words at a time.
+    pub quad_shader: &'static str,
     /// Units down and across. Each sums `rows` by `quads` times four outputs.
     pub units: [usize; 2],
     pub rows: usize,
@@ -139,10 +141,6 @@ pub struct Tile {
 }
 
 impl Tile {
-    const fn new(name: &'static str, units: [usize; 2], rows: usize, quads: usize, depth: usize) -> Self {
-        Self { name, units, rows, quads, depth }
-    }
-
     pub const fn size(&self) -> [usize; 2] {
         [self.units[0] * self.rows, self.units[1] * self.quads * 4]
     }
@@ -162,12 +160,25 @@ impl Tile {
     }
 }
 
+macro_rules! tile {
+    ($name:literal, $units:expr, $rows:expr, $quads:expr, $depth:expr) => {
+        Tile {
+            name: $name,
+            quad_shader: concat!($name, "-quads"),
+            units: $units,
+            rows: $rows,
+            quads: $quads,
+            depth: $depth,
+        }
+    };
+}
+
 /// The first is the modest one, which suits most GPUs.
 pub const TILES: &[Tile] = &[
-    Tile::new("tile-32x32", [8, 8], 4, 1, 16),
-    Tile::new("tile-16x64", [8, 16], 2, 1, 32),
-    Tile::new("tile-64x64", [8, 16], 8, 1, 16),
-    Tile::new("tile-128x64", [16, 8], 8, 2, 16),
+    tile!("tile-32x32", [8, 8], 4, 1, 16),
+    tile!("tile-16x64", [8, 16], 2, 1, 32),
+    tile!("tile-64x64", [8, 16], 8, 1, 16),
+    tile!("tile-128x64", [16, 8], 8, 2, 16),
 ];
 
 /// A float product whose units read their operands straight from the buffers.

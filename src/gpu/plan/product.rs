@@ -192,8 +192,12 @@ impl Part<'_> {
 
         let (mut dispatch, workgroups) = self.start(&cut, matches!(variant, Variant::Direct(_)));
         if let Variant::Tile(tile) = variant {
-            dispatch.flags[flag::A_TRANSPOSED] = (op.a.row_step() < op.a.step()).into();
+            dispatch.flags[flag::A_TRANSPOSED] = (op.m() > 1 && op.a.row_step() < op.a.step()).into();
             dispatch.flags[flag::RAGGED_K] = (!op.k.is_multiple_of(tile.depth)).into();
+            // The rows of partial sums are padded to whole quads.
+            if self.splits(&cut) > 1 || [op.n(), self.first_column, self.columns].iter().all(|words| words % 4 == 0) {
+                dispatch.shader = tile.quad_shader;
+            }
         }
         if self.splits(&cut) == 1 {
             self.add_epilogue(&mut dispatch, epilogue);
@@ -240,7 +244,7 @@ impl Part<'_> {
                 let instructions =
                     rows * columns * depth * (1.0 + model::SHARED_READ * (own[0] + own[1]) / (own[0] * own[1]));
                 let work = (instructions + model::STAGING * (rows + columns) * depth) / model::RATE;
-                ((span.div_ceil(tile.depth) + 1) as f32, model::SLAB_LATENCY + model::LONE_FACTOR * work, work)
+                ((span.div_ceil(tile.depth) + 1) as f32, model::SLAB_LATENCY, work)
             }
             Variant::Direct(direct) => {
                 let quantized = self.piece.is_some_and(|piece| matches!(piece.encoding, Encoding::Quantized(_)));
@@ -271,7 +275,7 @@ impl Part<'_> {
         let ([down, across], splits) = (self.tiles(cut.size), self.splits(&cut) as f32);
         let cores = (abilities.busy_units() / 1024) as f32;
         let rounds = ((self.planes * down * across) as f32 * splits / cores).ceil();
-        cut.time = steps * latency.max(rounds * work + model::SLAB_LATENCY / 2.0);
+        cut.time = steps * latency.max(rounds * work + model::STEP_OVERHEAD);
         if splits > 1.0 {
             cut.time +=
                 model::SECOND_PASS + splits * (model::SPLIT + self.partial_words() as f32 / (model::WORDS * cores));
@@ -306,21 +310,21 @@ impl Part<'_> {
 /// The model of a product's time, fitted to an H100. Times are in microseconds, and work is in multiply-adds.
 mod model {
     /// The multiply-adds of one core in a microsecond.
-    pub const RATE: f32 = 220_000.0;
+    pub const RATE: f32 = 232_000.0;
     /// The cost of reading a value from shared memory, and of bringing one there.
     pub const SHARED_READ: f32 = 1.2;
     pub const STAGING: f32 = 8.0;
-    /// What a slab or a direct step takes beyond its work when nothing else runs on the core.
-    pub const SLAB_LATENCY: f32 = 0.4;
+    /// The least that a slab takes, and what a direct step takes beyond its work when nothing else runs on the core.
+    pub const SLAB_LATENCY: f32 = 0.55;
     pub const DIRECT_LATENCY: f32 = 0.5;
-    /// How much longer its work takes then.
-    pub const LONE_FACTOR: f32 = 1.15;
+    /// The part of a step that other workgroups do not hide.
+    pub const STEP_OVERHEAD: f32 = 0.25;
     /// The cost of a direct step, and what each of its rows adds.
-    pub const DIRECT_STEP: f32 = 200.0;
-    pub const DIRECT_ROW: f32 = 40.0;
+    pub const DIRECT_STEP: f32 = 210.0;
+    pub const DIRECT_ROW: f32 = 42.0;
     /// The second dispatch of a split product, host time included, and what each split adds to it.
-    pub const SECOND_PASS: f32 = 8.0;
+    pub const SECOND_PASS: f32 = 7.0;
     pub const SPLIT: f32 = 0.1;
     /// The partial sums that one core writes and reads back in a microsecond.
-    pub const WORDS: f32 = 2000.0;
+    pub const WORDS: f32 = 3500.0;
 }
