@@ -27,6 +27,11 @@ trait Fold {
     fn append(s: State, t: State) -> State {
         Self::merge(s, t)
     }
+    /// A faster way through the start of four runs, if there is one: their states, and the vectors that it took.
+    #[inline(always)]
+    fn head_start(_: Masks, _: [&[V]; 4]) -> Option<([State; 4], usize)> {
+        None
+    }
 }
 
 /// A float as an i32 that sorts in the same order, with NaN above all.
@@ -67,7 +72,7 @@ macro_rules! simple_folds {
 }
 
 simple_folds! {
-    FloatSum: 0, |masks, x| x.and(masks.keep), V::fadd;
+    FloatMagnitudes: 0, |_, x| math::abs(x), V::fadd;
     FloatSquares: 0, |_, x| x.fmul(x), V::fadd;
     FloatProduct: 1f32.to_bits(), |_, x| x, V::fmul;
     FloatExtreme: SIGN, float_key, V::imax;
@@ -75,6 +80,31 @@ simple_folds! {
     IntegerSquares: 0, |_, x| x.imul(x), V::iadd;
     IntegerProduct: 1, |_, x| x, V::imul;
     IntegerExtreme: SIGN, integer_key, V::imax;
+}
+
+struct FloatSum;
+
+impl Fold for FloatSum {
+    #[inline(always)]
+    fn lift(_: Masks, x: V, _: V) -> State {
+        [x, V::ZERO]
+    }
+
+    #[inline(always)]
+    fn merge(s: State, t: State) -> State {
+        [s[0].fadd(t[0]), V::ZERO]
+    }
+
+    /// A cache line of each run a turn. The fewer instructions, the more lines are on their way at once.
+    #[inline(always)]
+    fn head_start(_: Masks, runs: [&[V]; 4]) -> Option<([State; 4], usize)> {
+        let ([a, b, c, d], mut sums) = (runs.map(|run| run.as_chunks::<4>().0), [V::ZERO; 4]);
+        for (((a, b), c), d) in a.iter().zip(b).zip(c).zip(d) {
+            let total = |[w, x, y, z]: &[V; 4]| w.fadd(*x).fadd(y.fadd(*z));
+            sums = [0, 1, 2, 3].map(|i| sums[i].fadd(total([a, b, c, d][i])).pinned());
+        }
+        Some((sums.map(|sum| [sum, V::ZERO]), 4 * a.len()))
+    }
 }
 
 struct Position<const FLOAT: bool>;
@@ -98,6 +128,22 @@ impl<const FLOAT: bool> Fold for Position<FLOAT> {
     #[inline(always)]
     fn append(s: State, t: State) -> State {
         [s[0].imax(t[0]), s[1].imax(t[1].and(t[0].igt(s[0])))]
+    }
+
+    /// Floats compare as they are in half of the operations that keys take, unless there is a NaN among them.
+    #[inline(always)]
+    fn head_start(masks: Masks, [a, b, c, d]: [&[V]; 4]) -> Option<([State; 4], usize)> {
+        if !FLOAT || a.is_empty() {
+            return None;
+        }
+        let (sign, four, mut index) = (masks.flip.and(constant!(SIGN)), constant!(4), V::LANE_INDICES);
+        let (mut best, mut total) = ([[V::float(f32::NEG_INFINITY), index]; 4], V::ZERO);
+        for (((&a, &b), &c), &d) in a.iter().zip(b).zip(c).zip(d) {
+            let x = [a, b, c, d].map(|x| x.xor(sign));
+            best = [0, 1, 2, 3].map(|i| [best[i][0].at_least(x[i]), best[i][1].imax(index.and(best[i][0].flt(x[i])))]);
+            (total, index) = (total.fadd(x[0].fadd(x[1]).fadd(x[2].fadd(x[3]))), index.iadd(four));
+        }
+        (!total.fne(total).any()).then(|| (best.map(|[x, index]| Self::lift(masks, x.xor(sign), index)), a.len()))
     }
 }
 
@@ -126,8 +172,10 @@ impl Fold for LogSumExp {
 /// Lane i of the result is the state of run i, with indices that count from its start.
 #[inline(never)]
 fn along<F: Fold>(masks: Masks, runs: [&[V]; 4], len: usize) -> State {
-    let (start, four) = (F::START.map(V::splat), constant!(4));
-    let ([a, b, c, d], mut states, mut index) = (runs.map(|run| &run[..len / 4]), [start; 4], V::LANE_INDICES);
+    let whole = runs.map(|run| &run[..len / 4]);
+    let (mut states, done) = F::head_start(masks, whole).unwrap_or(([F::START.map(V::splat); 4], 0));
+    let ([a, b, c, d], four) = (whole.map(|run| &run[done..]), constant!(4));
+    let mut index = V::LANE_INDICES.iadd(V::splat(4 * done as u32));
     for (((&a, &b), &c), &d) in a.iter().zip(b).zip(c).zip(d) {
         states = [0, 1, 2, 3].map(|i| F::append(states[i], F::lift(masks, [a, b, c, d][i], index)));
         index = index.iadd(four);
@@ -186,7 +234,8 @@ impl Folder {
         let compares = matches!(kind, Max | Min | MaxAbs | ArgMax | ArgMin);
         let flip = (if matches!(kind, Min | ArgMin) { !0 } else { 0 }) ^ (if unsigned && compares { SIGN } else { 0 });
         let build = match (kind, float) {
-            (Sum | Mean | L1, true) => Self::of::<FloatSum>,
+            (Sum | Mean, true) => Self::of::<FloatSum>,
+            (L1, true) => Self::of::<FloatMagnitudes>,
             (Sum | Mean | L1, false) => Self::of::<IntegerSum>,
             (SumSquare | L2, true) => Self::of::<FloatSquares>,
             (SumSquare | L2, false) => Self::of::<IntegerSquares>,

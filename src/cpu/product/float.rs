@@ -23,7 +23,7 @@ pub(super) fn multiply(job: &Job, blocking: &Blocking, block: &Block, output: &m
     let (sums, a_start) = (carve(&mut scratch, (kept_rows + MAX_ROWS) * block.pitch * 4), job.a_start(block));
     let (a_step, a_row_step) = (job.a.operand.step(), job.a.operand.row_step());
 
-    for depth in depth_blocks(job.k, blocking.depth, blocking.depth.min(MIN_GROUP)) {
+    for depth in depth_blocks(job.k, blocking.depth, if blocking.packs_b { MIN_GROUP } else { 4 }) {
         let mut scratch = &mut *scratch;
         let b = columns(job, blocking, block, &depth, &mut scratch);
         for chunk in pieces(0..block.rows.len(), STAGED_ROWS) {

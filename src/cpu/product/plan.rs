@@ -17,12 +17,12 @@ struct Variant {
 
 /// V8 has 15 vector registers on x86, which 6×8 just fits, and 28 on ARM.
 const VARIANTS: &[Variant] = &[
-    Variant { name: "6x8-k512", kernel: Kernel::new::<6, 1>(), depth: 512 },
-    Variant { name: "4x16-k512", kernel: Kernel::new::<4, 2>(), depth: 512 },
-    Variant { name: "4x8-k512", kernel: Kernel::new::<4, 1>(), depth: 512 },
-    Variant { name: "6x8-k256", kernel: Kernel::new::<6, 1>(), depth: 256 },
     Variant { name: "6x8-k1024", kernel: Kernel::new::<6, 1>(), depth: 1024 },
+    Variant { name: "4x16-k1024", kernel: Kernel::new::<4, 2>(), depth: 1024 },
     Variant { name: "4x8-k1024", kernel: Kernel::new::<4, 1>(), depth: 1024 },
+    Variant { name: "6x8-k256", kernel: Kernel::new::<6, 1>(), depth: 256 },
+    Variant { name: "4x16-k256", kernel: Kernel::new::<4, 2>(), depth: 256 },
+    Variant { name: "6x8-k512", kernel: Kernel::new::<6, 1>(), depth: 512 },
 ];
 /// For the rows that are left over. Each has eight chains of sums, which hide the latency of a multiply-add.
 const FEW_ROWS: [Kernel; 3] = [Kernel::new::<1, 4>(), Kernel::new::<2, 2>(), Kernel::new::<4, 1>()];
@@ -34,8 +34,8 @@ const BLOCK_WORDS: usize = 64 << 10;
 const SMALL_WORDS: usize = 6 << 10;
 /// Up to this many rows, packing a matrix costs more than it gains. It is then read a few of its rows at a time, which
 /// are as many streams as the processor can fetch ahead.
-const STREAMING_ROWS: usize = 12;
-const STREAMS: usize = 8;
+const STREAMING_ROWS: usize = 14;
+const STREAMS: usize = 12;
 /// The multiply-adds of one task, which is also the longest that the page's thread is held without workers.
 const MAX_TILE_COST: u64 = if cfg!(target_feature = "simd128") { 1 << 26 } else { 1 << 24 };
 
@@ -107,8 +107,9 @@ pub(super) fn method(planner: &Planner, op: &Product, job: &Job) -> Method {
     let chosen = choices.get(Class::of_float(op));
     let variant = &VARIANTS[chosen.unwrap_or(usize::from(!traits.x86 && op.n() > 8))];
     let stages_a = !job.a.is_in_place();
-    // A is staged again for each block of B, so those should then be wide.
-    let depth = if stages_a { variant.depth.min(256) } else { variant.depth };
+    // Shallow blocks are wide. A is then staged less often, and a matrix is packed in longer runs.
+    let depth =
+        if stages_a || m <= 128 && matches!(b, Right::Matrix(_)) { variant.depth.min(256) } else { variant.depth };
     let (depth, packs_b) = match b {
         _ if op.k == 0 => return Method::Gemv,
         Right::Matrix(b) if b.operand.row_step() < b.operand.step() || op.n() == 1 => {
