@@ -10,7 +10,7 @@ use crate::cpu::access::Reader;
 use crate::cpu::queue::carve;
 use crate::cpu::simd::{SIGN, V, constant, words, words_mut};
 
-/// The K of a block for the four-row kernel, and for fewer rows, where B streams from memory.
+/// The K of a block, and that for weights with under four rows, which stream from memory.
 const DEPTHS: [usize; 2] = [512, 4096];
 /// The most values of A that share a scale.
 const MAX_GROUP: usize = 128;
@@ -30,7 +30,7 @@ pub(super) fn multiply(job: &Job, dot: Dot, block: &Block, output: &mut Output, 
         .map(|weights| (1 << weights.blocks().group_shift.min(7)).min(if four_bit { 32 } else { MAX_GROUP }));
     // One row uses each code once, so its kernel splits the nibbles itself.
     let nibbles = four_bit && rows == 1 && dot != Dot::Pairs;
-    let most = DEPTHS[usize::from(rows < 4)];
+    let most = DEPTHS[usize::from(rows < 4 && weights.is_some())];
     let a_pitch = most / 2 + 16;
     let offsets =
         weights.is_some_and(|weights| weights.blocks().zero != 0.0 || weights.blocks().second != Second::Absent);

@@ -93,6 +93,38 @@ export default {
     ),
   ]),
 
+  // wasm reads B in place for up to 14 rows, packs it shallow for up to 128, and stages A in 48s.
+  'each way of blocking B': sweep((t) =>
+    t.byDepth(
+      [[14, 25, 300]],
+      [
+        ...[1, 2, 3, 5, 7, 13, 14, 15].map((m, i) => [m, cycle([23, 24, 25, 37], i), 299 + i]),
+        ...[47, 48, 49].map((m) => [m, 257, 33]),
+        ...[128, 129].map((m) => [m, 1025, 9]),
+        ...[1023, 1024].map((k) => [129, k, 9]),
+        [130, 1025, 65],
+        ...[1031, 1032, 1033].map((m) => [m, 3, 17]),
+        ...[1023, 1024, 1025].map((n) => [7, 6, n]),
+      ],
+    ),
+  ),
+
+  async 'a B that is wide and deep, with few rows'(t) {
+    const size = t.byDepth(70, 4100);
+    for (const [op, dtype, result] of [
+      ['matmul', 'f32', 'f32'],
+      ['matmulInteger', 'u8', 'i32'],
+    ]) {
+      const b = t.own(t.ctx.full([size, size], 1, dtype));
+      for (const m of [1, 3, 5]) {
+        for (const view of [b, t.own(t.g.transpose(b))]) {
+          t.expect(() => t.g[op](t.ctx.full([m, size], 1, dtype), view), filled([m, size], size, result));
+        }
+      }
+      await t.settle();
+    }
+  },
+
   'small outputs with a long K': sweep((t) => [
     [1, 20000, 1],
     [3, 8191, 5],
