@@ -64,6 +64,8 @@ async function compile(name: string, bindgen: Promise<void>): Promise<string> {
     const own = [
       // Strength reduction hides that addresses cannot wrap, which costs an addition for each load with an offset.
       '-Cllvm-args=-disable-lsr',
+      // V8 unrolls short loops by itself.
+      '-Cllvm-args=-unroll-runtime=false',
       ...features.map((feature) => `-Ctarget-feature=+${feature}`),
     ];
     await run('cargo', [...cargo, `--target-dir=${directory}`, ...args, '--', ...own], {
