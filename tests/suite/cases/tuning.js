@@ -13,6 +13,16 @@ async function checkAdoption(t, tuning, ignored, what) {
   ctx.dispose();
 }
 
+/** On a GPU these are many times slower than the best. No variant on wasm is so poor that it is sure to lose. */
+async function checkRecovery(t, saved) {
+  const poor = { 'product-medium': 'gemv-1', 'product-large': 'gemv-1', 'reduce-long': 'unit' };
+  const ctx = await t.newContext({ tuning: { ...saved, choices: poor } });
+  t.ok(!ctx.info.notes.some((note) => /tuning/i.test(note)), 'the poor tuning was not adopted');
+  const { choices } = await ctx.tune();
+  for (const [shapeClass, variant] of Object.entries(poor))
+    t.ok(choices[shapeClass] !== variant, `after tune(), ${shapeClass} still has ${variant}`);
+}
+
 async function checkWholeRun(t) {
   const ctx = await t.newContext();
   const progress = [];
@@ -38,6 +48,7 @@ async function checkWholeRun(t) {
     'choices that are no variant',
   );
   await checkAdoption(t, saved, false, 'a saved tuning');
+  if (ctx.backend === 'webgpu') await checkRecovery(t, saved);
 
   const unknownVariants = Object.fromEntries(
     [...Object.keys(saved.choices), 'no-such-class'].map((key) => [key, 'no-such-variant']),
