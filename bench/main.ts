@@ -3,22 +3,27 @@ import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { availableParallelism, cpus, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { startDawn } from './hosts/dawn.ts';
+import type { Host } from './hosts/service.ts';
 import { modelReader, writeModelFiles } from './model-files.ts';
 import { parseOptions, planOf } from './options.ts';
+import { measureRecovery, recoveryTables } from './recovery.ts';
 import { Session } from './session.ts';
 import type { Run } from './summary.ts';
-import { failures, markdown, progressLine } from './tables.ts';
+import { failures, markdown, progressLine, runTitle } from './tables.ts';
 
 const options = parseOptions();
 const folder = await mkdtemp(join(tmpdir(), 'webgemm-bench-'));
 const plan = { ...planOf(options), readModel: modelReader(folder) };
+const threadCounts = options.backend === 'wasm' ? options.threads : [undefined];
 
 /** With a thread count, on wasm; without, on the GPU. */
-async function measure(threads?: number): Promise<Run> {
+async function startHost(threads: number | undefined, probes: boolean): Promise<Host> {
   // Imported on demand, since a GPU machine may have no browser and no bundler.
-  const chromium = async (count: number) =>
-    (await import('./hosts/chromium.ts')).startChromium(folder, count, plan.machine);
-  const host = threads ? await chromium(threads) : startDawn(folder);
+  return threads ? (await import('./hosts/chromium.ts')).startChromium(folder, threads, probes) : startDawn(folder);
+}
+
+async function measure(threads?: number): Promise<Run> {
+  const host = await startHost(threads, plan.machine);
   const results = await new Session(host, plan).run((row) => console.error(progressLine(row))).finally(host.close);
   const quoted = process.argv.slice(2).map((word) => (/^[\w,./=-]+$/.test(word) ? word : `'${word}'`));
   return {
@@ -30,16 +35,29 @@ async function measure(threads?: number): Promise<Run> {
   };
 }
 
-try {
+async function showRows() {
   if (plan.rows.some(({ op }) => op === 'minilm')) await writeModelFiles(folder, Boolean(options.randomWeights));
   const runs: Run[] = [];
-  for (const threads of options.backend === 'wasm' ? options.threads : [undefined]) {
+  for (const threads of threadCounts) {
     const run = await measure(threads);
     runs.push(run);
     console.log(`\n${markdown(run)}\n`);
     if (options.json) await writeFile(options.json, JSON.stringify(runs));
   }
   if (runs.flatMap(failures).some(({ library }) => library === 'webgemm')) process.exitCode = 1;
+}
+
+async function showRecovery() {
+  const { backend } = options;
+  for (const threads of threadCounts) {
+    const host = await startHost(threads, false);
+    const trials = await measureRecovery(host, backend, plan.effort).finally(host.close);
+    console.log(`\n## ${runTitle({ backend, threads })}\n\n${recoveryTables(trials)}\n`);
+  }
+}
+
+try {
+  await (options.recovery ? showRecovery() : showRows());
 } finally {
   await rm(folder, { recursive: true });
 }

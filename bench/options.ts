@@ -14,6 +14,7 @@ export interface Options {
   json?: string;
   quick?: true;
   tune?: true;
+  recovery?: true;
   randomWeights?: true;
 }
 
@@ -41,6 +42,16 @@ export function parseOptions(): Options {
     .option('--json <file>', 'also save the results, for bench/report.ts')
     .option('--quick', 'fewer and shorter rounds')
     .option('--tune', 'call tune() before the rows')
+    .addOption(
+      new Option('--recovery', 'in place of the rows, show what tune() makes of poor defaults').conflicts([
+        'set',
+        'only',
+        'libraries',
+        'json',
+        'tune',
+        'randomWeights',
+      ]),
+    )
     .option('--random-weights', 'give MiniLM seeded random matrices; needs no network after its first use')
     .parse();
   const options = command.opts<Options>();

@@ -6,7 +6,7 @@ import { msOf, ratio, shareOfLimit, summarize, throughput, type Footprint, type 
 import { cost, gemvBytes, LONG_PRODUCT } from './workloads.ts';
 
 /** Three significant digits, and no exponent. */
-const figure = (value: number) => value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
+export const figure = (value: number) => value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
 const times = (value?: number) => (value === undefined ? '' : `${figure(value)}x`);
 const megabytes = (bytes: number) => figure(bytes / 1e6);
 
@@ -17,7 +17,7 @@ function timeCell(outcome: Outcome | undefined, scale = 1): string {
 }
 
 /** Columns with nothing in them are left out. */
-function table(header: string[], body: string[][]): string {
+export function table(header: string[], body: string[][]): string {
   const filled = (_: string, column: number) => body.some((row) => row[column]);
   const rows = [header, ...body].map((row) => row.filter(filled));
   return body.length ? markdownTable(rows, { align: rows[0]!.map((_, column) => (column ? 'r' : 'l')) }) : '';

@@ -4,7 +4,7 @@ import { failureOf } from '../compare.ts';
 import { openGpuProbes } from '../machine/gpu.ts';
 import { modelReader } from '../model-files.ts';
 import type { Reply } from './dawn.ts';
-import { answer, createService, type Call } from './service.ts';
+import { answer, createService, type Call, type Setup } from './service.ts';
 
 Object.assign(globalThis, globals);
 // Node 20 has no navigator.
@@ -19,6 +19,27 @@ function copySharedUploads() {
   };
 }
 
+function hideVendor() {
+  const { gpu } = navigator;
+  const request = gpu.requestAdapter.bind(gpu);
+  const requestAdapter: GPU['requestAdapter'] = async (options) => {
+    const adapter = await request(options);
+    if (!adapter) return adapter;
+    const { description, isFallbackAdapter, subgroupMinSize, subgroupMaxSize } = adapter.info;
+    const info = {
+      vendor: '',
+      architecture: '',
+      device: '',
+      description,
+      isFallbackAdapter,
+      subgroupMinSize,
+      subgroupMaxSize,
+    };
+    return Object.defineProperty(adapter, 'info', { value: info });
+  };
+  Object.defineProperty(gpu, 'requestAdapter', { value: requestAdapter });
+}
+
 const readModel = modelReader(process.argv[2]!);
 const modules = new URL('..', import.meta.resolve('webgpu')).href;
 const service = createService({ backend: 'webgpu', threads: 1, modules, readModel }, openGpuProbes);
@@ -28,6 +49,7 @@ process.on('message', (call: Call) => {
   // TensorFlow.js looks for WebGPU only where there is a window.
   if (call.args[0] === 'tfjs') Object.assign(globalThis, { window: globalThis });
   if (call.args[0] === 'onnxruntime' && parseInt(process.versions.node) < 24) copySharedUploads();
+  if (call.method === 'open' && (call.args[1] as Setup | undefined)?.unknownVendor) hideVendor();
   answer(service, call).then(
     (value) => reply({ value }),
     (error) => reply(failureOf(error)),

@@ -18,15 +18,23 @@ export interface Host {
   close(): Promise<void>;
 }
 
+/** How to give webgemm other defaults than its own. */
+export interface Setup extends Pick<Environment, 'tuning'> {
+  /** On a GPU: hides the adapter's vendor. */
+  unknownVendor?: true;
+}
+
 export function createService(environment: Environment, openProbes: () => Promise<Probes>) {
   let runner: Runner;
-  const open = async (name: LibraryName) => {
-    runner = await Runner.open(name, environment);
+  const open = async (name: LibraryName, { tuning }: Setup = {}) => {
+    runner = await Runner.open(name, { ...environment, tuning });
     return runner.library.description;
   };
   return {
     open,
     tune: async () => runner.library.tune?.(),
+    variants: async () => runner.library.variants?.(),
+    force: async (family: string, variant: string) => runner.library.force?.(family, variant),
     load: (w: Workload) => runner.load(w),
     warmUp: (w: Workload, effort: Effort) => runner.warmUp(w, effort),
     time: (w: Workload, calls: number) => runner.time(w, calls),

@@ -13,6 +13,8 @@ export interface Environment {
   modules: string;
   /** Only the rows of whole models need it. */
   readModel?(file: ModelFile): Promise<ArrayBuffer>;
+  /** A stored tuning, which webgemm must adopt. */
+  tuning?: Record<string, unknown>;
 }
 
 /** One row, with its inputs resident. */
@@ -31,8 +33,11 @@ export interface Library {
   prepare(workload: Workload, operands: Operand[]): Promise<Job | undefined>;
   /** Resolves when every call issued is done. */
   sync(): Promise<unknown>;
-  /** These three are webgemm's alone. */
+  /** These are webgemm's alone. */
   tune?(options?: { signal?: AbortSignal; onProgress?: (done: number, total: number) => void }): Promise<unknown>;
+  /** The kernel variants of each family, and a way to make a family use one. */
+  variants?(): Record<string, string[]>;
+  force?(family: string, variant: string): void;
   reservedBytes?(): number;
   close?(): void;
 }

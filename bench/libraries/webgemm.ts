@@ -6,9 +6,15 @@ import { makeTokens, type Operand } from '../operands.ts';
 import { LAYER_NORM_EPSILON, Q4_BLOCK, type Workload, type WorkloadOf } from '../workloads.ts';
 import type { Environment, Job, Library } from './library.ts';
 
-export async function open({ backend, threads, readModel }: Environment): Promise<Library> {
-  const ctx = await gemm.createContext(backend === 'wasm' ? { backend, threads } : { backend });
+/** The hooks that the package has for its own tests. */
+const INTERNALS = Symbol.for('webgemm.internals');
+
+export async function open({ backend, threads, readModel, tuning }: Environment): Promise<Library> {
+  const ctx = await gemm.createContext(backend === 'wasm' ? { backend, threads, tuning } : { backend, tuning });
   const { info } = ctx;
+  const refusal = info.notes.find((note) => note.includes('tuning was ignored'));
+  if (refusal) throw new Error(refusal);
+  const { variants, force }: Pick<Library, 'variants' | 'force'> = Reflect.get(ctx, INTERNALS);
   return {
     description: info.adapter ?? `${info.simd} SIMD, ${info.threads} thread${info.threads === 1 ? '' : 's'}`,
     async prepare(w, operands) {
@@ -17,6 +23,8 @@ export async function open({ backend, threads, readModel }: Environment): Promis
     },
     sync: () => ctx.sync(),
     tune: (options) => ctx.tune(options),
+    variants,
+    force,
     reservedBytes: () => ctx.memory().reservedBytes,
     close: () => ctx.dispose(),
   };
