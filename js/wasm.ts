@@ -141,10 +141,11 @@ class WasmRuntime extends Runtime<typeof Threads> {
 
   /** Runs tasks on this thread, until there are none for it or its slice is over. */
   #compute(): void {
-    const start = performance.now() - this.#busyMs;
-    for (let more = true; more && this.#busyMs < SLICE_MS; this.#busyMs = performance.now() - start) {
-      more = Boolean(this.call(this.#workers ? 'help' : 'step'));
-    }
+    const start = performance.now();
+    const spent = () => performance.now() - start;
+    if (this.#workers) while (this.call('help', spent() < SLICE_MS));
+    else while (this.call('step') && this.#busyMs + spent() < SLICE_MS);
+    this.#busyMs += spent();
     if (this.#busyMs >= SLICE_MS) {
       this.#yielding = true;
       nextTask(() => {

@@ -51,8 +51,8 @@ pub fn step() -> bool {
 
 #[cfg(feature = "threads")]
 #[wasm_bindgen]
-pub fn help() {
-    with(|state| state.engine.backend.queue.help());
+pub fn help(willing: bool) -> bool {
+    with(|state| state.engine.backend.queue.help(willing))
 }
 
 #[cfg(feature = "threads")]

@@ -118,6 +118,18 @@ impl Planner<'_> {
     }
 }
 
+/// What a core spends on each row, plane or place in a heap, beyond [`Op::cost`]. It is most of the time of small ones.
+fn overhead(op: &Op, out: Output) -> u64 {
+    let count = |shape: &[usize]| shape.iter().map(|&extent| extent as u64).product::<u64>();
+    match op {
+        Op::Product(op) => count(op.batch()) * (4000 + 200 * op.m() as u64),
+        Op::Normalize(op) => count(&op.shape[..op.shape.len() - 1]) * 1500,
+        Op::TopK(op) => out.len as u64 * u64::from(op.k.max(2).ilog2()) * 500,
+        Op::Slide(op) => count(&op.planes).saturating_mul(4000 + 300 * op.window.taps() as u64),
+        _ => 0,
+    }
+}
+
 impl Backend for Cpu {
     fn max_buffer_bytes(&self) -> usize {
         MAX_BUFFER_BYTES
@@ -153,10 +165,11 @@ impl Backend for Cpu {
         let finished = self.queue.finished();
         self.backlog.finish(finished);
         self.backlog.check()?;
-        let cost = op.cost(out);
+        let cost = op.cost(out).saturating_add(overhead(&op, out));
         let inline = cost < INLINE_COST && finished == self.queue.queued();
         let short = self.backlog.cost() + cost < SHORT_COST;
-        let threads = if inline { 1 } else { self.threads };
+        // The plan, and so the rounding, must not depend on whether the queue is busy.
+        let threads = if cost < INLINE_COST { 1 } else { self.threads };
         let mut planner = Planner { cpu: self, cost, threads, stages: Vec::new(), temporaries: Vec::new() };
         let target = Target { region: planner.region(out.buffer), dtype: out.dtype };
         let mut planned = Ok(());

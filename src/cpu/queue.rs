@@ -149,17 +149,20 @@ impl Queue {
         self.cursor.work(0, &mut self.scratch, &self.progress).is_some()
     }
 
-    /// Takes the place of the worker that stands by, if one does, and calls that in for the stages that are then left.
-    pub fn help(&mut self) {
-        if self.progress.all_hands.load(SeqCst) <= self.finished() {
-            self.progress.page_helps.store(true, SeqCst);
-            while self.step() {}
-            self.progress.page_helps.store(false, SeqCst);
+    /// Runs a task in the place of the worker that stands by, if one does and the page is `willing`. If it runs none,
+    /// it returns false and calls that worker in for what is left. The page must go on until then.
+    pub fn help(&mut self, willing: bool) -> bool {
+        let helps = willing && self.progress.all_hands.load(SeqCst) <= self.finished();
+        self.progress.page_helps.store(helps, SeqCst);
+        if helps && self.step() {
+            return true;
         }
-        if self.cursor.ticket < self.queued() {
+        self.progress.page_helps.store(false, SeqCst);
+        if !willing || self.cursor.ticket < self.queued() {
             self.progress.all_hands.store(self.queued(), SeqCst);
             self.progress.wake_workers(self.queued());
         }
+        false
     }
 
     /// Asks the workers to call their `notify` once `ticket` has finished. Check [`Self::finished`] afterwards.

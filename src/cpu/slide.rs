@@ -63,7 +63,9 @@ struct Job {
     bias: Reader,
 }
 
-pub(super) fn plan(planner: &mut Planner, op: Slide, target: Target) {
+pub(super) fn plan(planner: &mut Planner, mut op: Slide, target: Target) {
+    // A window that never moves has no use for a stride, which would have each of its taps staged apart.
+    (0..2).filter(|&axis| op.window.output[axis] == 1).for_each(|axis| op.window.strides[axis] = 1);
     let ([height, width], planes) = (op.window.output, op.planes.iter().product());
     let even = |extent: usize, most: usize| extent.div_ceil(extent.div_ceil(most));
     let columns = even(width, MAX_WIDTH);

@@ -120,7 +120,7 @@ fn run<const ROWS: usize, const DOT: u8, const NIBBLES: bool>(call: &mut Call) {
             let (mut tile, mut words, end) = ([[V::ZERO; 2]; ROWS], [V::ZERO; 2], b.add(2 * steps));
             while b != end {
                 four_times!(k => {
-                    if k % per_step == 0 {
+                    if k.is_multiple_of(per_step) {
                         words = from_fn(|h| load_in_order(b.add(2 * (k / per_step)).add(h)));
                     }
                     let codes = words.map(|w| if NIBBLES { w.shift_right(4 * (k as u32 % 2)).and(mask) } else { w });

@@ -195,7 +195,9 @@ pub(super) fn tile(
         match (fine, rows > units[0].max(gemv::MAX_ROWS), columns > units[1]) {
             (false, true, more) if rows * costs[0] > columns * costs[1] || !more => cuts[0] += cuts[0].div_ceil(8),
             (false, _, true) => cuts[1] += cuts[1].div_ceil(8),
-            _ => return [(planes * tiles / tasks).clamp(1, planes), rows, columns],
+            _ => {
+                return [(planes * tiles / tasks).min((work / (cost + 4096)) as usize).clamp(1, planes), rows, columns];
+            }
         }
     }
 }
@@ -213,7 +215,7 @@ mod tests {
             let limits = method.limits(extents[1], k);
             let tile = tile(extents, k, limits, 8);
             assert!((0..3).map(|i| extents[i].div_ceil(tile[i])).product::<usize>() >= 8, "{extents:?}: {tile:?}");
-            assert!((tile[1] * tile[2] * k) as u64 <= MAX_TILE_COST && tile[1] <= limits.most[0]);
+            assert!((tile[1].min(extents[1]) * tile[2] * k) as u64 <= MAX_TILE_COST && tile[1] <= limits.most[0]);
         }
     }
 }

@@ -5,7 +5,7 @@
 import { randomCall, randomTensor } from '../calls.js';
 import { describeCall } from '../compare.js';
 import { reference } from '../reference/index.js';
-import { DTYPES, isFloat, plain, range } from '../reference/plain.js';
+import { DTYPES, filled, isFloat, plain, range } from '../reference/plain.js';
 import { mapLeaves } from '../tester.js';
 
 const STEPS = 6;
@@ -50,6 +50,16 @@ async function runChain(t, index) {
 }
 
 export default {
+  async 'give the same bits whether or not the queue is busy'(t) {
+    const size = t.byDepth(64, 512);
+    const [x, long] = [t.random.reals([8, 30000]), filled([size, size], 1)].map((values) => t.own(t.upload(values)));
+    const sums = () => t.read(t.own(t.g.sum(x, { axis: 1 })));
+    await t.ctx.sync();
+    const idle = await sums();
+    t.own(t.g.matmul(long, long));
+    t.compare(await sums(), idle, 'sums behind a product');
+  },
+
   async 'each step agrees with the reference'(t) {
     for (const index of range(t.byDepth(3, 12, 400, 50))) await runChain(t, index);
   },
