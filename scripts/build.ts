@@ -65,6 +65,9 @@ function publishDeclarations(file = 'index.d.ts'): void {
   for (const [, path] of text.matchAll(/from '(\..+)\.js'/g)) publishDeclarations(`${dirname(file)}/${path}.d.ts`);
 }
 
+// npm 10 runs `prepare` even for `npm pack --ignore-scripts`, which the tests use while others read pkg/.
+if (process.env.npm_lifecycle_event === 'prepare' && process.env.npm_config_ignore_scripts === 'true') process.exit();
+
 const names =
   process.argv.length > 2 ? process.argv.slice(2).filter((arg) => arg !== '--scripts') : Object.keys(MODULES);
 const unknown = names.find((name) => !Object.hasOwn(MODULES, name));

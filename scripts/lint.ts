@@ -10,12 +10,11 @@ async function checkScripts(): Promise<void> {
 
 async function checkRust(): Promise<void> {
   await run('cargo', ['fmt', '--all', '--check']);
-  // As part of a build, Clippy uses the CubeCL that is already compiled. `cargo clippy` would go through it all again.
-  const driver = { RUSTC_WORKSPACE_WRAPPER: 'clippy-driver' };
-  await run('cargo', ['rustc', '--locked', '--package=webgemm-kernels', '--profile=test', '--', '-Dwarnings'], driver);
-
+  // As part of building the tests, Clippy uses the dependencies as they are compiled. `cargo clippy` would check them anew.
+  const driver = { RUSTC_WORKSPACE_WRAPPER: 'clippy-driver', CLIPPY_ARGS: '-Dwarnings' };
   const clippy = (args: string[], env = {}) =>
-    run('cargo', ['clippy', '--locked', '--all-targets', ...args, '--', '-Dwarnings'], env);
+    run('cargo', ['test', '--no-run', '--locked', ...args], { ...driver, ...env });
+  await clippy(['--package=webgemm-kernels']);
   await clippy(['--features=threads']);
   // The bindings, the SIMD layer and the GPU back end exist only in wasm.
   const simd = { RUSTFLAGS: '--cfg=web_sys_unstable_apis -Ctarget-feature=+simd128,+relaxed-simd' };

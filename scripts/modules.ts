@@ -1,5 +1,5 @@
 // Compiles the wasm modules: cargo, then wasm-bindgen, then Binaryen.
-import { copyFileSync, mkdirSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, statSync, utimesSync } from 'node:fs';
 import { ensureBindgen, ensureRust, run, TARGET } from './toolchain.js';
 
 export const GLUES = ['cpu', 'threads', 'gpu'] as const;
@@ -59,6 +59,7 @@ async function compile(name: string, bindgen: Promise<void>): Promise<string> {
   const [directory, out] = [`target/modules/${glue}`, `target/bound/${name}`];
   if (lastChange(glue) > modified(`${out}/optimised.wasm`)) {
     console.error(`Building ${name}.wasm`);
+    const started = new Date();
     // As the only crate type, which link-time optimisation needs.
     const cargo = ['rustc', '--quiet', '--locked', '--release', '--crate-type=cdylib', `--target=${TARGET}`];
     const own = [
@@ -77,6 +78,8 @@ async function compile(name: string, bindgen: Promise<void>): Promise<string> {
     await run('wasm-bindgen', ['--target', 'web', '--omit-default-module-path', '--out-dir', out, raw]);
     const files = [`${out}/webgemm_bg.wasm`, `${out}/optimised.wasm`];
     await run(process.execPath, ['--import=tsx', 'scripts/optimise.ts', ...files, glue === 'gpu' ? 'size' : 'speed']);
+    // A source that was saved meanwhile must count as newer.
+    utimesSync(`${out}/optimised.wasm`, started, started);
   }
   copyFileSync(`${out}/optimised.wasm`, `pkg/${name}.wasm`);
   copyFileSync(`${out}/webgemm.d.ts`, `target/glue/${glue}-types.d.ts`);

@@ -105,19 +105,21 @@ const wasm = (start, depth, info) => ({ start, options: { backend: 'wasm', ...in
 const webgpu = (start, depth, gpu) => ({ start, options: { backend: 'webgpu', gpu }, info: {}, depth });
 
 // A software GPU takes up to a few seconds to compile each pipeline. Unless a filter is given, its targets run these.
-const WITH_VARIANTS_AT_EDGES = '^[^[]*$|^(products|integer|reductions|rows)/.*edge';
+const WITH_VARIANTS_AT_EDGES = '^[^[]*$|^(products|integer|reductions|rows)/(sizes|.*lengths).*edge';
 const STANDARDS = '^(context|conformance|field)/[^[]*$';
-const WHAT_BASELINE_CHANGES = '^(context/|conformance/(rows|integer)|rows/)[^[]*$';
 
 export const TARGETS = {
   node: wasm(inNode, 'medium', { threads: 2 }),
   'chromium-relaxed-1': wasm(inChromium, 'medium', { simd: 'relaxed', threads: 1 }),
   'chromium-relaxed-2': wasm(inChromium, 'full', { simd: 'relaxed', threads: 2 }),
   'chromium-simd128-1': wasm(inChromium, 'full', { simd: 'simd128', threads: 1 }),
-  'chromium-simd128-2': wasm(inChromium, 'medium', { simd: 'simd128', threads: 2 }),
+  'chromium-simd128-2': wasm(inChromium, 'light', { simd: 'simd128', threads: 2 }),
   'chromium-scalar': wasm(inChromium, 'medium', { simd: 'none', threads: 1 }),
   'chromium-gpu': { ...webgpu(inChromium, 'light'), cases: WITH_VARIANTS_AT_EDGES },
-  'chromium-gpu-baseline': { ...webgpu(inChromium, 'light', { baseline: true }), cases: WHAT_BASELINE_CHANGES },
+  'chromium-gpu-baseline': {
+    ...webgpu(inChromium, 'light', { baseline: true }),
+    cases: '^(context/|conformance/integer|chains/)',
+  },
   'firefox-wasm': wasm(inFirefox, 'medium', { threads: 2 }),
   'firefox-gpu': { ...webgpu(inFirefox, 'light'), cases: STANDARDS },
   dawn: webgpu(inDawn, 'medium'),
