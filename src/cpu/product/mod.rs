@@ -54,7 +54,7 @@ pub(super) fn plan(planner: &mut Planner, op: &Product, target: Target) {
         let job = Job { batch: dims(op.batch()), k: op.k, a: planner.reader(&op.a, domain), b: b(planner) };
         let extents = [op.batch().iter().product(), op.m(), columns.len()];
         let method = plan::method(planner, op, &job);
-        let tasks = if method.streams() { planner.tasks().min(planner.threads) } else { planner.tasks() };
+        let tasks = planner.tasks().min(planner.threads.saturating_mul(method.most_tasks_each(op.m())));
         let tile = plan::tile(extents, op.k, method.limits(op.m(), op.k), tasks);
         let finisher = Finisher::new(planner, op, &method, columns.start);
         let grid = Grid { extents, tile, first_column: columns.start, row_length: op.n() };

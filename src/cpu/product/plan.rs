@@ -145,9 +145,15 @@ pub(super) struct Limits {
 }
 
 impl Method {
-    /// Whether it reads a few rows of B at a time, which needs them to be long.
-    pub(super) fn streams(&self) -> bool {
-        matches!(self, Self::Float(blocking) if blocking.depth < 64)
+    /// The most tasks that a thread should get, unless they would be too long.
+    pub(super) fn most_tasks_each(&self, m: usize) -> usize {
+        match self {
+            // It reads a few rows of B at a time, which needs them to be long.
+            Self::Float(blocking) if blocking.depth < 64 => 1,
+            // Each task rounds all of A again.
+            Self::Integer(_) if m <= 32 => 2,
+            _ => usize::MAX,
+        }
     }
 
     pub(super) fn limits(&self, m: usize, k: usize) -> Limits {
@@ -158,7 +164,8 @@ impl Method {
                 Limits {
                     units: [2 * kernel.rows, if m <= 2 { 32 } else { 16 }],
                     most: [1032, if m <= 2 && !packs_b { 4096 } else { widest }],
-                    costs: [cost(*stages_a), cost(*packs_b)],
+                    // With a short K the time goes on storing the result, which is faster in whole rows.
+                    costs: [if k < 64 { 32 } else { cost(*stages_a) }, cost(*packs_b)],
                     work: MAX_TILE_COST,
                 }
             }
