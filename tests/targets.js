@@ -106,7 +106,7 @@ const webgpu = (start, depth, gpu) => ({ start, options: { backend: 'webgpu', gp
 
 // A software GPU takes up to a few seconds to compile each pipeline. Unless a filter is given, its targets run these.
 const WITH_VARIANTS_AT_EDGES = '^[^[]*$|^(products|integer|reductions|rows)/(sizes|.*lengths).*edge';
-const STANDARDS = '^(context|conformance|field)/[^[]*$';
+const STANDARDS = '^(context|conformance|field|accuracy)/[^[]*$';
 
 export const TARGETS = {
   node: wasm(inNode, 'medium', { threads: 2 }),

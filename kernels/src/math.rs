@@ -47,7 +47,9 @@ fn terms(coefficients: &[f32]) -> Vec<u32> {
 pub fn exp(x: F4) -> F4 {
     let bounded = x.max(F4::new(-104.0f32)).min(F4::new(89.0f32));
     let n = (bounded * F4::new(std::f32::consts::LOG2_E)).round();
-    let r = fma(n, F4::new(comptime!(-fit::LN_2[1])), fma(n, F4::new(comptime!(-fit::LN_2[0])), bounded));
+    // The `max` changes nothing, but keeps a compiler from adding up the two parts of ln(2), as WGSL allows and Mesa does.
+    let near = fma(n, F4::new(comptime!(-fit::LN_2[0])), bounded).max(F4::new(-1.0f32));
+    let r = fma(n, F4::new(comptime!(-fit::LN_2[1])), near);
     let factor = fma(polynomial(r, comptime!(terms(&fit::EXP))), r * r, r) + F4::new(1.0f32);
     // The exponent is added as an integer, and what leaves the normal range becomes 0 or Infinity.
     let scaled = ints(bits::<f32>(factor)) + (I4::cast_from(n) << I4::new(23));
