@@ -1,5 +1,6 @@
 // Finds and compiles the package's files.
-import { builtin, loadFailure, within } from './platform.js';
+import { WebGemmError } from './error.js';
+import { builtin, reasonOf, within } from './platform.js';
 
 // Bundlers copy a file only where they see this exact pattern.
 const FILES = {
@@ -29,8 +30,28 @@ export function folderUrl(assets: string | URL): URL {
 
 export function locate(file: FileName, assets: URL | undefined): URL {
   if (assets) return new URL(file, assets);
-  // Before version 8, Vite's dev server moves this script into its cache, and leaves the files behind.
-  return new URL(FILES[file]().href.replace('/node_modules/.vite/deps/', '/node_modules/webgemm/pkg/'), pageUrl());
+  try {
+    // Before version 8, Vite's dev server moves this script into its cache, and leaves the files behind.
+    return new URL(FILES[file]().href.replace('/node_modules/.vite/deps/', '/node_modules/webgemm/pkg/'), pageUrl());
+  } catch (cause) {
+    const message = `could not find ${file}, since this script has no import.meta.url to start from, as in an IIFE or CommonJS bundle. Copy the .wasm files and worker.js from webgemm/pkg, and give their folder as \`assets\`.`;
+    throw new WebGemmError('load-failed', message, { cause });
+  }
+}
+
+function adviceFor(cause: unknown): string {
+  // The browser's own message suggests 'unsafe-eval', which allows far more than is needed.
+  if (/CSP|Content.Security.Policy/i.test(reasonOf(cause))) return "Add 'wasm-unsafe-eval' to the policy's script-src.";
+  if (cause instanceof ReferenceError) {
+    return "Browsers and Node have that global, but jsdom does not. Define it, or test in the 'node' environment.";
+  }
+  return "If the package's files are served from elsewhere, give their folder as `assets`.";
+}
+
+/** What to throw when the file at `url` could not be fetched, compiled or instantiated. */
+export function loadFailure(url: URL, cause: unknown): WebGemmError {
+  if (cause instanceof WebGemmError) return cause;
+  return new WebGemmError('load-failed', `could not load ${url}: ${reasonOf(cause)}. ${adviceFor(cause)}`, { cause });
 }
 
 async function download(url: URL): Promise<BufferSource> {
@@ -40,7 +61,7 @@ async function download(url: URL): Promise<BufferSource> {
   return response.arrayBuffer();
 }
 
-/** Contexts share compiled modules, and nothing else. */
+/** Live contexts share compiled modules, and nothing else. */
 const modules = new Map<string, Promise<WebAssembly.Module>>();
 
 export function compile(url: URL): Promise<WebAssembly.Module> {
@@ -55,13 +76,3 @@ export function compile(url: URL): Promise<WebAssembly.Module> {
   modules.set(url.href, module);
   return module;
 }
-
-/** The module of a back end, and the script that binds it. */
-export const load = <T>(url: URL, glue: Promise<{ default: T }>): Promise<[WebAssembly.Module, T]> =>
-  Promise.all([
-    compile(url),
-    within(DOWNLOAD_DEADLINE_MS, 'the server', glue).then(
-      (script) => script.default,
-      (cause: unknown) => Promise.reject(loadFailure(`the script for ${url}`, cause)),
-    ),
-  ]);

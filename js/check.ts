@@ -34,11 +34,13 @@ export const finite = checker<number>('a finite number', Number.isFinite);
 export const integer = checker<number>('an integer', Number.isInteger);
 export const boolean = checker<boolean>('true or false', (value) => typeof value === 'boolean');
 export const callable = checker<(...args: unknown[]) => unknown>('a function', (value) => typeof value === 'function');
-// Names are short, and Rust's message would repeat a long one whole.
-export const word = checker<string>('a name', (value) => typeof value === 'string' && value.length <= 80);
 
 export const oneOf = <const T extends string>(...choices: T[]): Check<T> =>
-  checker(`one of ${show(choices)}`, (value) => choices.includes(value as T));
+  checker(`one of ['${choices.join("', '")}']`, (value) => choices.includes(value as T));
+
+/** The dtypes that one operation can store. */
+export const resultType = (...dtypes: string[]): Check<string> =>
+  checker(`one of ${show(dtypes)}; use cast for another`, (value) => dtypes.includes(value as string));
 
 /** `undefined` means absent. */
 export const optional = <T>(check: Check<T>, name: string, value: unknown): T | undefined =>
@@ -46,11 +48,19 @@ export const optional = <T>(check: Check<T>, name: string, value: unknown): T | 
 
 /** The longest list of indices or tensors that one call takes. */
 const MAX_LIST = 1 << 24;
+/** The longest shape or list of axes that is passed on to Rust, which copies it without asking for room. */
+const MAX_AXES = 256;
 
-export function list(name: string, value: unknown, check: Check<number>, expected: string): Float64Array {
+export function list(
+  name: string,
+  value: unknown,
+  check: Check<number>,
+  expected: string,
+  limit = MAX_LIST,
+): Float64Array {
   if (!Array.isArray(value)) throw invalid(name, value, expected);
-  if (value.length > MAX_LIST) {
-    throw new WebGemmError('too-large', `${name} has ${value.length} items, over the limit of ${MAX_LIST}`);
+  if (value.length > limit) {
+    throw new WebGemmError('too-large', `${name} has ${value.length} items, over the limit of ${limit}`);
   }
   const items = new Float64Array(value.length);
   for (let i = 0; i < items.length; i++) {
@@ -60,16 +70,20 @@ export function list(name: string, value: unknown, check: Check<number>, expecte
   return items;
 }
 
-export const integers: Check<Float64Array> = (name, value) => list(name, value, integer, 'an array of integers');
+export const integers: Check<Float64Array> = (name, value) =>
+  list(name, value, integer, 'an array of integers', MAX_AXES);
 
 export const axes: Check<Float64Array> = (name, value) =>
   Array.isArray(value) ? integers(name, value) : Float64Array.of(integer(name, value));
 
-/** One integer that stands for all `length` of them, or a list of that many. */
-export function tuple(name: string, value: unknown, length: number): number[] {
-  if (typeof value === 'number') return Array.from({ length }, () => integer(name, value));
-  if (Array.isArray(value) && value.length === length) return [...integers(name, value)];
-  throw invalid(name, value, `an integer or ${length} of them`);
+/** `length` integers. One may stand for all of them, and each of a pair for half. */
+export function tuple(name: string, value: unknown, length: 2 | 4): number[] {
+  const isList = Array.isArray(value) && (value.length === 2 || value.length === length);
+  if (!isList && typeof value !== 'number') {
+    throw invalid(name, value, `an integer, or ${length === 2 ? '2' : '2 or 4'} of them`);
+  }
+  const given = isList ? integers(name, value) : [integer(name, value)];
+  return Array.from({ length }, (_, i) => given[Math.floor((i * given.length) / length)]!);
 }
 
 export function record(name: string, value: unknown): Record<string, unknown> {

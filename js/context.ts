@@ -3,21 +3,21 @@ import { bytesOf, flatten, typedArray } from './arrays.js';
 import * as check from './check.js';
 import type { Runtime } from './runtime.js';
 import { scope } from './scope.js';
-import { DISPOSE, requireGpu, TensorHandle } from './tensor.js';
+import { DISPOSE, dtypeName, requireGpu, TensorHandle } from './tensor.js';
 import { tune } from './tune.js';
 import { Tuner } from './tuning.js';
 import type { Context } from './types.js';
-import type { WebGpuRuntime } from './webgpu.js';
+import type { WebGpuRuntime } from './webgpu/runtime.js';
 import { importWeights } from './weights.js';
 
 const storedType = check.oneOf('f32', 'f16', 'bf16', 'i32', 'u32', 'i16', 'i8', 'u8');
 
-export function makeContext(runtime: Runtime, notes: string[], tuning: unknown): Context {
+export function makeContext(runtime: Runtime, notes: string[], tuning?: unknown): Context {
   const tuner = new Tuner(runtime);
   const refusal = tuning === undefined ? undefined : tuner.adopt(tuning);
   const allNotes = refusal ? [...notes, `The tuning was ignored, since ${refusal}. Call tune() again.`] : notes;
   const made = (id: number) => new TensorHandle(runtime, id);
-  const dtypeOrF32 = (dtype: unknown) => check.optional(check.word, 'dtype', dtype) ?? 'f32';
+  const dtypeOrF32 = (dtype: unknown) => check.optional(dtypeName, 'dtype', dtype) ?? 'f32';
 
   const context: Context = {
     backend: runtime.backend,
@@ -36,7 +36,7 @@ export function makeContext(runtime: Runtime, notes: string[], tuning: unknown):
           'tensor',
           own.array,
           extents ?? Float64Array.from(own.shape),
-          check.optional(check.word, 'dtype', dtype),
+          check.optional(dtypeName, 'dtype', dtype),
         ),
       );
     },
@@ -54,6 +54,7 @@ export function makeContext(runtime: Runtime, notes: string[], tuning: unknown):
       ),
     weights: (source) => importWeights(runtime, source),
     scope: (body) => scope(runtime, body),
+    keep: (tensor) => TensorHandle.keep(runtime, tensor),
     sync: async () => runtime.guard(runtime.sync()),
     memory: () =>
       runtime.ended
@@ -67,7 +68,7 @@ export function makeContext(runtime: Runtime, notes: string[], tuning: unknown):
   const internals = {
     variants: () => tuner.families(),
     force: (family: string, variant?: string) => tuner.force(family, variant),
-    heapBytes: () => runtime.heapBytes,
+    heapBytes: () => runtime.memory?.buffer.byteLength ?? 0,
   };
   return Object.defineProperty(context, Symbol.for('webgemm.internals'), { value: internals });
 }

@@ -3,16 +3,12 @@ import { folderUrl } from './assets.js';
 import * as check from './check.js';
 import { makeContext } from './context.js';
 import { WebGemmError } from './error.js';
-import { transpose } from './ops/layout.js';
-import { matmul } from './ops/products.js';
-import { sum } from './ops/reductions.js';
-import { reasonOf, within } from './platform.js';
-import type { Context, ContextOptions } from './types.js';
-import { openWasm } from './wasm.js';
-import { openWebGpu } from './webgpu.js';
+import { reasonOf } from './platform.js';
+import type { Context, ContextOptions, Tuning } from './types.js';
+import { openWasm } from './wasm/open.js';
+import { openWebGpu } from './webgpu/open.js';
 
 const MAX_THREADS = 64;
-const SELF_CHECK_DEADLINE_MS = 10_000;
 
 function assetsFolder(name: string, value: unknown): URL {
   try {
@@ -21,23 +17,6 @@ function assetsFolder(name: string, value: unknown): URL {
     // It is refused below, as any other value is.
   }
   throw check.invalid(name, value, 'the URL of a folder');
-}
-
-/** The sum of x @ xᵀ, where x is 1 to 82 in rows of two. It reads past the ends of buffers, and takes subgroups. */
-const SELF_CHECK_SUM = 1681 ** 2 + 1722 ** 2;
-
-async function selfCheck(context: Context): Promise<void> {
-  const [reading] = context.scope(() => {
-    const x = context.tensor(
-      new Float32Array(82).map((_, i) => i + 1),
-      [41, 2],
-    );
-    return [sum(matmul(x, transpose(x))).item()] as const;
-  });
-  const result = await within(SELF_CHECK_DEADLINE_MS, 'the self-check', reading);
-  if (result !== SELF_CHECK_SUM) {
-    throw new Error(`the GPU failed its self-check: it computed ${result} for ${SELF_CHECK_SUM}`);
-  }
 }
 
 /** Starts the fastest back end that works here. `info.notes` says why anything faster was passed over. */
@@ -60,15 +39,12 @@ export async function createContext(options?: ContextOptions): Promise<Context> 
 
   const notes: string[] = [];
   if (backend !== 'wasm') {
-    let context: Context | undefined;
     try {
-      const gpuNotes: string[] = [];
-      const runtime = await openWebGpu({ required: backend === 'webgpu', powerPreference, baseline, assets }, gpuNotes);
-      context = makeContext(runtime, gpuNotes, given.tuning);
-      if (backend === 'auto') await selfCheck(context);
-      return context;
+      const [gpuNotes, tunedDevice] = [[] as string[], (Object(given.tuning) as Tuning).device];
+      const required = backend === 'webgpu';
+      const runtime = await openWebGpu({ required, powerPreference, baseline, assets, tunedDevice }, gpuNotes);
+      return makeContext(runtime, gpuNotes, given.tuning);
     } catch (cause) {
-      context?.dispose();
       if (backend === 'webgpu') {
         if (cause instanceof WebGemmError && cause.code === 'load-failed') throw cause;
         throw new WebGemmError('unavailable', `backend is 'webgpu', but ${reasonOf(cause)}`, { cause });

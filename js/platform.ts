@@ -1,5 +1,4 @@
 // The few things that differ between a browser and Node.
-import { WebGemmError } from './error.js';
 
 /** Node's own modules, fetched in a way that bundlers do not see. `undefined` in a browser. */
 export const builtin: NodeJS.Process['getBuiltinModule'] | undefined = (globalThis as Partial<typeof globalThis>)
@@ -29,21 +28,22 @@ export function later(callback: () => void, milliseconds: number): Timer {
   return timer;
 }
 
-/** Rejects if `promise` takes too long. */
+const TICK_MS = 50;
+
+/**
+ * Rejects if `promise` takes too long. It counts a timer's ticks and not the clock, so that time in which this thread
+ * was too busy to hear an answer does not count.
+ */
 export async function within<T>(milliseconds: number, what: string, promise: Promise<T>): Promise<T> {
-  let timer;
+  let timer: Timer | undefined;
+  let waited = 0;
   const deadline = new Promise<never>((_, reject) => {
-    timer = setTimeout(() => reject(new Error(`${what} gave no answer in ${milliseconds} ms`)), milliseconds);
+    timer = setInterval(() => {
+      waited += TICK_MS;
+      if (waited >= milliseconds) reject(new Error(`${what} gave no answer in ${milliseconds} ms`));
+    }, TICK_MS);
   });
-  return Promise.race([promise, deadline]).finally(clearTimeout.bind(undefined, timer));
+  return Promise.race([promise, deadline]).finally(() => clearInterval(timer));
 }
 
 export const reasonOf = (error: unknown): string => String((error as Error | undefined)?.message ?? error);
-
-export function loadFailure(url: URL | string, cause: unknown): WebGemmError {
-  // The browser's own message suggests 'unsafe-eval', which allows far more than is needed.
-  const advice = /CSP|Content.Security.Policy/i.test(reasonOf(cause))
-    ? "Add 'wasm-unsafe-eval' to the policy's script-src."
-    : "If the package's files are served from elsewhere, give their folder as `assets`.";
-  return new WebGemmError('load-failed', `could not load ${url}: ${reasonOf(cause)}. ${advice}`, { cause });
-}

@@ -9,7 +9,7 @@ import type { Context } from './types.js';
 export type Core = Pick<typeof Cpu, Exclude<keyof typeof Cpu & keyof typeof Gpu, 'open' | 'initSync' | 'default'>>;
 
 export type Args<F> = F extends (...args: infer A) => unknown ? A : never;
-type Returns<F> = F extends (...args: never) => infer R ? R : never;
+export type Returns<F> = F extends (...args: never) => infer R ? R : never;
 
 /** An idle context gives back its pool's buffers after this long. */
 const IDLE_MS = 2000;
@@ -27,7 +27,7 @@ export abstract class Runtime<Exports extends Core = Core> {
   /** The number of live tensors and weights. */
   live = 0;
   /** For each open scope, the tensors made in it. */
-  readonly scopes: { dispose(): void }[][] = [];
+  readonly scopes: object[][] = [];
   readonly lost: Promise<WebGemmError>;
   readonly finalizer = new FinalizationRegistry<number>((handle) => this.release(handle));
 
@@ -50,7 +50,7 @@ export abstract class Runtime<Exports extends Core = Core> {
   abstract read(handle: number, bytes: number): Promise<ArrayBuffer>;
   /** Starts queued work that nobody is waiting for yet. */
   protected abstract advance(): void;
-  protected abstract close(): void;
+  protected abstract close(reason: WebGemmError): void;
 
   protected attach(core: Exports, memory: WebAssembly.Memory): void {
     this.#core = core;
@@ -61,8 +61,8 @@ export abstract class Runtime<Exports extends Core = Core> {
     return this.#ended !== undefined;
   }
 
-  get heapBytes(): number {
-    return this.#memory?.buffer.byteLength ?? 0;
+  get memory(): WebAssembly.Memory | undefined {
+    return this.#memory;
   }
 
   check(): void {
@@ -75,7 +75,10 @@ export abstract class Runtime<Exports extends Core = Core> {
     try {
       return (this.#core![name] as (...args: unknown[]) => Returns<Exports[K]>)(...args);
     } catch (cause) {
-      throw cause instanceof WebGemmError ? cause : this.lose(`the wasm module trapped: ${reasonOf(cause)}`, cause);
+      if (!(cause instanceof WebGemmError)) throw this.lose(`the wasm module trapped: ${reasonOf(cause)}`, cause);
+      // A call that fails may still have queued work, or finished some.
+      this.touch();
+      throw cause;
     }
   }
 
@@ -112,7 +115,7 @@ export abstract class Runtime<Exports extends Core = Core> {
     if (!this.#ended) this.#idle = later(() => this.quietly(() => this.releaseIdle()), IDLE_MS);
   }
 
-  protected releaseIdle(): void {
+  releaseIdle(): void {
     (this as Runtime).call('releaseIdle');
   }
 
@@ -153,7 +156,7 @@ export abstract class Runtime<Exports extends Core = Core> {
     this.live = 0;
     clearTimeout(this.#tick);
     clearTimeout(this.#idle);
-    this.close();
+    this.close(reason);
     for (const reject of this.#pending) reject(reason);
     this.#pending.clear();
     return true;

@@ -2,6 +2,7 @@
 import { callable } from './check.js';
 import { WebGemmError } from './error.js';
 import type { Runtime } from './runtime.js';
+import { TensorHandle } from './tensor.js';
 
 function isPlain(value: unknown): value is object {
   if (typeof value !== 'object' || value === null) return false;
@@ -20,8 +21,8 @@ function contents(root: unknown): Set<unknown> {
 export function scope<T>(runtime: Runtime, body: () => T): T {
   callable('body', body);
   runtime.check();
-  const made: { dispose(): void }[] = [];
-  let kept = new Set<unknown>();
+  const made: TensorHandle[] = [];
+  let returned = new Set<unknown>();
   runtime.scopes.push(made);
   try {
     const result = body();
@@ -31,13 +32,13 @@ export function scope<T>(runtime: Runtime, body: () => T): T {
       then.call(result, undefined, () => {});
       throw new WebGemmError('invalid-argument', 'body returned a promise, but a scope cannot span an await');
     }
-    kept = contents(result);
+    returned = contents(result);
     return result;
   } finally {
     runtime.scopes.pop();
     for (const tensor of made) {
-      if (kept.has(tensor)) runtime.scopes.at(-1)?.push(tensor);
-      else tensor.dispose();
+      if (returned.has(tensor)) runtime.scopes.at(-1)?.push(tensor);
+      else TensorHandle.endScope(tensor);
     }
   }
 }

@@ -2,12 +2,13 @@
 import { checkNestable, nest } from './arrays.js';
 import { invalid, oneOf, optional, show } from './check.js';
 import { WebGemmError } from './error.js';
-import type { Args, Core, Runtime } from './runtime.js';
+import type { Args, Core, Returns, Runtime } from './runtime.js';
 import type { ArrayOf, DType, Nested, Shape, Tensor, Weights } from './types.js';
-import type { WebGpuRuntime } from './webgpu.js';
+import type { WebGpuRuntime } from './webgpu/runtime.js';
 
 /** In the order of Rust's `DType`. */
 const DTYPES = ['f32', 'i32', 'u32', 'f16', 'i16', 'i8', 'u8'] as const;
+export const dtypeName = oneOf(...DTYPES);
 const ARRAYS = {
   f32: Float32Array,
   i32: Int32Array,
@@ -24,6 +25,7 @@ export const DISPOSE: typeof Symbol.dispose = Symbol.dispose ?? Symbol.for('Symb
 export class Handle {
   readonly #runtime: Runtime;
   #id: number | undefined;
+  #scopeEnded = false;
 
   constructor(runtime: Runtime, id: number) {
     this.#runtime = runtime;
@@ -44,7 +46,13 @@ export class Handle {
   static idOf(handle: Handle, runtime: Runtime, name: string): number {
     if (handle.#runtime !== runtime) throw new WebGemmError('invalid-argument', `${name} belongs to another context`);
     if (handle.#id !== undefined) return handle.#id;
-    throw new WebGemmError('disposed', `${name}, of shape ${show((handle as TensorHandle).shape)}, was disposed`);
+    const how = handle.#scopeEnded ? ' when its scope ended; return it from the scope, or pass it to keep()' : '';
+    throw new WebGemmError('disposed', `${name}, of shape ${show((handle as TensorHandle).shape)}, was disposed${how}`);
+  }
+
+  static disposeWithScope(handle: Handle): void {
+    handle.#scopeEnded = handle.#id !== undefined;
+    handle.dispose();
   }
 
   dispose(): void {
@@ -73,23 +81,32 @@ export class WeightsHandle extends Handle implements Weights {
 }
 
 export class TensorHandle extends Handle implements Tensor {
+  // These are own properties, so that a console shows them. Reads go by the private copies, which nothing can change.
+  readonly shape: Shape;
+  readonly dtype: DType;
   readonly #shape: Shape;
   readonly #dtype: DType;
+  #kept = false;
 
   constructor(runtime: Runtime, id: number) {
     super(runtime, id);
     const [dtype, shape] = runtime.describe(id);
-    this.#shape = Object.freeze(shape);
-    this.#dtype = DTYPES[dtype]!;
+    this.shape = this.#shape = Object.freeze(shape);
+    this.dtype = this.#dtype = DTYPES[dtype]!;
     runtime.scopes.at(-1)?.push(this);
   }
 
-  get shape(): Shape {
-    return this.#shape;
+  static keep(runtime: Runtime, tensor: unknown): Tensor {
+    runtime.check();
+    if (!Handle.is(tensor) || !(#kept in tensor)) throw invalid('tensor', tensor, 'a Tensor');
+    Handle.idOf(tensor, runtime, 'tensor');
+    tensor.#kept = true;
+    return tensor;
   }
 
-  get dtype(): DType {
-    return this.#dtype;
+  /** Disposes of a tensor whose scope has ended without returning it. */
+  static endScope(tensor: TensorHandle): void {
+    if (!tensor.#kept) Handle.disposeWithScope(tensor);
   }
 
   get [Symbol.toStringTag](): string {
@@ -108,7 +125,7 @@ export class TensorHandle extends Handle implements Tensor {
 
   async data<D extends DType>(wanted?: D): Promise<ArrayOf[D]> {
     const [runtime, dtype] = [Handle.runtimeOf(this), this.#dtype];
-    const asked = optional(oneOf(...DTYPES), 'dtype', wanted) ?? dtype;
+    const asked = optional(dtypeName, 'dtype', wanted) ?? dtype;
     if (asked !== dtype && !(asked === 'f32' && dtype === 'f16')) {
       throw invalid('dtype', asked, `the tensor's own, '${dtype}'; use cast to convert it`);
     }
@@ -158,15 +175,21 @@ export function requireGpu(runtime: Runtime, method: string): WebGpuRuntime {
 /** Reads the tensors of one call, which must all belong to the context of the first. */
 export class Call {
   readonly runtime: Runtime;
+  readonly #read: [Handle, name: string][] = [];
 
   constructor(name: string, first: unknown, expected = 'a Tensor') {
     if (!Handle.is(first)) throw invalid(name, first, expected);
     this.runtime = Handle.runtimeOf(first);
   }
 
+  #idOf(handle: Handle, name: string): number {
+    this.#read.push([handle, name]);
+    return Handle.idOf(handle, this.runtime, name);
+  }
+
   tensor(name: string, value: unknown, expected = 'a Tensor'): number {
     if (!Handle.is(value) || value instanceof WeightsHandle) throw invalid(name, value, expected);
-    return Handle.idOf(value, this.runtime, name);
+    return this.#idOf(value, name);
   }
 
   optional(name: string, value: unknown): number | undefined {
@@ -175,7 +198,7 @@ export class Call {
 
   tensorOrWeights(name: string, value: unknown): number {
     if (!Handle.is(value)) throw invalid(name, value, 'a Tensor or Weights');
-    return Handle.idOf(value, this.runtime, name);
+    return this.#idOf(value, name);
   }
 
   /** A number or a tensor, as the pair that Rust takes: a handle or -1, then the number. */
@@ -183,8 +206,14 @@ export class Call {
     return typeof value === 'number' ? [-1, value] : [this.tensor(name, value, 'a number or a Tensor'), 0];
   }
 
+  /** Calls an export. An option's getter may have disposed of an argument since, and its id be another's by now. */
+  run<K extends keyof Core>(name: K, ...args: Args<Core[K]>): Returns<Core[K]> {
+    for (const [handle, argument] of this.#read) Handle.idOf(handle, this.runtime, argument);
+    return this.runtime.call(name, ...args);
+  }
+
   /** Calls an export that makes a tensor. */
   make<K extends keyof Core>(name: K, ...args: Args<Core[K]>): Tensor {
-    return new TensorHandle(this.runtime, this.runtime.call(name, ...args) as number);
+    return new TensorHandle(this.runtime, this.run(name, ...args) as number);
   }
 }

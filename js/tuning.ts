@@ -11,6 +11,12 @@ const VERSION = '1';
 /** A variant for each class of shape. The planner chooses for the classes that are missing. */
 export type Choices = Record<string, string>;
 
+/** What runs in the place of a stored choice that needs subgroups, if they have failed the self-check since. */
+const WITHOUT_SUBGROUPS = new Map([
+  ['subgroup', 'team-16'],
+  ['workgroup-of-subgroups', 'workgroup'],
+]);
+
 const familyOf = (shapeClass: string): string => shapeClass.split('-')[0]!;
 
 export class Tuner {
@@ -52,11 +58,15 @@ export class Tuner {
     if (device !== this.#runtime.identity)
       return `it is for the device ${show(device)}, not '${this.#runtime.identity}'`;
     if (tagOf(choices) !== 'Object') return `its choices are ${show(choices)}`;
-    const unknown = Object.entries(choices as Choices).find(
-      ([key, variant]) => !this.classes.get(key)?.includes(variant),
-    );
-    if (unknown) return `it has the unknown choice ${show(unknown)}`;
-    this.apply(choices as Choices);
+    const usable: Choices = {};
+    for (const [shapeClass, stored] of Object.entries(choices as Choices)) {
+      const variant = [stored, WITHOUT_SUBGROUPS.get(stored)].find((one) =>
+        this.classes.get(shapeClass)?.includes(one!),
+      );
+      if (!variant) return `it has the unknown choice ${show([shapeClass, stored])}`;
+      usable[shapeClass] = variant;
+    }
+    this.apply(usable);
     return undefined;
   }
 

@@ -41,7 +41,7 @@ export interface ArrayOf {
 export interface ContextOptions {
   /**
    * 'auto' (the default) takes WebGPU on a hardware adapter that passes a self-check, and else wasm.
-   * 'webgpu' also takes a software adapter, and rejects with 'unavailable' if there is none.
+   * 'webgpu' also takes a software adapter, and rejects with 'unavailable' if none passes.
    * 'wasm' never touches `navigator.gpu`.
    */
   backend?: 'auto' | 'webgpu' | 'wasm';
@@ -49,7 +49,10 @@ export interface ContextOptions {
   threads?: number;
   /** wasm: the highest instruction set to use. The default is the best that the engine has. */
   simd?: 'relaxed' | 'simd128' | 'none';
-  /** webgpu: `baseline` uses no optional feature and only the default limits. */
+  /**
+   * webgpu: `powerPreference` is 'high-performance' by default, unless `tuning` was made on the other adapter.
+   * `baseline` uses no optional feature and only the default limits.
+   */
   gpu?: { powerPreference?: 'low-power' | 'high-performance'; baseline?: boolean };
   /** The folder that holds the package's .wasm files and worker.js, for hosts that move them. */
   assets?: string | URL;
@@ -86,6 +89,8 @@ export interface Context extends Disposable {
    * objects. Those join the enclosing scope. Weights are never scoped. A body that returns a promise throws.
    */
   scope<T>(body: () => T & (T extends PromiseLike<unknown> ? never : unknown)): T;
+  /** Takes a tensor out of every open scope, and returns it. The caller must dispose of it. */
+  keep(tensor: Tensor): Tensor;
   /** Resolves when all queued work is done, and rejects if any has failed since the last call. */
   sync(): Promise<void>;
   /** The number of live tensors and weights, their bytes, and the bytes reserved with the pool's idle buffers. */
@@ -170,9 +175,15 @@ export type Activation = 'relu' | 'relu6' | 'gelu' | 'gelu-tanh' | 'silu' | 'sig
 /** A number, or a tensor that broadcasts to the result: [M, 1] for one a row, [N] for one a column. */
 export type PerChannel = number | Tensor;
 export type Pair = number | readonly [height: number, width: number];
-export type Padding = number | readonly [top: number, bottom: number, left: number, right: number];
+/** A pair pads the top and bottom by its height, and the left and right by its width. */
+export type Padding = Pair | readonly [top: number, bottom: number, left: number, right: number];
+export type Indices =
+  Tensor | readonly number[] | Int32Array | Uint32Array | Int16Array | Int8Array | Uint8Array | BigInt64Array;
 /** Without `axis` it reduces everything. An empty list reduces each element alone. */
 export type Reduction = (x: Tensor, options?: { axis?: number | readonly number[]; keepDims?: boolean }) => Tensor;
-/** The operands broadcast. A number takes the tensor's dtype. f16 with f32 gives f32; other mixtures are refused. */
+/**
+ * The operands broadcast. With a number, the result has the tensor's dtype; beside f16 the number counts as f32.
+ * f16 with f32 gives f32; other mixtures are refused.
+ */
 export type Binary = (a: Tensor | number, b: Tensor | number) => Tensor;
 export type Unary = (x: Tensor) => Tensor;

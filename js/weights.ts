@@ -13,6 +13,7 @@ const KEYS = {
 } as const;
 
 const DEFAULT_BLOCK_SIZE = 32;
+const ggufType = check.oneOf('F32', 'F16', 'BF16', 'Q4_0', 'Q4_1', 'Q5_0', 'Q5_1', 'Q8_0', 'Q4_K', 'Q5_K', 'Q6_K');
 
 const arrayOrNumber = (name: string, value: unknown): [HostArray | undefined, number | undefined] =>
   typeof value === 'number'
@@ -36,7 +37,7 @@ export function importWeights(runtime: Runtime, source: unknown): Weights {
       const [bits, blockSize] = [check.integer('bits', given.bits), check.integer('blockSize', given.blockSize)];
       return runtime.call('nbitsWeights', k, n, data, bits, blockSize, typedArray('scales', given.scales), ...zeros());
     },
-    gguf: () => runtime.call('ggufWeights', k, n, data, check.word('type', given.type)),
+    gguf: () => runtime.call('ggufWeights', k, n, data, ggufType('type', given.type)),
   };
   return new WeightsHandle(runtime, importers[format](), k, n);
 }

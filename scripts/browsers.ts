@@ -35,9 +35,11 @@ export function chromiumFlags(softwareGpu: boolean): string[] {
   ];
 }
 
-export function launchChromium({ softwareGpu = false, flags = [] as string[] } = {}): Promise<Browser> {
+/** `extension` is the folder of one to install. */
+export function launchChromium({ softwareGpu = false, flags = [] as string[], extension = '' } = {}): Promise<Browser> {
   const args = [...chromiumFlags(softwareGpu), ...flags];
-  return puppeteer.launch({ executablePath: findProgram('chromium'), args, protocolTimeout: 0 });
+  const extras = extension ? { pipe: true, enableExtensions: [extension] } : {};
+  return puppeteer.launch({ executablePath: findProgram('chromium'), args, protocolTimeout: 0, ...extras });
 }
 
 /** Firefox, with WebGPU on Mesa's software Vulkan driver if there is no GPU. */

@@ -1,18 +1,25 @@
 // Builds pkg/. With arguments, it builds only those modules and the scripts: `npm run build -- relaxed webgpu`.
-// With `--scripts` alone, it builds no module.
+// `--this-node` stands for the one module that this Node runs by default. With `--scripts` alone, it builds no module.
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
+import { availableParallelism } from 'node:os';
+import { dirname } from 'node:path';
 import { build, type Plugin } from 'esbuild';
-import { buildModules, GLUES, type Glue, modified, MODULES } from './modules.js';
+import { pickSimd } from '../js/wasm/simd.js';
+import { buildModules, type Glue, modified, MODULES } from './modules.js';
 import { reportSizes } from './sizes.js';
 import { run } from './toolchain.js';
 
-/** Puts our own `startWorkers` in the place of wasm-bindgen-rayon's. */
-const ownWorkers: Plugin = {
-  name: 'own-workers',
+/** Resolves `#glue/NAME`. One that is not built yet is left empty, since its modules are missing too. */
+const glues: Plugin = {
+  name: 'glues',
   setup(bundler) {
-    bundler.onResolve({ filter: /workerHelpers/ }, ({ path }) => ({ path, namespace: 'host' }));
-    bundler.onLoad({ filter: /./, namespace: 'host' }, () => ({ contents: 'export const { startWorkers } = host' }));
+    bundler.onResolve({ filter: /^#glue\// }, ({ path }) => ({
+      path: `target/${path.slice(1)}.js`,
+      namespace: 'glue',
+    }));
+    bundler.onLoad({ filter: /./, namespace: 'glue' }, ({ path }) => ({
+      contents: modified(path) ? readFileSync(path) : 'export default () => ({ default() {} })',
+    }));
   },
 };
 
@@ -23,7 +30,6 @@ async function wrapInFactory(glue: Glue, contents: string): Promise<void> {
     write: false,
     format: 'iife',
     globalName: 'glue',
-    plugins: [ownWorkers],
     // An instance is freed whole, and must not be entered by a finalizer afterwards.
     define: { FinalizationRegistry: 'undefined' },
   });
@@ -35,25 +41,13 @@ async function wrapInFactory(glue: Glue, contents: string): Promise<void> {
 
 async function bundleScripts(): Promise<void> {
   for (const file of readdirSync('pkg')) if (!file.endsWith('.wasm')) rmSync(`pkg/${file}`, { recursive: true });
-  const shared = { bundle: true, minify: true, format: 'esm', target: 'es2022', outdir: 'pkg' } as const;
-  const aliases = (path: (glue: string) => string, external: boolean): Plugin => ({
-    name: 'glue',
-    setup: (bundler) =>
-      bundler.onResolve({ filter: /^#glue\// }, (glue) => ({ path: path(glue.path.slice(6)), external })),
-  });
-  await build({
-    ...shared,
-    entryPoints: ['js/index.ts'],
-    keepNames: true,
-    plugins: [aliases((glue) => `./bind-${glue}.js`, true)],
-  });
-  await build({
-    ...shared,
-    entryPoints: ['js/worker.ts'],
-    plugins: [aliases((glue) => resolve(`target/glue/${glue}.js`), false)],
-  });
-  const built = GLUES.filter((glue) => modified(`target/glue/${glue}.js`));
-  await build({ ...shared, entryPoints: built.map((glue) => ({ in: `target/glue/${glue}.js`, out: `bind-${glue}` })) });
+  const shared = { bundle: true, minify: true, format: 'esm', target: 'es2022' } as const;
+  // Our own names show in stack traces and consoles. The glues', which are many, are not worth their bytes.
+  const named = 'target/scripts/index.js';
+  await build({ ...shared, entryPoints: ['js/index.ts'], outfile: named, keepNames: true, external: ['#glue/*'] });
+  // The glues go in index.js itself, since service workers ban `import()`.
+  const entryPoints = { index: named, worker: 'js/wasm/worker.ts' };
+  await build({ ...shared, entryPoints, outdir: 'pkg', plugins: [glues] });
 }
 
 /** Copies the declarations that the public ones reach, and no internal ones. */
@@ -68,14 +62,23 @@ function publishDeclarations(file = 'index.d.ts'): void {
 // npm 10 runs `prepare` even for `npm pack --ignore-scripts`, which the tests use while others read pkg/.
 if (process.env.npm_lifecycle_event === 'prepare' && process.env.npm_config_ignore_scripts === 'true') process.exit();
 
-const names =
-  process.argv.length > 2 ? process.argv.slice(2).filter((arg) => arg !== '--scripts') : Object.keys(MODULES);
+function moduleOfThisNode(): string {
+  const simd = pickSimd('relaxed', []);
+  return simd !== 'none' && availableParallelism() > 1 ? `${simd}-threads` : simd;
+}
+
+const args = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(MODULES);
+const names = args
+  .filter((arg) => arg !== '--scripts')
+  .map((arg) => (arg === '--this-node' ? moduleOfThisNode() : arg));
 const unknown = names.find((name) => !Object.hasOwn(MODULES, name));
 if (unknown) throw new Error(`There is no module '${unknown}', only ${Object.keys(MODULES).join(', ')}.`);
 
 mkdirSync('pkg', { recursive: true });
 for (const [glue, source] of await buildModules(names)) await wrapInFactory(glue, source);
+console.error('Bundling the scripts and their types.');
 await bundleScripts();
 await run(process.execPath, ['node_modules/typescript/bin/tsc', '--project', 'js', '--noCheck']);
 publishDeclarations();
 if (names.length === Object.keys(MODULES).length) reportSizes();
+else console.error('Built part of pkg/. `npm run build` or `npm pack` builds the rest.');

@@ -15,10 +15,11 @@ async function checkRust(): Promise<void> {
   const clippy = (args: string[], env = {}) =>
     run('cargo', ['test', '--no-run', '--locked', ...args], { ...driver, ...env });
   await clippy(['--package=webgemm-kernels']);
+  await clippy(['--package=webgemm-bindgen', '--target-dir=target/bindgen']);
   await clippy(['--features=threads']);
   // The bindings, the SIMD layer and the GPU back end exist only in wasm.
   const simd = { RUSTFLAGS: '--cfg=web_sys_unstable_apis -Ctarget-feature=+simd128,+relaxed-simd' };
-  await clippy(['--target', TARGET], simd);
+  await clippy(['--target', TARGET, '--features=threads'], simd);
   await clippy(['--target', TARGET, '--features=gpu'], simd);
 }
 

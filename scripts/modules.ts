@@ -1,8 +1,8 @@
 // Compiles the wasm modules: cargo, then wasm-bindgen, then Binaryen.
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, statSync, utimesSync } from 'node:fs';
-import { ensureBindgen, ensureRust, run, TARGET } from './toolchain.js';
+import { ensureRust, run, TARGET } from './toolchain.js';
 
-export const GLUES = ['cpu', 'threads', 'gpu'] as const;
+const GLUES = ['cpu', 'threads', 'gpu'] as const;
 export type Glue = (typeof GLUES)[number];
 
 /** The modules, each with the instruction sets that it may use. */
@@ -28,7 +28,8 @@ const SETTINGS: Record<Glue, { args: string[]; flags: string[]; env: Record<stri
   gpu: { args: ['--features=gpu'], flags: [], env: { CARGO_PROFILE_RELEASE_OPT_LEVEL: 's' } },
   threads: {
     args: ['--features=threads', '-Zbuild-std=panic_abort,std'],
-    flags: ['-Ctarget-feature=+atomics', ...SHARED_MEMORY_LINK_ARGS.map((arg) => `-Clink-arg=${arg}`)],
+    // The warning is that atomics are unstable. Clippy reports any others.
+    flags: ['-Awarnings', '-Ctarget-feature=+atomics', ...SHARED_MEMORY_LINK_ARGS.map((arg) => `-Clink-arg=${arg}`)],
     // The standard library must be rebuilt with atomics, which stable Rust allows only with this.
     env: { RUSTC_BOOTSTRAP: '1' },
   },
@@ -38,10 +39,22 @@ const SHADERS = 'target/wgsl/shaders.txt';
 
 export const modified = (path: string): number => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
+/** Builds one of the workspace's programs, and gives its path. */
+async function buildProgram(name: string, folder: string): Promise<string> {
+  await run('cargo', ['build', '--quiet', '--locked', '--package', name, '--target-dir', folder]);
+  return `${folder}/debug/${name}${process.platform === 'win32' ? '.exe' : ''}`;
+}
+
+function buildBindgen(): Promise<string> {
+  // A folder of its own lets it build beside the kernels, as Cargo locks each.
+  const folder = 'target/bindgen';
+  if (!modified(folder)) console.error('Compiling wasm-bindgen, once.');
+  return buildProgram('webgemm-bindgen', folder);
+}
+
 async function emitShaders(): Promise<void> {
   console.error('Compiling the CubeCL kernels to WGSL. The first time takes some minutes.');
-  await run('cargo', ['build', '--quiet', '--locked', '--package', 'webgemm-kernels', '--target-dir', 'target']);
-  const emitter = `target/debug/webgemm-kernels${process.platform === 'win32' ? '.exe' : ''}`;
+  const emitter = await buildProgram('webgemm-kernels', 'target');
   if (modified(emitter) > modified(SHADERS)) await run(emitter, ['target/wgsl']);
 }
 
@@ -53,12 +66,12 @@ function lastChange(glue: Glue): number {
 }
 
 /** Leaves a module in pkg/, and gives its JavaScript glue. */
-async function compile(name: string, bindgen: Promise<void>): Promise<string> {
+async function compile(name: string, bindgen: Promise<string>): Promise<string> {
   const { glue, features } = MODULES[name]!;
   const { args, flags, env } = SETTINGS[glue];
   const [directory, out] = [`target/modules/${glue}`, `target/bound/${name}`];
   if (lastChange(glue) > modified(`${out}/optimised.wasm`)) {
-    console.error(`Building ${name}.wasm`);
+    console.error(`Compiling ${name}.wasm.`);
     const started = new Date();
     // As the only crate type, which link-time optimisation needs.
     const cargo = ['rustc', '--quiet', '--locked', '--release', '--crate-type=cdylib', `--target=${TARGET}`];
@@ -73,9 +86,9 @@ async function compile(name: string, bindgen: Promise<void>): Promise<string> {
       RUSTFLAGS: ['--cfg=web_sys_unstable_apis', ...flags].join(' '),
       ...env,
     });
-    await bindgen;
     const raw = `${directory}/${TARGET}/release/webgemm.wasm`;
-    await run('wasm-bindgen', ['--target', 'web', '--omit-default-module-path', '--out-dir', out, raw]);
+    await run(await bindgen, [raw, out]);
+    console.error(`Optimising ${name}.wasm.`);
     const files = [`${out}/webgemm_bg.wasm`, `${out}/optimised.wasm`];
     await run(process.execPath, ['--import=tsx', 'scripts/optimise.ts', ...files, glue === 'gpu' ? 'size' : 'speed']);
     // A source that was saved meanwhile must count as newer.
@@ -92,7 +105,7 @@ export async function buildModules(names: string[]): Promise<Map<Glue, string>> 
   if (names.length === 0) return bound;
   await ensureRust();
   mkdirSync('target/glue', { recursive: true });
-  const bindgen = ensureBindgen();
+  const bindgen = buildBindgen();
   const buildAll = async (glue: Glue): Promise<void> => {
     for (const name of names.filter((one) => MODULES[one]!.glue === glue)) {
       if (glue === 'gpu') await emitShaders();

@@ -21,6 +21,12 @@ function isolateWaits(text: string): string {
 /** Removes the calls that `V::pinned` makes, which have kept the kernels' instructions in order until now. */
 const dropPins = (text: string): string => text.replaceAll(/\(call \$\S*pin_vector\S*/g, '(drop');
 
+/**
+ * Where it may use relaxed SIMD, LLVM emits relaxed_min and relaxed_max for pmin and pmax, though they are free to drop
+ * a NaN. The source never asks for the relaxed ones.
+ */
+const restorePseudoExtremes = (text: string): string => text.replaceAll(/(f32x4\.)relaxed_(min|max)\b/g, '$1p$2');
+
 function optimise(bytes: Uint8Array, goal: string): Uint8Array {
   binaryen.setOptimizeLevel(goal === 'size' ? 2 : 3);
   binaryen.setShrinkLevel(goal === 'size' ? 2 : 0);
@@ -33,7 +39,7 @@ function optimise(bytes: Uint8Array, goal: string): Uint8Array {
   module.optimize();
   if (goal === 'speed') {
     const features = module.getFeatures();
-    module = binaryen.parseText(isolateWaits(dropPins(module.emitText())));
+    module = binaryen.parseText(isolateWaits(restorePseudoExtremes(dropPins(module.emitText()))));
     module.setFeatures(features);
     module.runPasses(['vacuum', 'remove-unused-module-elements']);
   }

@@ -6,12 +6,12 @@ const LIMITS = { wasm: 200_000, webgpu: 300_000 };
 
 export function reportSizes(): void {
   const paths: [name: string, limit: number, scripts: string[]][] = [
-    ['webgpu', LIMITS.webgpu, ['bind-gpu.js']],
-    ['relaxed-threads', LIMITS.wasm, ['bind-threads.js', 'worker.js']],
-    ['simd128-threads', LIMITS.wasm, ['bind-threads.js', 'worker.js']],
-    ['relaxed', LIMITS.wasm, ['bind-cpu.js']],
-    ['simd128', LIMITS.wasm, ['bind-cpu.js']],
-    ['none', LIMITS.wasm, ['bind-cpu.js']],
+    ['webgpu', LIMITS.webgpu, []],
+    ['relaxed-threads', LIMITS.wasm, ['worker.js']],
+    ['simd128-threads', LIMITS.wasm, ['worker.js']],
+    ['relaxed', LIMITS.wasm, []],
+    ['simd128', LIMITS.wasm, []],
+    ['none', LIMITS.wasm, []],
   ];
   for (const [name, limit, scripts] of paths) {
     const files = ['index.js', `${name}.wasm`, ...scripts];

@@ -1,19 +1,25 @@
-// Runs every test: Rust's natively, Rust's in Chromium, and the built package's.
+// Runs the main tests: Rust's natively, and the built package's in Node and Chromium. With `--slow`, it runs the rest.
 import { readdirSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { LEFT_OUT } from '../tests/conformance.js';
 import { chromiumFlags, findProgram } from './browsers.js';
 import { ensureRust, ensureWasmPack, run } from './toolchain.js';
 
-/** It spends its time on one core, compiling shaders, so all the other tests run beside it. */
-const SOFTWARE_GPU = 'tests/software-gpu.test.js';
+/** These need other browsers, outside tools or downloads, or test something else than the package. */
+const SLOW = /^tests\/(apps\/|models\/|bench|demo)|firefox/;
+/** These spend their time on one core, compiling shaders, so all the others run beside them. */
+const SOFTWARE_GPU = /software-gpu/;
 
 const nodeTests = (files: string[]): Promise<void> =>
   run(process.execPath, ['--import=tsx', '--test', '--test-concurrency=1', '--test-reporter=spec', ...files]);
 
-async function rustTests(): Promise<void> {
+async function nativeRustTests(): Promise<void> {
   // One package at a time: together they would unify their features, and CubeCL would be compiled again.
   for (const name of ['webgemm', 'webgemm-kernels']) await run('cargo', ['test', '--locked', '--package', name]);
+}
 
+async function browserRustTests(): Promise<void> {
+  await ensureWasmPack();
   const capabilities = resolve('target/webdriver.json');
   const chrome = { binary: findProgram('chromium'), args: chromiumFlags(true) };
   writeFileSync(capabilities, JSON.stringify({ 'goog:chromeOptions': chrome }));
@@ -25,13 +31,18 @@ async function rustTests(): Promise<void> {
   });
 }
 
+const slow = process.argv.includes('--slow');
 await ensureRust();
-await ensureWasmPack();
 // Now, since two installations cannot run at once.
-for (const program of ['chromium', 'chromedriver', 'firefox'] as const) findProgram(program);
+for (const program of slow ? (['chromium', 'chromedriver', 'firefox'] as const) : (['chromium'] as const))
+  findProgram(program);
 
-const others = readdirSync('tests', { recursive: true, encoding: 'utf8' })
+const files = readdirSync('tests', { recursive: true, encoding: 'utf8' })
   .map((file) => `tests/${file}`)
-  .filter((file) => file.endsWith('.test.js') && !file.includes('node_modules') && file !== SOFTWARE_GPU);
-const lanes = await Promise.allSettled([nodeTests([SOFTWARE_GPU]), rustTests().then(() => nodeTests(others))]);
+  .filter((file) => file.endsWith('.test.js') && !file.includes('node_modules') && SLOW.test(file) === slow);
+const lanes = await Promise.allSettled([
+  nodeTests(files.filter((file) => SOFTWARE_GPU.test(file))).then(slow ? browserRustTests : nativeRustTests),
+  nodeTests(files.filter((file) => !SOFTWARE_GPU.test(file))),
+]);
+if (LEFT_OUT) console.log(LEFT_OUT);
 for (const lane of lanes) if (lane.status === 'rejected') throw lane.reason;

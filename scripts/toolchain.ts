@@ -40,6 +40,7 @@ export async function ensureRust(): Promise<void> {
   }
   if (!rustIsComplete() && has('micromamba')) {
     const packages = ['rust', 'rust-src', `rust-std-${TARGET}`].map((name) => `${name}=${RUST.conda}`);
+    console.error(`Installing Rust ${RUST.conda} in ${CONDA}, once.`);
     await run('micromamba', ['create', '-qy', '-p', CONDA, '-c', 'conda-forge', ...packages, 'wasm-pack']);
   }
   if (!rustIsComplete()) {
@@ -49,17 +50,15 @@ export async function ensureRust(): Promise<void> {
   }
 }
 
-export async function ensureBindgen(): Promise<void> {
-  // The CLI must be of the same version as the crate.
+/** wasm-pack, and the test runner that it takes from wasm-bindgen's own programs. */
+export async function ensureWasmPack(): Promise<void> {
+  if (!has('wasm-pack')) await install('wasm-pack');
+  // They must be of the same version as the crate.
   const version = /name = "wasm-bindgen"\s+version = "(.+)"/.exec(readFileSync('Cargo.lock', 'utf8'))![1]!;
   if (output('wasm-bindgen', '--version') !== `wasm-bindgen ${version}`) {
     // Its default feature is TLS, which it needs only for a remote WebDriver.
     await install('wasm-bindgen-cli', '--version', version, '--no-default-features');
   }
-}
-
-export async function ensureWasmPack(): Promise<void> {
-  if (!has('wasm-pack')) await install('wasm-pack');
 }
 
 /** Unoptimised, since these take minutes to build and seconds to run. */

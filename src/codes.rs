@@ -102,6 +102,11 @@ pub const PANEL: usize = 8;
 /// The shortest run along K that may share a scale. Quantized weights pad K to a multiple of it.
 pub const MIN_GROUP: usize = 16;
 
+/// A running f32 sum may lose 2⁻²⁴ of itself with each term, which over this many comes to 1e-3.
+pub const LONGEST_SUM: usize = 1 << 14;
+/// A product with a longer K is summed in stretches of this, and those are then added up.
+pub const STRETCH: usize = 1 << 12;
+
 /// Polynomials, lowest power first, fitted by weighted least squares.
 pub mod fit {
     /// (exp(r) - 1 - r) / r² for |r| ≤ ln(2) / 2.

@@ -5,8 +5,7 @@ use half::f16;
 use crate::codes::DType;
 use crate::engine::Engine;
 use crate::ensure;
-use crate::error::{INVALID, List, MISMATCH, Number, Result};
-use crate::op::BufferId;
+use crate::error::{Error, INVALID, List, MISMATCH, Number, Result};
 use crate::pool::Purpose;
 use crate::tensor::Tensor;
 
@@ -128,10 +127,15 @@ pub fn wide_bits(value: f64, dtype: DType) -> Option<u32> {
 
 /// As [`wide_bits`], for the argument `name`.
 pub fn number_bits(name: &str, value: f64, dtype: DType) -> Result<u32> {
-    let bits = wide_bits(value, dtype);
-    ensure!(bits.is_some(), INVALID, "{name} is {}, which {dtype} cannot hold", Number(value));
-    Ok(bits.unwrap_or_default())
+    wide_bits(value, dtype).ok_or_else(|| cannot_hold(name, value, dtype))
 }
+
+fn cannot_hold(name: &str, value: f64, dtype: DType) -> Error {
+    Error::new(INVALID, format_args!("{name} is {}, which {dtype} cannot hold", Number(value)))
+}
+
+/// The advice for a new tensor whose dtype cannot hold one of its values.
+pub const ROUND_BY_CAST: &str = "to truncate and saturate, make an f32 tensor and use cast";
 
 /// A tensor for `data` to fill, once it is clear that the two agree in size.
 pub fn destination(engine: &mut Engine, data: Array, shape: &[usize], dtype: DType) -> Result<Tensor> {
@@ -147,26 +151,35 @@ pub fn destination(engine: &mut Engine, data: Array, shape: &[usize], dtype: DTy
     engine.empty(shape, dtype, Purpose::Upload)
 }
 
-/// Fills `buffer` with the values of `data`, as `dtype`.
-pub fn upload(engine: &mut Engine, data: Array, buffer: BufferId, dtype: DType) -> Result<()> {
+/// Fills a tensor from [`destination`] with the values of `data`.
+pub fn upload(engine: &mut Engine, data: Array, to: &Tensor) -> Result<()> {
+    upload_with(engine, data, to, |i, value| match to.dtype {
+        DType::F16 => Ok(round_to_f16(value).to_bits().into()),
+        dtype => wide_bits(value, dtype)
+            .ok_or_else(|| cannot_hold(&format!("data[{i}]"), value, dtype).advise(ROUND_BY_CAST)),
+    })
+}
+
+/// As [`upload`], where `bits_of` turns an element's index and value into what is stored.
+pub fn upload_with(
+    engine: &mut Engine,
+    data: Array,
+    to: &Tensor,
+    bits_of: impl Fn(usize, f64) -> Result<u32>,
+) -> Result<()> {
     const PIECE: usize = 16_384;
-    let (from, to) = (data.element.size(), dtype.size());
-    let mut source = vec![0; PIECE.min(data.count()) * from];
-    let mut converted = vec![0; PIECE.min(data.count()) * to + 4];
+    let (from_size, to_size) = (data.element.size(), to.dtype.size());
+    let mut source = vec![0; PIECE.min(data.count()) * from_size];
+    let mut converted = vec![0; PIECE.min(data.count()) * to_size + 4];
     for start in (0..data.count()).step_by(PIECE) {
         let count = PIECE.min(data.count() - start);
-        data.bytes.read(start * from, &mut source[..count * from]);
+        data.bytes.read(start * from_size, &mut source[..count * from_size]);
         for i in 0..count {
-            let value = data.element.get(&source, i);
-            let bits = match dtype {
-                DType::F16 => round_to_f16(value).to_bits().into(),
-                _ => wide_bits(value, dtype)
-                    .map_or_else(|| number_bits(&format!("data[{}]", start + i), value, dtype), Ok)?,
-            };
+            let bits = bits_of(start + i, data.element.get(&source, i))?;
             // The next element overwrites the bytes that a narrow one does not need.
-            converted[i * to..][..4].copy_from_slice(&bits.to_le_bytes());
+            converted[i * to_size..][..4].copy_from_slice(&bits.to_le_bytes());
         }
-        engine.backend.write(buffer, start * to, &converted[..(count * to).next_multiple_of(4)]);
+        engine.backend.write(to.storage.buffer, start * to_size, &converted[..(count * to_size).next_multiple_of(4)]);
     }
     Ok(())
 }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use crate::codes::DType;
 use crate::ensure;
 use crate::error::{List, Result, TOO_LARGE};
+use crate::heap;
 use crate::op::{BufferId, MAX_RANK, Op, Output};
 use crate::ops::elementwise::cast;
 use crate::pool::Purpose;
@@ -17,6 +18,8 @@ pub const MAX_ELEMENTS: usize = i32::MAX as usize;
 pub trait Backend {
     fn max_buffer_bytes(&self) -> usize;
     fn allocate(&mut self, bytes: usize, purpose: Purpose) -> Result<BufferId>;
+    /// Drops the buffers that nothing uses.
+    fn release_idle(&mut self);
     /// Fills part of a buffer that was allocated for the host. `offset` is a multiple of 4.
     fn write(&mut self, buffer: BufferId, offset: usize, bytes: &[u8]);
     /// Whether `op` can itself store elements that are narrower than 32 bits.
@@ -39,6 +42,15 @@ impl<B: Backend> Engine<B> {
 impl<B: Backend + ?Sized> Engine<B> {
     pub fn live_bytes(&self) -> u64 {
         self.ledger.live_bytes.get()
+    }
+
+    /// Makes sure that the heap has `bytes` free, for allocations that would trap if they failed.
+    pub fn require_room(&mut self, bytes: usize) -> Result<()> {
+        if heap::has_room(bytes) {
+            return Ok(());
+        }
+        self.backend.release_idle();
+        if heap::has_room(bytes) { Ok(()) } else { Err(heap::full(bytes)) }
     }
 
     /// Frees the storage that has lost its last tensor. It runs between calls, so that an `Op` under construction
@@ -67,6 +79,7 @@ impl Engine {
     }
 
     pub fn allocate(&mut self, bytes: usize, purpose: Purpose) -> Result<Rc<Storage>> {
+        self.require_room(heap::CALL_BYTES)?;
         Ok(Storage::new(self.backend.allocate(bytes, purpose)?, bytes, &self.ledger))
     }
 

@@ -18,6 +18,11 @@ impl Error {
     pub fn new(code: &'static str, message: fmt::Arguments) -> Self {
         Self { code, message: message.to_string() }
     }
+
+    /// Adds what the user can do about it.
+    pub fn advise(self, advice: &str) -> Self {
+        Self::new(self.code, format_args!("{}; {advice}", self.message))
+    }
 }
 
 /// Returns an error unless the condition holds.

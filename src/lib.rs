@@ -12,6 +12,7 @@ pub mod engine;
 pub mod error;
 #[cfg(feature = "gpu")]
 pub mod gpu;
+pub mod heap;
 pub mod op;
 pub mod ops;
 pub mod pool;

@@ -1,6 +1,7 @@
 // Runs the suite on one target: node --import tsx tests/run-suite.js TARGET [NAME_REGEX]
 // The node and dawn targets need no tsx. Settings: WEBGEMM_CONFORMANCE (the folder of conformance cases),
 // WEBGEMM_THOROUGH=1, WEBGEMM_FUZZ_ROUNDS, and WEBGEMM_VERBOSE=1 to list every case and every failure.
+import { LEFT_OUT } from './conformance.js';
 import { describeFailure, runTarget, TARGETS } from './targets.js';
 
 const [target, filter] = process.argv.slice(2);
@@ -29,6 +30,7 @@ for (const group of new Set(results.map((result) => result.group))) {
   const total = (key) => own.reduce((sum, result) => sum + result[key], 0);
   console.log(`${seconds(total('ms'))}  ${group}: ${own.length} cases, ${total('checks')} checks`);
 }
+if (LEFT_OUT) console.log(LEFT_OUT);
 const failed = results.filter((result) => result.failures.length > 0).length;
 // Dawn keeps the event loop alive, so leave once the last line is out.
 process.stdout.write(`${results.length - failed} passed, ${failed} failed\n`, () =>

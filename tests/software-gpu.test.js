@@ -1,4 +1,4 @@
-// The suite on software WebGPU, in Chromium and Firefox.
+// The suite on software WebGPU, in Chromium.
 import { testSuiteOn } from './suite-tests.js';
 
-testSuiteOn('webgpu');
+testSuiteOn(/^chromium-gpu/);

@@ -3,10 +3,9 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { describeFailure, runTarget, TARGETS } from './targets.js';
 
-/** Dawn needs a real GPU and WebKit a display, so those targets are run by hand. */
-export function testSuiteOn(backend) {
-  const wanted = ([name, { options }]) => options.backend === backend && !/^(dawn|webkit)/.test(name);
-  for (const [target] of Object.entries(TARGETS).filter(wanted)) {
+/** `wanted` matches their names. Dawn needs a real GPU and WebKit a display, so those targets are run by hand. */
+export function testSuiteOn(wanted) {
+  for (const target of Object.keys(TARGETS).filter((name) => wanted.test(name))) {
     test(`the suite passes on ${target}`, async (t) => {
       const results = [];
       await runTarget(target, undefined, (result) => void results.push(result));

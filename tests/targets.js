@@ -3,11 +3,12 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { runInNewContext } from 'node:vm';
+import { CONFORMANCE, LEFT_OUT } from './conformance.js';
 import { runSuite } from './suite/run.js';
 
 const fromRoot = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 const DATA = {
-  conformance: process.env.WEBGEMM_CONFORMANCE ?? fromRoot('../shared/conformance'),
+  conformance: CONFORMANCE,
   fixtures: fromRoot('tests/fixtures'),
 };
 
@@ -62,7 +63,7 @@ async function serveSuite() {
   const folders = {
     '/pkg': fromRoot('pkg'),
     '/suite': fromRoot('tests/suite'),
-    '/conformance': DATA.conformance,
+    ...(!LEFT_OUT && { '/conformance': DATA.conformance }),
     '/fixtures': DATA.fixtures,
   };
   return serve({ folders, headers: ISOLATION });
@@ -134,10 +135,14 @@ export function runTarget(name, filter, report) {
   const { WEBGEMM_THOROUGH, WEBGEMM_FUZZ_ROUNDS } = process.env;
   const fuzzRounds = WEBGEMM_FUZZ_ROUNDS ? Number(WEBGEMM_FUZZ_ROUNDS) : undefined;
   const rotation = Object.keys(TARGETS).indexOf(name);
-  return start(
-    { ...target, filter: filter ?? cases, rotation, fuzzRounds, depth: WEBGEMM_THOROUGH === '1' ? 'thorough' : depth },
-    report,
-  );
+  const settings = {
+    ...target,
+    filter: filter ?? cases,
+    skippedGroups: LEFT_OUT ? ['conformance'] : [],
+    rotation,
+    fuzzRounds,
+  };
+  return start({ ...settings, depth: WEBGEMM_THOROUGH === '1' ? 'thorough' : depth }, report);
 }
 
 /** A failed case's name, and the first of its failures. */

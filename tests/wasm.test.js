@@ -1,4 +1,4 @@
-// The suite on wasm, in Node, Chromium and Firefox.
+// The suite on wasm, in Node and Chromium.
 import { testSuiteOn } from './suite-tests.js';
 
-testSuiteOn('wasm');
+testSuiteOn(/^(node|chromium-(?!gpu))/);

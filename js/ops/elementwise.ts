@@ -1,6 +1,6 @@
 // Elementwise operations.
 import * as check from '../check.js';
-import { Call } from '../tensor.js';
+import { Call, dtypeName } from '../tensor.js';
 import type { Binary, DType, PerChannel, Tensor, Unary } from '../types.js';
 
 const binary =
@@ -66,7 +66,7 @@ export function gelu(x: Tensor, options?: { approximate?: 'none' | 'tanh' }): Te
 /** A float becomes an integer by truncating and saturating, with NaN as 0. An integer that does not fit wraps. */
 export function cast(x: Tensor, dtype: DType): Tensor {
   const call = new Call('x', x);
-  return call.make('cast', call.tensor('x', x), check.word('dtype', dtype));
+  return call.make('cast', call.tensor('x', x), dtypeName('dtype', dtype));
 }
 
 function affine(x: Tensor, { scale, zeroPoint = 0 }: { scale?: unknown; zeroPoint?: unknown }, dtype?: string): Tensor {
@@ -75,13 +75,15 @@ function affine(x: Tensor, { scale, zeroPoint = 0 }: { scale?: unknown; zeroPoin
   return call.make('quantize', call.tensor('x', x), values, dtype);
 }
 
+const quantizedType = check.resultType('i8', 'u8');
+
 /** ONNX QuantizeLinear: x / scale, rounded with ties to even, plus zeroPoint, saturated. */
 export function quantize(
   x: Tensor,
   options: { scale: PerChannel; zeroPoint?: PerChannel; dtype: 'i8' | 'u8' },
 ): Tensor {
   const given = check.options(options, ['scale', 'zeroPoint', 'dtype']);
-  return affine(x, given, check.word('dtype', given.dtype));
+  return affine(x, given, quantizedType('dtype', given.dtype));
 }
 
 /** ONNX DequantizeLinear: (x - zeroPoint) * scale, as f32. */

@@ -1,7 +1,8 @@
 // Views, and the operations that move elements.
+import { type HostArray, typedArray } from '../arrays.js';
 import * as check from '../check.js';
 import { Call } from '../tensor.js';
-import type { Shape, Tensor, Weights } from '../types.js';
+import type { Indices, Shape, Tensor, Weights } from '../types.js';
 
 /** A view under another shape, one extent of which may be -1. It copies only if x's strides force it to. */
 export function reshape(x: Tensor, shape: Shape): Tensor {
@@ -47,25 +48,28 @@ export function concat(xs: readonly Tensor[], options?: { axis?: number }): Tens
   );
 }
 
-const tensorOrNumbers = (call: Call, name: string, value: unknown): [number | undefined, Float64Array] =>
-  Array.isArray(value)
-    ? [undefined, check.integers(name, value)]
-    : [call.tensor(name, value, 'a Tensor or an array of integers'), new Float64Array()];
+/** Indices as Rust takes them: a tensor's handle, unless numbers follow. */
+function tensorOrNumbers(call: Call, name: string, value: unknown): [handle: number, numbers: HostArray | undefined] {
+  const expected = 'a Tensor, or an array or typed array of integers';
+  if (Array.isArray(value)) return [0, typedArray(name, check.list(name, value, check.integer, expected))];
+  if (/^(Int|Uint|BigInt)\d+Array$/.test(check.tagOf(value))) return [0, typedArray(name, value)];
+  return [call.tensor(name, value, expected), undefined];
+}
 
 /**
- * NumPy's take along an axis, the first by default, with i32 or u32 indices. A negative index counts from the end.
+ * NumPy's take along an axis, the first by default, with numbers or an i32 or u32 tensor. A negative index counts from the end.
  * One that is out of range throws if it is given as a number, and is clamped if it is in a tensor.
  */
-export function gather(x: Tensor, indices: Tensor | readonly number[], options?: { axis?: number }): Tensor {
+export function gather(x: Tensor, indices: Indices, options?: { axis?: number }): Tensor {
   const call = new Call('x', x);
-  return call.make('gather', call.tensor('x', x), ...tensorOrNumbers(call, 'indices', indices), axisOf(options));
+  return call.make('gather', call.tensor('x', x), axisOf(options), ...tensorOrNumbers(call, 'indices', indices));
 }
 
 /**
  * The columns `ids` of the weights, as f32 of shape [...ids.shape, k], for a model whose output layer shares its
  * embedding table. Indices are as in `gather`.
  */
-export function embedding(weights: Weights, ids: Tensor | readonly number[]): Tensor {
+export function embedding(weights: Weights, ids: Indices): Tensor {
   const call = new Call('weights', weights, 'Weights');
   return call.make('embedding', call.tensorOrWeights('weights', weights), ...tensorOrNumbers(call, 'ids', ids));
 }

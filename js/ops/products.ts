@@ -4,6 +4,8 @@ import { Call } from '../tensor.js';
 import type { Activation, Padding, Pair, PerChannel, Tensor, Weights } from '../types.js';
 
 const MATMUL_OPTIONS = ['transposeA', 'transposeB', 'alpha', 'beta', 'c', 'bias', 'activation', 'compute'] as const;
+const activationName = check.oneOf('relu', 'relu6', 'gelu', 'gelu-tanh', 'silu', 'sigmoid', 'tanh');
+const integerResultType = check.resultType('i32', 'i16', 'i8', 'u8', 'f32');
 const computeType = check.oneOf('f32', 'int8');
 
 /**
@@ -26,7 +28,7 @@ export function matmul(
     /** Broadcasts to the result. */
     bias?: Tensor;
     activation?: Activation;
-    /** With quantized weights, 'int8' allows rounding `a` to 8 bits where that is faster. 'f32' by default. */
+    /** 'int8' allows rounding `a` to 8 bits where that is faster, which takes quantized weights. 'f32' by default. */
     compute?: 'f32' | 'int8';
   },
 ): Tensor {
@@ -41,7 +43,7 @@ export function matmul(
     check.optional(check.finite, 'beta', given.beta) ?? 1,
     call.optional('c', given.c),
     call.optional('bias', given.bias),
-    check.optional(check.word, 'activation', given.activation),
+    check.optional(activationName, 'activation', given.activation),
     check.optional(computeType, 'compute', given.compute) === 'int8',
   );
 }
@@ -114,7 +116,7 @@ export function matmulInteger(
     mode,
     last,
     bounds,
-    check.optional(check.word, 'dtype', given.dtype) ?? 'i32',
+    check.optional(integerResultType, 'dtype', given.dtype) ?? 'i32',
   );
 }
 
@@ -151,7 +153,7 @@ export function conv2d(
     check.optional(check.integer, 'groups', given.groups) ?? 1,
     call.optional('c', given.c),
     call.optional('bias', given.bias),
-    check.optional(check.word, 'activation', given.activation),
+    check.optional(activationName, 'activation', given.activation),
   );
 }
 

@@ -53,7 +53,7 @@ export function topK(
 ): { values: Tensor; indices: Tensor } {
   const [call, { axis = -1, largest = true }] = [new Call('x', x), check.options(options, ['axis', 'largest'])];
   const { runtime } = call;
-  const [values, indices] = runtime.call(
+  const [values, indices] = call.run(
     'topK',
     call.tensor('x', x),
     check.integer('k', k),

@@ -3,16 +3,16 @@
 
 use cubecl::prelude::*;
 
-use crate::abi::flag::product::RIGHT;
+use crate::abi::flag::product::{LONG_K, RIGHT};
 use crate::abi::word::{COUNT, SPACING_SHIFT, TEAM_SHIFT};
 use crate::abi::{Direct, Right};
-use crate::codes::MIN_GROUP;
+use crate::codes::{MIN_GROUP, STRETCH};
 use crate::epilogue::{Place, finish, is_inside, offsets, store_columns};
 use crate::map::column;
 use crate::read::{F4, U4, below, bits, float_quad, floats, locate, named, row_steps, run, steps, workgroup};
 use crate::right::{Scaling, code_words, codes, dense_place, is_quantized};
 use crate::team::{exchange, member, spacing, team_size};
-use crate::tile::zeros;
+use crate::tile::{carry, zeros};
 
 /// Fills `block` with four steps of K by four columns of a matrix or of dense weights.
 #[cube]
@@ -84,8 +84,11 @@ pub fn direct(
     let a_start = starts.extract(0usize) + first_row * row_steps(parameters, 0usize).extract(0usize);
 
     let mut sums = zeros(rows);
+    let mut carried = zeros(rows);
+    let mut summed = 0u32;
     let span = select(is_quantized(flags), comptime!(MIN_GROUP as u32), 4u32);
-    for k in range_stepped(place.first_k + member(parameters, unit) * span, place.end_k, team_size(parameters) * span) {
+    let stride = team_size(parameters) * span;
+    for k in range_stepped(place.first_k + member(parameters, unit) * span, place.end_k, stride) {
         let mut block = Array::<F4>::new(4usize);
         let mut totals = zeros(rows);
         if is_quantized(flags) {
@@ -120,6 +123,11 @@ pub fn direct(
             let corner = dense_place(flags, parameters, starts.extract(1usize), k, first_column);
             load_block(flags, parameters, b, corner, place.end_k - k, &mut block);
             accumulate(flags, parameters, a, a_start, k, place.end_k, &block, &mut sums, &mut totals, rows);
+        }
+        summed += span;
+        let is_last = k + stride >= place.end_k;
+        if flags[LONG_K] != 0 && (is_last || summed % comptime!(STRETCH as u32) == 0) {
+            carry(&mut sums, &mut carried, is_last, rows);
         }
     }
 

@@ -3,9 +3,10 @@
 
 use cubecl::prelude::*;
 
-use crate::abi::flag::product::{A_TRANSPOSED, RAGGED_K, RIGHT};
+use crate::abi::flag::product::{A_TRANSPOSED, LONG_K, RAGGED_K, RIGHT};
 use crate::abi::word::COUNT;
 use crate::abi::{Right, Tile};
+use crate::codes::STRETCH;
 use crate::epilogue::{Place, Stored, finish, is_inside, offsets, store_columns};
 use crate::read::{
     F4, U4, below, decode_floats, fetch, floats, four, locate, named, row_steps, run, steps, unit_step, workgroup,
@@ -20,6 +21,16 @@ pub fn zeros(#[comptime] count: usize) -> Array<F4> {
         sums[i] = F4::new(0.0f32);
     }
     sums
+}
+
+/// Ends a stretch of K: adds its sums to those carried so far. The last stretch leaves the total in `sums`.
+#[cube]
+pub fn carry(sums: &mut Array<F4>, carried: &mut Array<F4>, is_last: bool, #[comptime] count: usize) {
+    #[unroll]
+    for i in 0..count {
+        carried[i] += sums[i];
+        sums[i] = select(is_last, carried[i], F4::new(0.0f32));
+    }
 }
 
 /// Which of `slow` by `fast` quads a unit stages. Neighbouring units move along whichever axis is nearer in memory.
@@ -121,6 +132,7 @@ pub fn tiled<T: Stored>(
     let mut a_next = Array::<U4>::new(a_loads);
     let mut b_next = Array::<U4>::new(b_loads);
     let mut sums = zeros(count);
+    let mut carried = zeros(count);
 
     // Each 32 units cover 4 by 8 blocks, and each four of them 2 by 2, so that neighbours share reads of both slabs.
     let unit = UNIT_POS_X;
@@ -155,6 +167,9 @@ pub fn tiled<T: Stored>(
         }
         if turn > 0 {
             multiply(&a_slab, &b_slab, y, x, &mut sums, tile);
+        }
+        if flags[LONG_K] != 0 && (turn == slabs || turn % comptime!((STRETCH / tile.depth) as u32) == 0) {
+            carry(&mut sums, &mut carried, turn == slabs, count);
         }
         if turn < slabs {
             sync_cube();

@@ -2,8 +2,6 @@
 
 use js_sys::Uint8Array;
 use wasm_bindgen::prelude::*;
-#[cfg(feature = "threads")]
-use wasm_bindgen_rayon as _;
 
 use super::{State, install, with};
 pub use crate::cpu::Cpu as Device;
@@ -47,29 +45,4 @@ pub fn finished() -> f64 {
 #[wasm_bindgen]
 pub fn step() -> bool {
     with(|state| state.engine.backend.queue.step())
-}
-
-#[cfg(feature = "threads")]
-#[wasm_bindgen]
-pub fn help(willing: bool) -> bool {
-    with(|state| state.engine.backend.queue.help(willing))
-}
-
-#[cfg(feature = "threads")]
-#[wasm_bindgen(js_name = notifyAt)]
-pub fn notify_at(ticket: f64) {
-    with(|state| state.engine.backend.queue.notify_at(ticket as u64));
-}
-
-/// Moves the queue to rayon's pool, which must have been built.
-#[cfg(feature = "threads")]
-#[wasm_bindgen(js_name = useWorkers)]
-pub fn use_workers(threads: usize) {
-    #[wasm_bindgen]
-    extern "C" {
-        // Called in a worker, so it is that worker's host.
-        #[wasm_bindgen(js_namespace = host)]
-        fn notify();
-    }
-    with(|state| state.engine.backend.start_workers(threads, notify));
 }

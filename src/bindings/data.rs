@@ -3,7 +3,7 @@
 use js_sys::{Float32Array, Uint8Array};
 use wasm_bindgen::prelude::*;
 
-use super::{Object, State, integers, make, upload, with};
+use super::{Object, State, integers, upload, with, with_room};
 use crate::codes::DType;
 use crate::convert::{self, Array, Bytes, Element};
 use crate::engine::Engine;
@@ -33,14 +33,14 @@ impl Bytes for Uint8Array {
     }
 }
 
-struct Held(Uint8Array, Element);
+pub struct Held(Uint8Array, Element);
 
 impl Held {
     fn new(array: &HostArray) -> Result<Self> {
         Ok(Self(array.bytes(), Element::parse("dtype", &array.element())?))
     }
 
-    fn array(&self) -> Array<'_> {
+    pub fn array(&self) -> Array<'_> {
         Array { bytes: &self.0, element: self.1 }
     }
 }
@@ -49,12 +49,12 @@ impl Held {
 pub fn tensor(data: &HostArray, shape: &[f64], dtype: Option<String>) -> Result<u32> {
     let (data, shape) = (Held::new(data)?, shape_of(&integers(shape))?);
     let dtype = dtype.map_or(Ok(data.1.default_dtype()), |name| choose("dtype", &name, DType::NAMES))?;
-    with(|State { engine, handles, .. }| {
+    with_room(|State { engine, handles, .. }| {
         let tensor = convert::destination(engine, data.array(), &shape, dtype)?;
         if data.1 == Element::Stored(dtype) {
             upload(&mut engine.backend, tensor.storage.buffer, &data.0);
         } else {
-            convert::upload(engine, data.array(), tensor.storage.buffer, dtype)?;
+            convert::upload(engine, data.array(), &tensor)?;
         }
         Ok(handles.add(Object::Tensor(tensor)))
     })
@@ -63,10 +63,12 @@ pub fn tensor(data: &HostArray, shape: &[f64], dtype: Option<String>) -> Result<
 /// A tensor with the same values that is contiguous and starts on a word, so that its bytes can be copied out.
 #[wasm_bindgen]
 pub fn readable(x: u32) -> Result<u32> {
-    make(&|engine, handles| {
-        let x = handles.tensor(x)?;
+    with(|state| {
+        state.reserve_handles(1)?;
+        let x = state.handles.tensor(x)?;
         let ready = x.is_contiguous() && (x.offset * x.dtype.size()).is_multiple_of(4);
-        if ready { Ok(x.clone()) } else { elementwise::copy(engine, x, x.dtype) }
+        let tensor = if ready { x.clone() } else { elementwise::copy(&mut state.engine, x, x.dtype)? };
+        Ok(state.handles.add(Object::Tensor(tensor)))
     })
 }
 
@@ -86,14 +88,14 @@ type Importer<'a> = &'a dyn Fn(&mut Engine, [usize; 2], Array) -> Result<Weights
 
 fn import(k: f64, n: f64, data: &HostArray, importer: Importer) -> Result<u32> {
     let (shape, data) = ([count_of("k", k as i64, 0)?, count_of("n", n as i64, 0)?], Held::new(data)?);
-    with(|State { engine, handles, .. }| Ok(handles.add(Object::Weights(importer(engine, shape, data.array())?))))
+    with_room(|State { engine, handles, .. }| Ok(handles.add(Object::Weights(importer(engine, shape, data.array())?))))
 }
 
 fn is_kn(layout: &str) -> Result<bool> {
     choose("layout", layout, &[("kn", true), ("nk", false)])
 }
 
-fn hold(array: Option<HostArray>) -> Result<Option<Held>> {
+pub fn hold(array: Option<HostArray>) -> Result<Option<Held>> {
     array.as_ref().map(Held::new).transpose()
 }
 

@@ -8,6 +8,8 @@ mod data;
 #[cfg(feature = "gpu")]
 mod gpu;
 mod operations;
+#[cfg(feature = "threads")]
+mod threads;
 
 use std::cell::RefCell;
 
@@ -20,6 +22,7 @@ use wasm_bindgen::prelude::*;
 
 use crate::engine::{Backend, Engine};
 use crate::error::{Error, INVALID, Result, choose};
+use crate::heap;
 use crate::op::MAX_RANK;
 use crate::quant::Weights;
 use crate::tensor::Tensor;
@@ -42,6 +45,9 @@ enum Object {
     Tensor(Tensor),
     Weights(Weights),
 }
+
+/// Entries of the table that only reads may take, so that a context which is full can still be read.
+const SPARE_HANDLES: usize = 256;
 
 #[derive(Default)]
 struct Handles(Slab<Object>);
@@ -73,6 +79,15 @@ struct State {
     description: [usize; 2 + MAX_RANK],
 }
 
+impl State {
+    /// Makes room for `count` more handles.
+    fn reserve_handles(&mut self, count: usize) -> Result<()> {
+        self.engine.require_room(heap::slab_growth(&self.handles.0, count))?;
+        self.handles.0.reserve(count);
+        Ok(())
+    }
+}
+
 thread_local! {
     static STATE: RefCell<Option<State>> = const { RefCell::new(None) };
 }
@@ -90,9 +105,14 @@ fn with<T>(body: impl FnOnce(&mut State) -> T) -> T {
     })
 }
 
+/// As [`with`], for a body that adds a handle or two.
+fn with_room<T>(body: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
+    with(|state| state.reserve_handles(SPARE_HANDLES).and_then(|()| body(state)))
+}
+
 /// Runs an operation, and gives its result a handle.
 fn make(body: &dyn Fn(&mut Engine, &Handles) -> Result<Tensor>) -> Result<u32> {
-    with(|State { engine, handles, .. }| body(engine, handles).map(|tensor| handles.add(Object::Tensor(tensor))))
+    with_room(|State { engine, handles, .. }| body(engine, handles).map(|tensor| handles.add(Object::Tensor(tensor))))
 }
 
 fn integers(values: &[f64]) -> Vec<i64> {

@@ -1,9 +1,11 @@
 //! One export for each operation, or family of them.
 #![expect(clippy::too_many_arguments, reason = "exports take flat arguments")]
 
+use js_sys::Float64Array;
 use wasm_bindgen::prelude::*;
 
-use super::{Handles, Object, State, integers, make, with};
+use super::data::{Held, HostArray, hold};
+use super::{Handles, Object, State, integers, make, with_room};
 use crate::codes::{DType, Function, Normalization, Reduction, Requantize};
 use crate::error::{Error, INVALID, Result, choose};
 use crate::ops::indexing::Indices;
@@ -27,8 +29,12 @@ impl Handles {
         })
     }
 
-    fn indices(&self, tensor: Option<u32>, numbers: &[f64]) -> Result<Indices> {
-        Ok(self.optional(tensor)?.map_or_else(|| Indices::Numbers(integers(numbers)), |x| Indices::Tensor(x.clone())))
+    /// The caller's `numbers`, or if there are none, the tensor.
+    fn indices<'a>(&'a self, tensor: u32, numbers: &'a Option<Held>) -> Result<Indices<'a>> {
+        Ok(match numbers {
+            Some(numbers) => Indices::Numbers(numbers.array()),
+            None => Indices::Tensor(self.tensor(tensor)?),
+        })
     }
 }
 
@@ -173,7 +179,7 @@ pub fn normalize(
 /// The handles of the values and of the indices.
 #[wasm_bindgen(js_name = topK)]
 pub fn top_k(x: u32, k: f64, axis: f64, largest: bool) -> Result<Vec<u32>> {
-    with(|State { engine, handles, .. }| {
+    with_room(|State { engine, handles, .. }| {
         let results = ops::reduce::top_k(engine, handles.tensor(x)?, k as i64, axis as i64, largest)?;
         Ok(results.map(|tensor| handles.add(Object::Tensor(tensor))).into())
     })
@@ -200,22 +206,27 @@ pub fn broadcast_to(x: u32, shape: &[f64]) -> Result<u32> {
 }
 
 #[wasm_bindgen]
-pub fn concat(xs: &[f64], axis: f64) -> Result<u32> {
+pub fn concat(xs: &Float64Array, axis: f64) -> Result<u32> {
+    /// More than one part takes, in all the lists that it is on until its work is done.
+    const PART_BYTES: usize = 1024;
     make(&|engine, h| {
-        let xs: Vec<_> = xs.iter().map(|&x| h.tensor(x as u32).cloned()).collect::<Result<_>>()?;
+        engine.require_room((xs.length() as usize).saturating_mul(PART_BYTES))?;
+        let xs: Vec<_> = xs.to_vec().iter().map(|&x| h.tensor(x as u32).cloned()).collect::<Result<_>>()?;
         indexing::concat(engine, &xs, axis as i64)
     })
 }
 
 #[wasm_bindgen]
-pub fn gather(x: u32, tensor: Option<u32>, numbers: &[f64], axis: f64) -> Result<u32> {
-    make(&|engine, h| indexing::gather(engine, h.tensor(x)?, h.indices(tensor, numbers)?, axis as i64))
+pub fn gather(x: u32, axis: f64, tensor: u32, numbers: Option<HostArray>) -> Result<u32> {
+    let numbers = hold(numbers)?;
+    make(&|engine, h| indexing::gather(engine, h.tensor(x)?, h.indices(tensor, &numbers)?, axis as i64))
 }
 
 #[wasm_bindgen]
-pub fn embedding(weights: u32, tensor: Option<u32>, numbers: &[f64]) -> Result<u32> {
+pub fn embedding(weights: u32, tensor: u32, numbers: Option<HostArray>) -> Result<u32> {
+    let numbers = hold(numbers)?;
     make(&|engine, h| match h.right(weights)? {
-        Right::Weights(weights) => indexing::embedding(engine, weights, h.indices(tensor, numbers)?),
+        Right::Weights(weights) => indexing::embedding(engine, weights, h.indices(tensor, &numbers)?),
         Right::Tensor(_) => Err(Error::new(INVALID, format_args!("weights is a tensor; use gather for those"))),
     })
 }

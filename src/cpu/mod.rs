@@ -21,7 +21,8 @@ use tile::{Buffer, Region, Target};
 use crate::backlog::Backlog;
 use crate::codes::DType;
 use crate::engine::Backend;
-use crate::error::{Error, OUT_OF_MEMORY, Result};
+use crate::error::Result;
+use crate::heap;
 use crate::op::{BufferId, Op, Operand, Output, Source};
 use crate::pool::{Pool, Purpose, capacity};
 use crate::tuning::{Choices, Class};
@@ -29,6 +30,10 @@ use crate::tuning::{Choices, Class};
 const MAX_BUFFER_BYTES: usize = 1 << 30;
 /// Costs count multiply-adds, of which one core does about 20,000 a microsecond.
 const MAX_BACKLOG: u64 = 1 << 42;
+/// It is small, since a buffer that is dropped stays in the heap, and costs little to take again.
+const IDLE_ALLOWANCE: u64 = 32 << 20;
+/// Work of this cost takes about as long as filling a byte of new memory does.
+const COST_PER_NEW_BYTE: u64 = 32;
 /// Work below this takes less time than sharing it out.
 const INLINE_COST: u64 = 1 << 20;
 /// A queue with less work than this is short: a page that waits for it takes part.
@@ -47,16 +52,17 @@ pub struct Cpu {
 
 impl Default for Cpu {
     fn default() -> Self {
-        let (queue, pool, choices) = Default::default();
-        Self { queue, pool, backlog: Backlog::new(MAX_BACKLOG), threads: 1, choices, traits: product::Traits::probe() }
+        let (queue, choices) = Default::default();
+        let (pool, backlog) = (Pool::new(IDLE_ALLOWANCE), Backlog::new(MAX_BACKLOG));
+        Self { queue, pool, backlog, threads: 1, choices, traits: product::Traits::probe() }
     }
 }
 
 impl Cpu {
     #[cfg(feature = "threads")]
-    pub fn start_workers(&mut self, threads: usize, notify: fn()) {
-        self.threads = threads;
-        self.queue.start_workers(threads, notify);
+    pub fn hire_workers(&mut self, count: usize) -> Vec<queue::Worker> {
+        self.threads = count;
+        self.queue.hire(count)
     }
 
     pub fn bytes(&mut self, buffer: BufferId) -> &mut [u8] {
@@ -67,13 +73,27 @@ impl Cpu {
         self.pool.reserved_bytes()
     }
 
-    pub fn release_idle(&mut self) {
-        self.queue.catch_up();
-        self.pool.purge(self.queue.finished(), &|_| true);
-    }
-
     pub fn variants(&self, class: Class) -> Vec<&'static str> {
         product::variants(class)
+    }
+
+    /// An idle buffer, if one fits. If none does, the pool makes way for a new one.
+    fn reuse(&mut self, capacity: usize, purpose: Purpose) -> Option<BufferId> {
+        let finished = self.queue.finished();
+        self.backlog.finish(finished);
+        self.pool.reuse(capacity, purpose, finished).or_else(|| {
+            self.pool.trim(finished);
+            None
+        })
+    }
+
+    /// Whether freed buffers pile up behind so little work that doing it now is better than growing the memory.
+    fn should_drain(&self) -> bool {
+        self.pool.is_over_allowance() && self.backlog.cost() <= COST_PER_NEW_BYTE * self.pool.idle_bytes()
+    }
+
+    fn new_buffer(&mut self, capacity: usize) -> Option<BufferId> {
+        self.pool.add(Buffer::new(capacity)?, capacity)
     }
 }
 
@@ -136,20 +156,31 @@ impl Backend for Cpu {
     }
 
     fn allocate(&mut self, bytes: usize, purpose: Purpose) -> Result<BufferId> {
-        let refused = || Error::new(OUT_OF_MEMORY, format_args!("wasm memory has no room for {bytes} more bytes"));
         if bytes > MAX_BUFFER_BYTES {
-            return Err(refused());
+            return Err(heap::full(bytes));
         }
-        let (capacity, finished) = (capacity(bytes, purpose), self.queue.finished());
-        if let Some(buffer) = self.pool.reuse(capacity, purpose, finished) {
+        let capacity = capacity(bytes, purpose);
+        let mut idle = self.reuse(capacity, purpose);
+        if idle.is_none() && self.should_drain() {
+            self.queue.drain();
+            idle = self.reuse(capacity, purpose);
+        }
+        if let Some(buffer) = idle {
             return Ok(buffer);
         }
-        self.pool.trim(finished);
-        let buffer = Buffer::new(capacity).or_else(|| {
+        if purpose != Purpose::Result && self.pool.is_over_allowance() {
+            self.backlog.add_upload(capacity as u64, self.pool.used_bytes())?;
+        }
+        let buffer = self.new_buffer(capacity).or_else(|| {
             self.release_idle();
-            Buffer::new(capacity)
+            self.new_buffer(capacity)
         });
-        Ok(self.pool.add(buffer.ok_or_else(refused)?, capacity))
+        buffer.ok_or_else(|| heap::full(bytes))
+    }
+
+    fn release_idle(&mut self) {
+        self.queue.catch_up();
+        self.pool.purge(self.queue.finished(), &|_| true);
     }
 
     fn write(&mut self, buffer: BufferId, offset: usize, bytes: &[u8]) {

@@ -59,13 +59,24 @@ fn exponentiate(logits: &[V], len: usize, top: V, out: &mut [V]) -> f32 {
     sum.across(V::fadd).first()
 }
 
-/// Folds `len` values in four chains. Lanes past them count as `padding`.
+/// Folds `len` values in four chains, lane by lane. Lanes past them count as `padding`.
 #[inline(always)]
-fn fold(run: &[V], len: usize, padding: V, start: V, step: impl Fn(V, V) -> V, merge: impl Fn(V, V) -> V) -> f32 {
+fn fold<T: Copy>(
+    run: &[V],
+    len: usize,
+    padding: V,
+    start: T,
+    step: impl Fn(T, V) -> T,
+    merge: impl Fn(T, T) -> T,
+) -> T {
     let (blocks, rest) = run[..len / 4].as_chunks::<4>();
     let [a, b, c, d] = blocks.iter().fold([start; 4], |chains, block| [0, 1, 2, 3].map(|i| step(chains[i], block[i])));
     let last = run.get(len / 4).map(|&x| V::leading(len % 4).select(x, padding));
-    rest.iter().copied().chain(last).fold(merge(merge(a, b), merge(c, d)), step).across(merge).first()
+    rest.iter().copied().chain(last).fold(merge(merge(a, b), merge(c, d)), step)
+}
+
+fn total(lanes: V) -> f64 {
+    lanes.across(V::fadd).first().into()
 }
 
 impl Job {
@@ -118,14 +129,9 @@ impl Job {
         // Starting from the least finite value makes a row of -Infinity give zeros.
         let (mut top, least, mut sum) = (f32::MIN, V::float(f32::MIN), 0.0);
         for piece in pieces(0..out.len(), RUN) {
-            top = top.max(fold(
-                self.logits(row, &piece, false, buffers),
-                piece.len(),
-                least,
-                least,
-                V::at_least,
-                V::at_least,
-            ));
+            let logits = self.logits(row, &piece, false, buffers);
+            top =
+                top.max(fold(logits, piece.len(), least, least, V::at_least, V::at_least).across(V::at_least).first());
         }
         for piece in pieces(0..out.len(), RUN) {
             let logits = self.logits(row, &piece, out.len() <= RUN, buffers);
@@ -139,23 +145,47 @@ impl Job {
         bytemuck::cast_slice_mut::<u32, f32>(rest).iter_mut().for_each(|e| *e *= inverse);
     }
 
+    /// The mean of a row's differences from `centre`, and that of their squares.
+    fn moments(&self, row: usize, length: usize, centre: f32, buffer: &mut [V]) -> [f64; 2] {
+        let (centre, mut totals) = (V::float(centre), [0.0; 2]);
+        let step = |[sum, squares]: [V; 2], x: V| {
+            let difference = x.fsub(centre);
+            [sum.fadd(difference), difference.madd(difference, squares)]
+        };
+        for piece in pieces(0..length, RUN) {
+            let run = self.run(0, row, &piece, buffer);
+            let sums = fold(run, piece.len(), centre, [V::ZERO; 2], step, |a, b| [a[0].fadd(b[0]), a[1].fadd(b[1])]);
+            totals = [0, 1].map(|i| totals[i] + total(sums[i]));
+        }
+        totals.map(|total| total / length as f64)
+    }
+
+    /// A sum in f32 gives only a rough mean of a row that lies far from zero. The differences from that correct it.
+    fn mean_and_variance(&self, row: usize, length: usize, buffer: &mut [V]) -> [f64; 2] {
+        let sums = pieces(0..length, RUN).map(|piece| {
+            total(fold(self.run(0, row, &piece, buffer), piece.len(), V::ZERO, V::ZERO, V::fadd, V::fadd))
+        });
+        let rough = (sums.sum::<f64>() / length as f64) as f32;
+        let [error, square] = self.moments(row, length, rough, buffer);
+        [f64::from(rough) + error, (square - error * error).clamp(0.0, f64::INFINITY)]
+    }
+
     #[inline(never)]
     fn norm(&self, centred: bool, row: usize, out: &mut [u32], buffers: &mut Buffers) {
         let length = out.len();
-        let mut average = |total: &dyn Fn(&[V], usize) -> f32| {
-            let totals = pieces(0..length, RUN).map(|piece| total(self.run(0, row, &piece, buffers[0]), piece.len()));
-            totals.map(f64::from).sum::<f64>() / length as f64
+        let [mean, variance] = match centred {
+            true => self.mean_and_variance(row, length, buffers[0]),
+            false => [0.0, self.moments(row, length, 0.0, buffers[0])[1]],
         };
-        let sum = |run: &[V], len| fold(run, len, V::ZERO, V::ZERO, V::fadd, V::fadd);
-        let mean = V::float(if centred { average(&sum) as f32 } else { 0.0 });
-        let square = |sum: V, x: V| x.fsub(mean).madd(x.fsub(mean), sum);
-        let variance = average(&|run, len| fold(run, len, mean, V::ZERO, square, V::fadd));
-        let inverse = V::float((1.0 / (variance + f64::from(self.epsilon)).sqrt()) as f32);
+        let inverse = 1.0 / (variance + f64::from(self.epsilon)).sqrt();
+        // The part of the mean that f32 cannot hold is taken off after the rest, when the values are small.
+        let remainder = (f64::from(mean as f32) - mean) * inverse;
+        let [mean, inverse, remainder] = [mean, inverse, remainder].map(|value| V::float(value as f32));
         let [x, scale, bias, spare] = buffers;
         for piece in pieces(0..length, RUN) {
             emit(bytemuck::cast_slice_mut(&mut out[piece.clone()]), DType::F32, DType::F32, spare, |results| {
                 self.combine(row, &piece, [x, scale, bias], results, |x, scale, bias| {
-                    x.fsub(mean).fmul(inverse).madd(scale, bias)
+                    x.fsub(mean).madd(inverse, remainder).madd(scale, bias)
                 });
             });
         }

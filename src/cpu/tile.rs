@@ -9,11 +9,10 @@ use std::ptr::NonNull;
 use super::queue::Stage;
 use super::simd::{V, copy_run};
 use crate::codes::DType;
+use crate::heap;
 
 /// Vector loads may run this far past the last element.
 const SLACK: usize = 128;
-/// Memory that buffers must leave free, since a small allocation that fails is a trap and not an error.
-const HEADROOM: usize = 4 << 20;
 
 pub struct Buffer(Region);
 
@@ -41,7 +40,7 @@ impl Buffer {
         let len = bytes + SLACK;
         // SAFETY: the size is not zero. Stale bytes are only ever read into lanes that are thrown away.
         let buffer = NonNull::new(unsafe { alloc(layout(len)?) }).map(|start| Self(Region { start, len }))?;
-        std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(HEADROOM).ok().map(|()| buffer)
+        heap::has_room(heap::HEADROOM).then_some(buffer)
     }
 
     pub fn region(&self) -> Region {

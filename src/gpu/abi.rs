@@ -79,6 +79,8 @@ pub mod flag {
         pub const A_TRANSPOSED: usize = 4;
         /// Nor a sixth. This flag says that K ends part of the way through a slab.
         pub const RAGGED_K: usize = 5;
+        /// Nor a seventh. This flag says that a unit has so much of K that it must sum it in stretches.
+        pub const LONG_K: usize = 6;
         pub const FLOAT_RESULT: u32 = 4;
     }
 }

@@ -19,6 +19,7 @@ use crate::backlog::Backlog;
 use crate::engine::Backend;
 use crate::ensure;
 use crate::error::{INVALID, OUT_OF_MEMORY, Result, TOO_LARGE};
+use crate::heap;
 use crate::op::{BufferId, Op, Output};
 use crate::pool::{Pool, Purpose, capacity};
 use crate::tuning::{Choices, Class};
@@ -27,6 +28,7 @@ use crate::tuning::{Choices, Class};
 const MAX_BACKLOG: u64 = 1 << 46;
 /// A batch with this much work is submitted at once, so that the GPU does not wait for the host.
 const BATCH_COST: u64 = 1 << 32;
+const IDLE_ALLOWANCE: u64 = 256 << 20;
 
 #[wasm_bindgen]
 extern "C" {
@@ -76,8 +78,9 @@ pub struct Gpu {
 
 impl Gpu {
     fn new(device: wgpu::Device, queue: wgpu::Queue, abilities: Abilities) -> Self {
-        let (pool, batch, log, choices) = Default::default();
-        let (pipelines, backlog) = (Pipelines::new(&device), Backlog::new(MAX_BACKLOG));
+        let (batch, log, choices) = Default::default();
+        let (pipelines, pool, backlog) =
+            (Pipelines::new(&device), Pool::new(IDLE_ALLOWANCE), Backlog::new(MAX_BACKLOG));
         Self { device, queue, abilities, pipelines, pool, batch, submitted: 0, log, backlog, choices }
     }
 
@@ -87,11 +90,6 @@ impl Gpu {
 
     pub fn reserved_bytes(&self) -> u64 {
         self.pool.reserved_bytes()
-    }
-
-    pub fn release_idle(&mut self) {
-        self.pool.purge(self.submitted, &|_| true);
-        self.pipelines.forget_bind_groups();
     }
 
     pub fn variants(&self, class: Class) -> Vec<&'static str> {
@@ -252,7 +250,13 @@ impl Backend for Gpu {
         let allocation = Health::default();
         self.log.record(Vec::new(), allocation.clone());
         let inner = self.scoped(OUT_OF_MEMORY, |gpu| device::buffer(&gpu.device, size, usage));
-        Ok(self.pool.add(Buffer { inner, born: self.log.last_ticket(), allocation, contents: Health::default() }, size))
+        let buffer = Buffer { inner, born: self.log.last_ticket(), allocation, contents: Health::default() };
+        self.pool.add(buffer, size).ok_or_else(|| heap::full(bytes))
+    }
+
+    fn release_idle(&mut self) {
+        self.pool.purge(self.submitted, &|_| true);
+        self.pipelines.forget_bind_groups();
     }
 
     fn write(&mut self, buffer: BufferId, offset: usize, bytes: &[u8]) {

@@ -2,6 +2,7 @@
 
 use super::{Value, require_float};
 use crate::codes::{DType, Function};
+use crate::convert::ROUND_BY_CAST;
 use crate::engine::Engine;
 use crate::ensure;
 use crate::error::{Error, INVALID, List, MISMATCH, Number, Result};
@@ -19,7 +20,7 @@ fn map(function: Function, domain: DType, shape: &[usize], operands: &[Operand])
 
 pub fn full(engine: &mut Engine, shape: &[usize], value: f64, dtype: DType) -> Result<Tensor> {
     engine.check_size(shape, dtype)?;
-    let value = Value::Number(value).operand("value", shape, dtype)?;
+    let value = Value::Number(value).operand("value", shape, dtype).map_err(|error| error.advise(ROUND_BY_CAST))?;
     engine.run(map(Function::Identity, dtype.wide(), shape, &[value]), shape, dtype)
 }
 
@@ -63,7 +64,12 @@ pub fn binary(engine: &mut Engine, function: Function, a: &Value, b: &Value) -> 
     let takes_integers = !matches!(function, Function::Div | Function::Pow);
     ensure!(takes_integers || dtype.is_float(), INVALID, "the operands are {dtype}, but must be f32 or f16; use cast");
     engine.check_size(&shape, dtype)?;
-    let inputs = [a.operand("a", &shape, dtype)?, b.operand("b", &shape, dtype)?];
+    // f16 is only storage, so a number beside it is not rounded to it.
+    let number_dtype = if dtype.is_float() { DType::F32 } else { dtype };
+    let operand = |name, x: &Value| {
+        x.operand(name, &shape, number_dtype).map_err(|error| error.advise("use cast to change the tensor's dtype"))
+    };
+    let inputs = [operand("a", a)?, operand("b", b)?];
     let op = match (function, b) {
         (Function::Pow, Value::Number(2.0)) => map(Function::Mul, DType::F32, &shape, &[inputs[0], inputs[0]]),
         _ => map(function, dtype.wide(), &shape, &inputs),

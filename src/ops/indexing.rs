@@ -3,11 +3,11 @@
 use super::axis_of;
 use super::elementwise::contiguous;
 use crate::codes::DType;
+use crate::convert::{self, Array};
 use crate::engine::Engine;
 use crate::ensure;
-use crate::error::{INVALID, List, MISMATCH, Result, TOO_LARGE};
+use crate::error::{INVALID, List, MISMATCH, Number, Result, TOO_LARGE};
 use crate::op::{Dims, Embedding, Gather, MAX_RANK, Op, Operand, Part};
-use crate::pool::Purpose;
 use crate::quant::Weights;
 use crate::tensor::{Tensor, fold_all};
 
@@ -40,24 +40,23 @@ pub fn concat(engine: &mut Engine, xs: &[Tensor], axis: i64) -> Result<Tensor> {
     engine.run(Op::Concat(parts), &shape, first.dtype)
 }
 
-pub enum Indices {
-    Tensor(Tensor),
-    Numbers(Vec<i64>),
+pub enum Indices<'a> {
+    Tensor(&'a Tensor),
+    Numbers(Array<'a>),
 }
 
-impl Indices {
+impl Indices<'_> {
     /// The indices as a tensor, for an axis of `extent`.
     fn resolve(self, engine: &mut Engine, name: &str, extent: usize) -> Result<Tensor> {
         let tensor = match self {
-            Self::Tensor(tensor) => tensor,
+            Self::Tensor(tensor) => tensor.clone(),
             Self::Numbers(numbers) => {
-                let range = -(extent as i64)..extent as i64;
-                for (i, index) in numbers.iter().enumerate() {
-                    ensure!(range.contains(index), INVALID, "{name}[{i}] is {index}, out of range for extent {extent}");
-                }
-                let tensor = engine.empty(&[numbers.len()], DType::I32, Purpose::Upload)?;
-                let words: Vec<i32> = numbers.iter().map(|&index| index as i32).collect();
-                engine.backend.write(tensor.storage.buffer, 0, bytemuck::cast_slice(&words));
+                let tensor = convert::destination(engine, numbers, &[numbers.count()], DType::I32)?;
+                convert::upload_with(engine, numbers, &tensor, |i, index| {
+                    let fits = (-(extent as f64)..extent as f64).contains(&index);
+                    ensure!(fits, INVALID, "{name}[{i}] is {}, out of range for extent {extent}", Number(index));
+                    Ok(index as i32 as u32)
+                })?;
                 tensor
             }
         };

@@ -120,6 +120,7 @@ pub struct MatmulOptions<'a> {
     pub c: Option<&'a Tensor>,
     pub bias: Option<&'a Tensor>,
     pub activation: Function,
+    /// Allows A to be rounded to 8 bits, which only quantized weights gain by.
     pub round_a: bool,
 }
 
@@ -142,8 +143,6 @@ pub fn matmul(engine: &mut Engine, a: &Tensor, b: Right, options: &MatmulOptions
             );
         }
     }
-    let quantized = matches!(b, Right::Weights(weights) if weights.is_quantized());
-    ensure!(quantized || !options.round_a, INVALID, "compute is 'int8', which needs b to be quantized weights");
     let mut geometry = Geometry::new(a, b, options.transposed)?;
     engine.check_size(&geometry.result, a.dtype)?;
 
@@ -168,7 +167,9 @@ pub fn matmul(engine: &mut Engine, a: &Tensor, b: Right, options: &MatmulOptions
     let [left, right, c, bias] = operands;
     let b = match b {
         Right::Tensor(_) => Rhs::Matrix(right),
-        Right::Weights(weights) => Rhs::Packed { pieces: weights.pieces.clone(), round_a: options.round_a },
+        Right::Weights(weights) => {
+            Rhs::Packed { pieces: weights.pieces.clone(), round_a: options.round_a && weights.is_quantized() }
+        }
     };
     let beta = if c.is_constant() { 0.0 } else { options.beta };
     let epilogue =

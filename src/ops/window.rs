@@ -2,7 +2,7 @@
 
 use super::views::reshaped;
 use super::{count_of, require_float};
-use crate::codes::Function;
+use crate::codes::{Function, LONGEST_SUM};
 use crate::engine::{Engine, MAX_ELEMENTS};
 use crate::ensure;
 use crate::error::{INVALID, List, MISMATCH, Result, TOO_LARGE};
@@ -94,7 +94,7 @@ pub fn conv2d(engine: &mut Engine, x: &Tensor, filter: &Tensor, options: &ConvOp
     let bias =
         options.bias.map_or(Operand::float(0.0, 4), |b| with_strides(b, &[0, m * b.strides[0], b.strides[0], 0]));
     let [image_step, channel_step, y_step, x_step] = [0, 1, 2, 3].map(|axis| x.strides[axis]);
-    if inputs == 1 && m < 8 && options.c.is_none() {
+    if inputs == 1 && m < 8 && k <= LONGEST_SUM && options.c.is_none() {
         let planes = with_strides(x, &[image_step, channel_step, 0, y_step, x_step]);
         let slide = Slide { planes: [images, groups, m], x: planes, window, filter: Some(filter), bias, activation };
         return engine.run(Op::Slide(slide), &result, x.dtype);

@@ -8,6 +8,7 @@ use crate::convert::Array;
 use crate::engine::{Engine, MAX_ELEMENTS};
 use crate::ensure;
 use crate::error::{Result, TOO_LARGE};
+use crate::heap;
 use crate::pool::Purpose;
 
 const SLAB_BYTES: usize = 1 << 20;
@@ -83,6 +84,12 @@ pub fn import(
     let widest = tables.iter().map(Table::column_bytes).max().unwrap_or(0).max(k).max(1);
     let slab_columns = (SLAB_BYTES / widest / PANEL).clamp(1, 1024) * PANEL;
 
+    // A slab of each table, its packed form, and one column.
+    let slab_bytes = tables.iter().map(|table| table.column_bytes() as u64).sum::<u64>() + panel_bytes / PANEL as u64;
+    let scratch_bytes = slab_bytes * slab_columns.min(n.next_multiple_of(PANEL)) as u64 + 5 * k as u64;
+    let scratch_bytes = usize::try_from(scratch_bytes + heap::CALL_BYTES as u64).unwrap_or(usize::MAX);
+    engine.require_room(scratch_bytes)?;
+
     let groups = encoding.groups(k);
     let (mut column, mut slabs) = (Column::default(), vec![Vec::new(); tables.len()]);
     match encoding {
@@ -97,6 +104,7 @@ pub fn import(
     for first_column in (0..n.max(1)).step_by(piece_columns) {
         let columns = piece_columns.min(n - first_column);
         let storage = engine.allocate(columns.div_ceil(PANEL) * panel_bytes as usize, Purpose::Weights)?;
+        engine.require_room(scratch_bytes)?;
         let mut piece = Packed { buffer: storage.buffer, encoding, k, first_column, columns };
         for start in (0..columns).step_by(slab_columns) {
             let count = slab_columns.min(columns - start);

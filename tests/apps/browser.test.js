@@ -107,10 +107,7 @@ appTest('a host that moves the files, with assets', async (t) => {
   await assertAppRuns(t, await serveUnbundled(t, '/scripts'), { assets: '/moved' });
 });
 
-for (const [vite, config] of [
-  ['vite', 'vite.config.js'],
-  ['vite-7', 'vite-7.config.js'],
-]) {
+for (const vite of ['vite', 'vite-7']) {
   const program = tool(`${vite}/bin/vite.js`);
 
   appTest(`${vite}: the dev server`, async (t) => {
@@ -118,7 +115,7 @@ for (const [vite, config] of [
   });
 
   appTest(`${vite}: a build, served below the root`, async (t) => {
-    await node(program, 'build', '--config', config, '--base', '/shop/', '--outDir', vite);
+    await node(program, 'build', '--base', '/shop/', '--outDir', vite);
     const origin = await serveDuring(t, { folders: { '/shop': join(folder, vite) }, ...withPolicy(STRICT_POLICY) });
     await assertAppRuns(t, `${origin}/shop/`);
   });
@@ -131,6 +128,37 @@ appTest('webpack 5', async (t) => {
   );
   const origin = await serveDuring(t, { folders: { '/dist': join(folder, 'dist') } });
   await assertAppRuns(t, `${origin}/blank`, { script: '/dist/main.js' });
+});
+
+/** These bundlers copy no file that a script names, so the app serves the package's folder, and gives it as `assets`. */
+const NON_COPYING = {
+  'esbuild, as a module': ['esbuild/bin/esbuild', '--bundle', '--format=esm', '--outdir=bundled'],
+  Rollup: ['.bin/rollup', '--plugin=node-resolve', '--format=es', '--dir=bundled'],
+};
+
+for (const [name, [program, ...args]] of Object.entries(NON_COPYING)) {
+  appTest(`${name}, with assets`, async (t) => {
+    for (const entry of ['src/index.js', 'src/worker.js']) await run(folder, tool(program), entry, ...args);
+    const origin = await serveDuring(t, {
+      folders: { '/src': join(folder, 'bundled'), '/files': PACKAGE, '': folder },
+    });
+    await assertAppRuns(t, origin, { assets: '/files' });
+  });
+}
+
+appTest("esbuild's IIFE says that it lacks import.meta.url, and runs with assets", async (t) => {
+  const args = ['--bundle', '--format=iife', '--global-name=app', '--outdir=iife', '--log-level=error'];
+  await run(folder, tool('esbuild/bin/esbuild'), 'src/multiply.js', ...args);
+  const page = await browser.newPage();
+  t.after(() => page.close());
+  await page.goto(`${await serveDuring(t, { folders: { '/files': PACKAGE, '/iife': join(folder, 'iife') } })}/blank`);
+  await page.addScriptTag({ url: '/iife/multiply.js' });
+  const attempt = (options) =>
+    page.evaluate((given) => app.multiply(given).catch((error) => `${error.code}: ${error}`), options);
+  for (const options of [{ backend: 'webgpu' }, { backend: 'wasm', threads: 2 }]) {
+    assert.match(await attempt(options), /^load-failed: WebGemmError: .*import\.meta\.url.*`assets`/);
+    assertRan(await attempt({ ...options, assets: '/files' }), options);
+  }
 });
 
 appTest('Next.js, on the server too', async (t) => {

@@ -22,6 +22,35 @@ test('the package needs no other package, and builds nothing when it is installe
   assert.deepEqual([dependencies, scripts.preinstall, scripts.install, scripts.postinstall].filter(Boolean), []);
 });
 
+test("esbuild's CommonJS bundle says that it lacks import.meta.url, and runs with assets", async () => {
+  const args = ['--bundle', '--platform=node', '--outfile=multiply.cjs', '--log-level=error'];
+  await run(folder, tool('esbuild/bin/esbuild'), 'src/multiply.js', ...args);
+  const attempt = (options) =>
+    node(
+      '-e',
+      `require('./multiply.cjs').multiply(${options}).then((found) => found.threads, (error) => error.code + error).then(console.log)`,
+    );
+  assert.match(await attempt('{}'), /^load-failedWebGemmError: .*import\.meta\.url.*`assets`/);
+  assert.equal(await attempt("{ threads: 2, assets: 'node_modules/webgemm/pkg' }"), '2\n');
+});
+
+for (const environment of ['node', 'jsdom']) {
+  test(`an app's test passes in Vitest, on ${environment}`, async () => {
+    assert.match(await node(tool('vitest/vitest.mjs'), 'run', '--globals', '--environment', environment), /1 passed/);
+  });
+}
+
+test("an app's test passes in Jest, which on jsdom names the global that is missing", async () => {
+  const jest = (environment) =>
+    node('--experimental-vm-modules', tool('jest/bin/jest.js'), '--json', '--env', environment);
+  assert.equal(JSON.parse(await jest('node')).numPassedTests, 1);
+  await assert.rejects(jest('jsdom'), ({ message }) => {
+    assert.match(message, /WebGemmError: .*TextDecoder is not defined.*jsdom/);
+    assert.doesNotMatch(message, /`assets`/);
+    return true;
+  });
+});
+
 const BUNDLER = ['--module', 'preserve', '--moduleResolution', 'bundler'];
 const TYPE_CHECKS = {
   'TypeScript 5, without WebGPU types': ['typescript-5', ...BUNDLER],

@@ -151,8 +151,15 @@ test('without WebAssembly, no back end is available', async () => {
 });
 
 test('without the isolation headers, one thread runs', async () => {
-  const note = /Cross-Origin-Opener-Policy: same-origin.*Cross-Origin-Embedder-Policy: require-corp/;
+  const note =
+    /Cross-Origin-Opener-Policy: same-origin.*Cross-Origin-Embedder-Policy: require-corp.*Document-Isolation-Policy/;
   assertStep(await inChromium(withThreads, { headers: {} }), { threads: 1 }, note);
+});
+
+test('Document-Isolation-Policy alone gives threads', async () => {
+  const headers = { 'document-isolation-policy': 'isolate-and-credentialless' };
+  const { threads, notes, right } = await inChromium(withThreads, { headers });
+  assert.deepEqual([threads, notes, right], [4, [], true]);
 });
 
 test('without workers, one thread runs', async () => {
@@ -202,5 +209,38 @@ for (const [fault, [note, settings]] of Object.entries(BROKEN_WORKERS)) {
     const found = await inChromium(withThreads, settings);
     assertStep(found, { threads: 1 }, note);
     assert.match(found.notes[0], /\/pkg\/worker\.js/);
+    assert.equal(/Policy/.test(found.notes[0]), /did not load/.test(found.notes[0]), 'it blames headers without cause');
   });
 }
+
+/** Blocks the page for longer than any deadline, as hydration may, just after each request is made. */
+async function busyPage({ disguiseAdapter, probe, wrap }, options) {
+  disguiseAdapter();
+  const block = () => {
+    for (const end = performance.now() + 2700; performance.now() < end;);
+  };
+  for (const [owner, name] of [
+    [GPU.prototype, 'requestAdapter'],
+    [GPUAdapter.prototype, 'requestDevice'],
+    [Worker.prototype, 'postMessage'],
+  ]) {
+    const undo = wrap(owner, name, (call, ...args) => {
+      undo();
+      const later = () => new Promise((resolve) => setTimeout(resolve)).then(block);
+      // The answer comes in a task after the block, by when a deadline on the clock would have passed.
+      return later()
+        .then(() => new Promise((resolve) => setTimeout(resolve, 10)))
+        .then(() => call(...args));
+    });
+  }
+  return probe(options);
+}
+
+test('a busy page keeps its GPU', async () => {
+  assert.deepEqual(await inChromium(busyPage, { argument: {} }), { backend: 'webgpu', notes: [], right: true });
+});
+
+test('a busy page keeps its threads', async () => {
+  const { threads, notes, right } = await inChromium(busyPage, { argument: { backend: 'wasm', threads: 4 } });
+  assert.deepEqual([threads, notes, right], [4, [], true]);
+});

@@ -48,11 +48,11 @@ const inBrowser =
 export const inChromium = inBrowser(() => launchChromium({ softwareGpu: true, flags: ['--js-flags=--expose-gc'] }));
 export const inFirefox = inBrowser(launchFirefox);
 
-/** The process must exit by itself. */
-export async function inNode(scenario, { env, ...settings } = {}) {
+/** `settings` may also hold the process's `env` and `flags`. It must exit by itself. */
+export async function inNode(scenario, { env, flags = [], ...settings } = {}) {
   const source = `console.log(await ${program(new URL('tools.js', import.meta.url), scenario, settings)})`;
   const options = { cwd: local('.'), env: { ...process.env, ...env }, timeout: HANG_MS, killSignal: 'SIGKILL' };
-  const args = ['--expose-gc', '--input-type=module', '--eval', source];
+  const args = [...flags, '--expose-gc', '--input-type=module', '--eval', source];
   return JSON.parse((await promisify(execFile)(process.execPath, args, options)).stdout);
 }
 

@@ -11,9 +11,9 @@ async function downloads(scenario, argument) {
 }
 
 const FILES = {
-  WebGPU: ['bind-gpu.js', 'index.js', 'webgpu.wasm'],
-  'wasm on one thread': ['bind-cpu.js', 'index.js', 'relaxed.wasm'],
-  'wasm on two threads': ['bind-threads.js', 'index.js', 'relaxed-threads.wasm', 'worker.js'],
+  WebGPU: ['index.js', 'webgpu.wasm'],
+  'wasm on one thread': ['index.js', 'relaxed.wasm'],
+  'wasm on two threads': ['index.js', 'relaxed-threads.wasm', 'worker.js'],
 };
 
 test('an import downloads nothing more', async () => {
@@ -25,7 +25,7 @@ for (const [name, options] of Object.entries(BACKENDS)) {
     assert.deepEqual(await downloads(({ probe }, given) => probe(given), options), FILES[name]);
   });
 
-  for (const file of FILES[name].filter((own) => /^bind-|\.wasm$/.test(own))) {
+  for (const file of FILES[name].filter((own) => own.endsWith('.wasm'))) {
     test(`on ${name}, a failed download of ${file} rejects, and the next context works`, async () => {
       const [refusal, second] = await inChromium(
         async ({ createContext, outcome, probe, until }, given) => {

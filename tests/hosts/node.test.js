@@ -21,6 +21,14 @@ test('a script that waits only for the workers is not cut short', async () => {
   assert.equal(last, 1024);
 });
 
+test('console.log shows the shape and dtype of a tensor', async () => {
+  const shown = await inNode(async ({ createContext }) => {
+    const ctx = await createContext({ threads: 1 });
+    return process.getBuiltinModule('node:util').inspect(ctx.full([2, 3], 0, 'i8'));
+  });
+  assert.match(shown, /shape: \[ 2, 3 \], dtype: 'i8'/);
+});
+
 test('importing has no side effects', async () => {
   const { before, after } = await inNode(() => ({ before: globalThis.snapshot.first, after: globalThis.snapshot() }), {
     before: () => {

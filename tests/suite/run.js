@@ -19,6 +19,8 @@ const GROUPS = [
   'formats',
   'chains',
   'accuracy',
+  'precision',
+  'nan',
   'arrays',
   'errors',
   'lifetime',
@@ -33,12 +35,14 @@ async function listCases(ctx) {
   const families = internals(ctx).variants();
   const modules = await Promise.all(GROUPS.map((group) => import(`./cases/${group}.js`)));
   return modules.flatMap((module, index) =>
-    Object.entries(module.default).flatMap(([title, run]) =>
-      [undefined, ...(families[run.family] ?? [])].map((variant, turn) => {
-        const name = `${GROUPS[index]}/${title}${variant ? ` [${variant}]` : ''}`;
-        return { group: GROUPS[index], name, run, variant, turn };
-      }),
-    ),
+    Object.entries(module.default)
+      .filter(([, run]) => (run.backend ?? ctx.backend) === ctx.backend)
+      .flatMap(([title, run]) =>
+        [undefined, ...(families[run.family] ?? [])].map((variant, turn) => {
+          const name = `${GROUPS[index]}/${title}${variant ? ` [${variant}]` : ''}`;
+          return { group: GROUPS[index], name, run, variant, turn };
+        }),
+      ),
   );
 }
 
@@ -71,7 +75,7 @@ async function runCase(host, ctx, { name, run, variant, turn }) {
 
 /**
  * Calls `host.report` with the result of each case whose name matches `host.filter`. The host also gives:
- * `webgemm` (the package), `options` (for createContext), `info` (what the context must report), `depth`,
+ * `skippedGroups`, `webgemm` (the package), `options` (for createContext), `info` (what the context must report), `depth`,
  * `rotation` (a number that gives each target other shares of the combinations of flags), `fuzzRounds`,
  * `load(path)` (the text of a file under conformance/ or fixtures/), and `evaluateElsewhere(source)`
  * (runs an expression in another realm).
@@ -80,7 +84,7 @@ export async function runSuite(host) {
   let ctx = await host.webgemm.createContext(host.options);
   const filter = new RegExp(host.filter ?? '');
   for (const one of await listCases(ctx)) {
-    if (!filter.test(one.name)) continue;
+    if (!filter.test(one.name) || host.skippedGroups.includes(one.group)) continue;
     const start = performance.now();
     const { spoiled, ...result } = await runCase(host, ctx, one);
     await host.report({ group: one.group, name: one.name, ms: performance.now() - start, ...result });

@@ -174,3 +174,6 @@ export class Tester {
 
 /** Marks a case to be run with each kernel variant of `family` forced in turn. */
 export const eachVariant = (family, run) => Object.assign(run, { family });
+
+/** Marks a case that holds on wasm alone. */
+export const onWasm = (run) => Object.assign(run, { backend: 'wasm' });

@@ -48,12 +48,18 @@ impl Finisher {
     }
 
     /// Prepares to store one block.
-    pub fn output<'a>(&'a self, job: &'a Job, block: &'a Block, tile: &'a mut Tile) -> Output<'a> {
+    pub fn output<'a>(
+        &'a self,
+        job: &'a Job,
+        block: &'a Block,
+        tile: &'a mut Tile,
+        carried: &'a mut [V],
+    ) -> Output<'a> {
         let mut starts = [0; 5];
         for (start, x) in starts.iter_mut().zip(&self.readers).filter(|input| !input.1.operand.is_constant()) {
             *start = x.operand.locate(&job.batch, block.plane) + block.columns.start * x.operand.step();
         }
-        Output { finisher: self, job, block, tile, starts }
+        Output { finisher: self, job, block, tile, starts, carried }
     }
 }
 
@@ -65,6 +71,8 @@ pub(super) struct Output<'a> {
     tile: &'a mut Tile,
     /// Where each of the epilogue's operands has the block's first column.
     starts: [usize; 5],
+    /// The sums of the earlier stretches of K. It is empty if there is only one.
+    carried: &'a mut [V],
 }
 
 /// For an integer product: the sums of A's rows and of B's columns.
@@ -97,6 +105,13 @@ impl Output<'_> {
     /// Finishes some of the block's rows, the first of which `sums` starts with.
     #[inline(never)]
     pub fn store(&mut self, rows: Range<usize>, sums: &mut [V], totals: Option<Totals>, scratch: &mut [V]) {
+        if !self.carried.is_empty() {
+            let carried = &mut self.carried[rows.start * self.block.pitch..rows.end * self.block.pitch];
+            if self.block.depth.end < self.job.k {
+                return combine(carried, sums, V::fadd);
+            }
+            combine(sums, carried, V::fadd);
+        }
         if self.is_plain() {
             return self.copy(rows, 0, sums);
         }

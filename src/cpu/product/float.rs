@@ -23,7 +23,7 @@ pub(super) fn multiply(job: &Job, blocking: &Blocking, block: &Block, output: &m
     let (sums, a_start) = (carve(&mut scratch, (kept_rows + MAX_ROWS) * block.pitch * 4), job.a_start(block));
     let (a_step, a_row_step) = (job.a.operand.step(), job.a.operand.row_step());
 
-    for depth in depth_blocks(job.k, blocking.depth, if blocking.packs_b { MIN_GROUP } else { 4 }) {
+    for depth in depth_blocks(block.depth.clone(), blocking.depth, if blocking.packs_b { MIN_GROUP } else { 4 }) {
         let mut scratch = &mut *scratch;
         let b = columns(job, blocking, block, &depth, &mut scratch);
         for chunk in pieces(0..block.rows.len(), STAGED_ROWS) {
@@ -38,7 +38,7 @@ pub(super) fn multiply(job: &Job, blocking: &Blocking, block: &Block, output: &m
                 let (kernel, row) = (blocking.kernel(rows.count - done), chunk.start + done);
                 let count = kernel.rows.min(rows.count - done);
                 let a = Rows { words: &rows.words[done * rows.pitch..], count, ..rows };
-                let (strip, accumulate) = (row..row + count, depth.start > 0);
+                let (strip, accumulate) = (row..row + count, depth.start > block.depth.start);
                 // Sums that need nothing more go straight to the result, as far as the kernel fits it.
                 let fits = output.is_plain() && kept_rows == 0 && count == kernel.rows;
                 let whole = if fits { block.columns.len() / (kernel.panels * PANEL) * kernel.panels } else { 0 };
@@ -53,7 +53,7 @@ pub(super) fn multiply(job: &Job, blocking: &Blocking, block: &Block, output: &m
                     (kernel.run)(&mut Call { a, b, depth: depth.len(), sums, accumulate });
                     if whole > 0 {
                         output.copy(strip, whole * PANEL, room);
-                    } else if depth.end == job.k {
+                    } else if depth.end == block.depth.end {
                         output.store(strip, room, None, scratch);
                     }
                 }

@@ -14,7 +14,7 @@ pub const MAX_ROWS: usize = 8;
 #[inline(never)]
 pub(super) fn multiply(job: &Job, block: &Block, output: &mut Output, mut scratch: &mut [V]) {
     let (a, sums) = (&job.a.operand, block.zeros(&mut scratch));
-    for depth in depth_blocks(job.k, DEPTH, MIN_GROUP) {
+    for depth in depth_blocks(block.depth.clone(), DEPTH, MIN_GROUP) {
         let (padded, mut scratch) = (depth.len().next_multiple_of(MIN_GROUP), &mut *scratch);
         let x = carve(&mut scratch, block.rows.len() * padded);
         x.fill(V::ZERO);

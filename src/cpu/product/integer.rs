@@ -41,9 +41,10 @@ pub(super) fn multiply(job: &Job, dot: Dot, block: &Block, output: &mut Output, 
     let row_sums = words_mut(row_sums);
 
     // Groups must be whole, so what is left after the last one is a block of its own.
-    let whole = job.k.next_multiple_of(MIN_GROUP) / group.unwrap_or(MIN_GROUP) * group.unwrap_or(MIN_GROUP);
-    let rest = (whole < job.k).then_some(whole..job.k);
-    for depth in depth_blocks(whole.min(job.k), most, group.unwrap_or(MIN_GROUP)).chain(rest) {
+    let (Range { start, end }, unit) = (block.depth.clone(), group.unwrap_or(MIN_GROUP));
+    let whole = end.next_multiple_of(MIN_GROUP) / unit * unit;
+    let rest = (whole < end).then_some(whole..end);
+    for depth in depth_blocks(start..whole.min(end), most, unit).chain(rest) {
         let mut scratch = &mut *scratch;
         let padded = depth.len().next_multiple_of(MIN_GROUP);
         let span = group.map_or(padded, |group| group.min(padded));

@@ -13,6 +13,7 @@ mod weights;
 use std::ops::Range;
 
 use epilogue::Finisher;
+use plan::Method;
 pub use plan::{Traits, variants};
 pub(super) use weights::WeightsReader;
 
@@ -20,8 +21,8 @@ use super::Planner;
 use super::access::Reader;
 use super::queue::carve;
 use super::simd::V;
-use super::tile::{Grid, Target};
-use crate::codes::DType;
+use super::tile::{Grid, Target, Tile};
+use crate::codes::{DType, LONGEST_SUM, STRETCH};
 use crate::op::{Dims, Epilogue, Product, Rhs, Window};
 use crate::tensor::dims;
 
@@ -39,11 +40,12 @@ struct Job {
     b: Right,
 }
 
-/// One tile of one product of the batch.
+/// One tile of one product of the batch, over all of K or one stretch of it.
 struct Block {
     plane: usize,
     rows: Range<usize>,
     columns: Range<usize>,
+    depth: Range<usize>,
     /// The vectors of a row of sums, with room for the micro-kernels to overrun it.
     pitch: usize,
 }
@@ -60,17 +62,7 @@ pub(super) fn plan(planner: &mut Planner, op: &Product, target: Target) {
         let grid = Grid { extents, tile, first_column: columns.start, row_length: op.n() };
 
         planner.stages.push(grid.stage(target, move |tile, scratch| {
-            // An odd number of cache lines keeps the rows in different cache sets.
-            let pitch = tile.columns().len().next_multiple_of(32) / 4 + 4;
-            for plane in tile.planes() {
-                let block = &Block { plane, rows: tile.rows(), columns: tile.columns(), pitch };
-                let output = &mut finisher.output(&job, block, tile);
-                match &method {
-                    plan::Method::Gemv => gemv::multiply(&job, block, output, scratch),
-                    plan::Method::Float(blocking) => float::multiply(&job, blocking, block, output, scratch),
-                    plan::Method::Integer(dot) => integer::multiply(&job, *dot, block, output, scratch),
-                }
-            }
+            tile.planes().for_each(|plane| job.multiply(&method, &finisher, plane, tile, scratch));
         }));
     };
     match &op.b {
@@ -86,6 +78,27 @@ pub(super) fn plan(planner: &mut Planner, op: &Product, target: Target) {
 }
 
 impl Job {
+    /// Computes one plane of a tile.
+    fn multiply(&self, method: &Method, finisher: &Finisher, plane: usize, tile: &mut Tile, mut scratch: &mut [V]) {
+        // An odd number of cache lines keeps the rows in different cache sets.
+        let pitch = tile.columns().len().next_multiple_of(32) / 4 + 4;
+        let mut block = Block { plane, rows: tile.rows(), columns: tile.columns(), depth: 0..0, pitch };
+        let is_long = self.k > LONGEST_SUM && self.a.domain == DType::F32;
+        let (stretch, carried) = if is_long { (STRETCH, block.zeros(&mut scratch)) } else { (self.k, &mut [][..]) };
+        loop {
+            block.depth = block.depth.end..self.k.min(block.depth.end + stretch);
+            let output = &mut finisher.output(self, &block, tile, carried);
+            match method {
+                Method::Gemv => gemv::multiply(self, &block, output, scratch),
+                Method::Float(blocking) => float::multiply(self, blocking, &block, output, scratch),
+                Method::Integer(dot) => integer::multiply(self, *dot, &block, output, scratch),
+            }
+            if block.depth.end == self.k {
+                return;
+            }
+        }
+    }
+
     /// Where the block's first row of A starts.
     fn a_start(&self, block: &Block) -> usize {
         self.a.operand.locate(&self.batch, block.plane) + block.rows.start * self.a.operand.row_step()
@@ -106,7 +119,8 @@ impl Block {
     }
 }
 
-/// Cuts K into equal blocks of at most `most`, each a multiple of `unit`, so that the last is no sliver.
-fn depth_blocks(k: usize, most: usize, unit: usize) -> impl Iterator<Item = Range<usize>> {
-    super::access::pieces(0..k, k.div_ceil(k.div_ceil(most).max(1)).max(1).next_multiple_of(unit))
+/// Cuts part of K into equal blocks of at most `most`, each a multiple of `unit`, so that the last is no sliver.
+fn depth_blocks(depth: Range<usize>, most: usize, unit: usize) -> impl Iterator<Item = Range<usize>> {
+    let count = depth.len().div_ceil(most).max(1);
+    super::access::pieces(depth.clone(), depth.len().div_ceil(count).max(1).next_multiple_of(unit))
 }

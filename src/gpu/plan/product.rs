@@ -1,7 +1,7 @@
 //! Plans for products: the variant, by a model of its time, and whether to split K.
 
 use super::{Abilities, Binding, Dispatch, Planner, log2};
-use crate::codes::{DType, Function, MIN_GROUP, PANEL};
+use crate::codes::{DType, Function, LONGEST_SUM, MIN_GROUP, PANEL};
 use crate::gpu::abi::flag::product as flag;
 use crate::gpu::abi::word::product as word;
 use crate::gpu::abi::word::{COLUMNS, DEPTH, FIRST_COLUMN, ROW_LENGTH, ROWS, SPACING_SHIFT, SPAN, TEAM_SHIFT};
@@ -191,6 +191,7 @@ impl Part<'_> {
         let (variant, cut) = cuts.min_by(|a, b| a.1.time.total_cmp(&b.1.time)).expect("the modest tile always fits");
 
         let (mut dispatch, workgroups) = self.start(&cut, matches!(variant, Variant::Direct(_)));
+        dispatch.flags[flag::LONG_K] = (cut.span >> cut.shifts[0] > LONGEST_SUM).into();
         if let Variant::Tile(tile) = variant {
             dispatch.flags[flag::A_TRANSPOSED] = (op.m() > 1 && op.a.row_step() < op.a.step()).into();
             dispatch.flags[flag::RAGGED_K] = (!op.k.is_multiple_of(tile.depth)).into();

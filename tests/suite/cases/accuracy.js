@@ -17,10 +17,25 @@ const FUNCTIONS = {
   gelu: { exact: ACTIVATIONS.gelu, span: 12, unit: mixed, bound: 5e-7 },
   'gelu-tanh': { exact: ACTIVATIONS['gelu-tanh'], span: 12, unit: mixed, bound: 5e-7 },
 };
-/** The root mean square of the error, over that of the exact product, for activations close to a normal distribution. */
-const INT8_BOUND = 0.012;
+/**
+ * For activations close to a normal distribution, of which one in 32 may be an outlier that is so many times larger:
+ * the root mean square of the error, over that of the exact product of the other activations.
+ */
+const INT8_BOUNDS = { 1: 0.012, 10: 0.06, 100: 0.6 };
 
 const norm = (values) => Math.sqrt(values.reduce((sum, value) => sum + value * value, 0));
+const percent = (share) => `${(100 * share).toFixed(2)}%`;
+
+/** The error of a product with rounded activations, relative to all of the result and to the part that is no outlier's. */
+async function int8Error(t, m, weights, factor) {
+  const bell = () => t.random.real() + t.random.real() - t.random.real() - t.random.real();
+  const others = plain([m, 1024], 'f32', bell);
+  const a = plain(others.shape, 'f32', (i) => others.data[i] * (i % 32 === 5 ? factor : 1));
+  const wanted = reference.matmul(a, weights).data;
+  const { data } = await t.read(t.own(t.ctx.scope(() => t.call('matmul', a, weights, { compute: 'int8' }))));
+  const error = norm(wanted.map((value, i) => data[i] - value));
+  return { all: error / norm(wanted), others: error / norm(reference.matmul(others, weights).data) };
+}
 
 export default {
   async 'of the functions'(t) {
@@ -42,17 +57,16 @@ export default {
   },
 
   "of compute: 'int8'": eachVariant('integer', async (t) => {
-    let worst = 0;
-    for (const build of [QUANTIZED.q4, QUANTIZED.int8]) {
-      for (const m of [1, 32]) {
-        const a = plain([m, 1024], 'f32', () => t.random.real() + t.random.real() - t.random.real() - t.random.real());
-        const weights = build(t.random, 1024, 64);
-        const wanted = reference.matmul(a, weights).data;
-        const { data } = await t.read(t.own(t.ctx.scope(() => t.call('matmul', a, weights, { compute: 'int8' }))));
-        worst = Math.max(worst, norm(wanted.map((value, i) => data[i] - value)) / norm(wanted));
+    const lines = [];
+    for (const [factor, bound] of Object.entries(INT8_BOUNDS)) {
+      const errors = [];
+      for (const build of [QUANTIZED.q4, QUANTIZED.int8]) {
+        for (const m of [1, 32]) errors.push(await int8Error(t, m, build(t.random, 1024, 64), Number(factor)));
       }
+      const [ofOthers, ofAll] = ['others', 'all'].map((key) => Math.max(...errors.map((error) => error[key])));
+      lines.push(`outliers ×${factor}: ${percent(ofAll)} (${percent(ofOthers)})`);
+      t.ok(ofOthers <= bound, `with outliers ×${factor}, the error is ${ofOthers}; the bound is ${bound}`);
     }
-    t.notes.push(`${t.name}: ${(100 * worst).toFixed(2)}% of the result's root mean square`);
-    t.ok(worst <= INT8_BOUND, `the error is ${worst}; the bound is ${INT8_BOUND}`);
+    t.notes.push(`${t.name}, of the result (and of the other activations' part): ${lines.join(', ')}`);
   }),
 };

@@ -9,7 +9,7 @@ const GEOMETRIES = [
   { padding: 1 },
   { strides: 2, padding: 1 },
   { padding: [0, 2, 3, 1], strides: [1, 3] },
-  { dilations: 2, padding: 2 },
+  { dilations: 2, padding: [2, 3] },
   { dilations: [1, 3], strides: [2, 1], padding: [4, 0, 0, 5] },
 ];
 const WINDOWS = [

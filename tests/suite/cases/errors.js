@@ -77,7 +77,7 @@ export default {
     throws(INVALID, ['aZeroPoint', 'f32'], () => g.matmulInteger(a, b, { aZeroPoint: ones([2, 1]) }));
     throws(MISMATCH, ['bZeroPoint', '[4]'], () => g.matmulInteger(a, b, { bZeroPoint: ones([4], 'i8') }));
     throws(INVALID, ['bias', 'f32'], () => g.matmulInteger(a, b, { bias: ones([5]) }));
-    throws(INVALID, ['dtype', 'f16'], () => g.matmulInteger(a, b, { dtype: 'f16' }));
+    throws(INVALID, ['dtype', 'f16', 'cast'], () => g.matmulInteger(a, b, { dtype: 'f16' }));
     throws(INVALID, ['clamp', 9, 4], () => g.matmulInteger(a, b, { clamp: [9, 4] }));
     throws(INVALID, ['nearest'], () => requantized({ mode: 'nearest' }));
     throws(INVALID, ['scale'], () => requantized({ mode: 'float' }));
@@ -100,7 +100,7 @@ export default {
     throws(INVALID, ['groups', 0], () => g.conv2d(x, filter, { groups: 0 }));
     throws(INVALID, ['strides', 0], () => g.conv2d(x, filter, { strides: [1, 0] }));
     throws(INVALID, ['padding', -1], () => g.conv2d(x, filter, { padding: -1 }));
-    throws(INVALID, ['padding'], () => g.conv2d(x, filter, { padding: [1, 1] }));
+    throws(INVALID, ['padding', '[1,1,1]'], () => g.conv2d(x, filter, { padding: [1, 1, 1] }));
     throws(MISMATCH, ['bias', '[5]', 6], () => g.conv2d(x, filter, { bias: ones([5]) }));
     throws(INVALID, ['window'], () => g.maxPool2d(x, {}));
     throws(INVALID, ['window', 0], () => g.maxPool2d(x, { window: 0 }));
@@ -131,7 +131,7 @@ export default {
     throws(INVALID, ['cast', 'f32', 'i32'], () => g.add(x, whole));
     throws(INVALID, ['cast', 'u8', 'i8'], () => g.mul(ones([1], 'u8'), ones([1], 'i8')));
     throws(INVALID, [], () => g.add(1, 2));
-    throws(INVALID, [0.5, 'i32'], () => g.mul(whole, 0.5));
+    throws(INVALID, [0.5, 'i32', 'cast'], () => g.mul(whole, 0.5));
     throws(INVALID, [-1, 'u8'], () => g.add(-1, ones([1], 'u8')));
     for (const op of [
       'mean',
@@ -153,7 +153,7 @@ export default {
     for (const op of ['div', 'pow']) throws(INVALID, ['cast', 'i32'], () => g[op](whole, whole), op);
     throws(INVALID, ['f64'], () => g.cast(x, 'f64'));
     throws(INVALID, ['approximate', 'fast'], () => g.gelu(x, { approximate: 'fast' }));
-    throws(INVALID, ['dtype', 'i32'], () => g.quantize(x, { scale: 1, dtype: 'i32' }));
+    throws(INVALID, ['dtype', 'i32', 'cast'], () => g.quantize(x, { scale: 1, dtype: 'i32' }));
     throws(INVALID, ['scale'], () => g.quantize(x, { dtype: 'u8' }));
     throws(INVALID, ['f32'], () => g.dequantize(x, { scale: 1 }));
   }),
@@ -173,7 +173,11 @@ export default {
     throws(MISMATCH, ['[2,3]', '[2,4]'], () => g.concat([x, ones([2, 4])]));
     throws(INVALID, ['f32', 'i32'], () => g.concat([x, ones([2, 3], 'i32')]));
     for (const index of [2, -3, 0.5]) throws(INVALID, [index], () => g.gather(x, [0, index]));
-    throws(INVALID, ['f32'], () => g.gather(x, x));
+    throws(INVALID, ['indices[1]', 2], () => g.gather(x, Int32Array.of(0, 2)));
+    throws(INVALID, ['indices[0]', 2 ** 32 - 1], () => g.gather(x, Uint32Array.of(2 ** 32 - 1)));
+    throws(INVALID, ['indices', 'Float32Array'], () => g.gather(x, Float32Array.of(0)));
+    throws('too-large', ['shape', 256], () => g.reshape(x, Array(1e6).fill(1)));
+    throws(INVALID, ['f32', 'cast'], () => g.gather(x, x));
     throws(EITHER, [], () => g.gather(ones([0, 3]), ones([1], 'i32')));
   }),
 
@@ -217,6 +221,47 @@ export default {
     },
   ),
 
+  'a wrong name, of any type, gets the list of names': refusals((g, ones, throws, { ctx }) => {
+    const [x, bytes] = [ones([1, 1, 3, 3]), ones([3, 3], 'u8')];
+    for (const name of ['nothing', 7, null, 'x'.repeat(1000)]) {
+      const refused = (last, action) => throws(INVALID, [last], action, `${action} for ${String(name).slice(0, 9)}`);
+      refused('u8', () => g.cast(x, name));
+      refused('u8', () => ctx.full([1], 0, name));
+      refused('u8', () => ctx.tensor([1], [1], name));
+      refused('u8', () => g.quantize(x, { scale: 1, dtype: name }));
+      refused('f32', () => g.matmulInteger(bytes, bytes, { dtype: name }));
+      refused('tanh', () => g.matmul(x, x, { activation: name }));
+      refused('tanh', () => g.conv2d(x, x, { activation: name }));
+      refused('Q6_K', () => ctx.weights({ format: 'gguf', k: 1, n: 1, data: new Uint8Array(4), type: name }));
+    }
+    throws(INVALID, ['data[1]', 0.5, 'cast'], () => ctx.tensor([1, 0.5], [2], 'i32'));
+    throws(INVALID, ['value', 300, 'cast'], () => ctx.full([1], 300, 'u8'));
+  }),
+
+  'a getter that disposes of an operand': refusals((g, ones, throws, t) => {
+    /** Options whose `key`, once it is read, gives the id of `x` to another tensor. */
+    const treacherous = (x, key, value, rest = {}) =>
+      Object.defineProperty(rest, key, {
+        enumerable: true,
+        get() {
+          x.dispose();
+          ones(x.shape);
+          return value;
+        },
+      });
+    const calls = [
+      (x) => g.matmul(x, ones([2, 2]), treacherous(x, 'alpha', 1)),
+      (x) => g.matmul(ones([2, 2]), ones([2, 2]), treacherous(x, 'compute', 'f32', { bias: x })),
+      (x) => g.conv2d(x, ones([1, 1, 1, 1]), treacherous(x, 'groups', 1)),
+      (x) => g.concat([x, x], treacherous(x, 'axis', 0)),
+      (x) => g.gather(x, [0], treacherous(x, 'axis', 0)),
+      (x) => g.reshape(x, treacherous(x, 0, 4, [4])),
+      (x) => g.sum(x, { axis: treacherous(x, 0, 1, [1]) }),
+      (x) => g.topK(x, 1, treacherous(x, 'axis', 0)),
+    ];
+    for (const call of calls) throws('disposed', ['[1,1,2,2]'], () => call(t.ctx.full([1, 1, 2, 2], 1)), String(call));
+  }),
+
   'two contexts': refusals(async (g, ones, throws, t) => {
     const other = await t.newContext();
     const [x, foreign] = [ones([3, 3]), other.full([3, 3], 1)];
@@ -224,6 +269,7 @@ export default {
     throws(INVALID, ['context'], () => g.matmul(x, x, { bias: foreign }));
     throws(INVALID, ['context'], () => g.matmul(x, denseWeights(t, other)));
     throws(INVALID, ['context'], () => g.concat([x, foreign]));
+    throws(INVALID, ['context'], () => t.ctx.keep(foreign));
     t.equal(await g.sum(foreign).item(), 9, 'a sum in the other context');
   }),
 

@@ -1,7 +1,9 @@
 // Views, concat and gather.
 import { cycle, laidOut, LAYOUT_NAMES, TILE_EDGES } from '../inputs.js';
+import { reference } from '../reference/index.js';
 import { broadcastTo } from '../reference/layout.js';
 import { DTYPES, filled, range, vector } from '../reference/plain.js';
+import { QUANTIZED } from '../weights.js';
 
 /** One dtype of each width, or all. */
 const dtypesOf = (t) => t.byDepth(['f32', 'u8'], ['f32', 'f16', 'i8'], DTYPES);
@@ -113,6 +115,21 @@ export default {
     }
     t.agree('gather', t.random.reals([5, 3]), []);
     t.agree('gather', t.random.reals([500, 384]), t.random.integers([3, 70], 'u32', 0, 499));
+  },
+
+  async 'gather and embedding take typed arrays, such as topK reads back'(t) {
+    const [x, table] = [t.random.reals([5, 3]), QUANTIZED.q4(t.random, 32, 5)];
+    for (const Indices of [Int32Array, Uint32Array, Int16Array, Int8Array, Uint8Array, BigInt64Array]) {
+      const picks = Indices.from(['9', '4', '0', '4']).subarray(1);
+      t.gives(reference.gather(x, [4, 0, 4]), 'gather', x, picks);
+      t.gives(reference.embedding(table, [4, 0, 4]), 'embedding', table, picks);
+    }
+    // Indices are converted in pieces of 16,384.
+    const many = range(16385).map((i) => (i % 9) - 4);
+    t.gives(reference.gather(x, many), 'gather', x, Int32Array.from(many));
+    const values = vector([1, 7, 3]);
+    const [reading] = t.ctx.scope(() => [t.call('topK', values, 2).indices.data()]);
+    t.gives(vector([7, 3]), 'gather', values, await reading);
   },
 
   'gather clamps the indices in a tensor'(t) {

@@ -43,7 +43,7 @@ export default {
       return { outer, deep: [{ view: g.slice(temporary, { start: 1 }) }, 5, null], first: inner[0] };
     });
     t.equal(live(ctx), 4, 'tensors after the scope');
-    t.throws('disposed', [], () => g.neg(temporary));
+    t.throws('disposed', ['scope', 'keep()'], () => g.neg(temporary));
     t.equal(
       [await t.own(kept.deep[0].view).array(), await t.own(kept.first).array()],
       [[3], [-2, -3]],
@@ -60,6 +60,31 @@ export default {
       return Object.assign(node, { node });
     });
     t.equal(await t.own(loop.x).item(), 3, 'a tensor in an object that holds itself');
+  },
+
+  async 'keep takes a tensor out of every open scope'(t) {
+    const { ctx, g } = t;
+    let [kept, returned, freed] = [];
+    ctx.scope(() => {
+      const middle = ctx.tensor([3]);
+      ctx.scope(() => {
+        kept = [ctx.keep(g.neg(middle)), ctx.keep(ctx.keep(middle))];
+        returned = ctx.keep(g.abs(middle));
+        freed = ctx.tensor([4]);
+        freed.dispose();
+        return returned;
+      });
+    });
+    t.equal(live(ctx), 3, 'tensors after the scopes');
+    t.equal(await Promise.all([...kept, returned].map((x) => t.own(x).item())), [-3, 3, 3], 'what was kept');
+    t.ok(ctx.keep(returned) === returned, 'outside a scope, keep did not return its argument');
+    t.throws('disposed', [/was disposed$/], () => ctx.keep(freed));
+    t.throws('invalid-argument', ['tensor', 5], () => ctx.keep(5));
+    t.throws('invalid-argument', ['Weights'], () => ctx.keep(t.upload(QUANTIZED.q4(t.random, 32, 2))));
+  },
+
+  'a tensor shows its shape and dtype'(t) {
+    t.equal({ ...t.own(t.ctx.full([2, 3], 0, 'f16')) }, { shape: [2, 3], dtype: 'f16' }, 'its own properties');
   },
 
   async 'scope frees everything if its body throws or is asynchronous'(t) {

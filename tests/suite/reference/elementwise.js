@@ -63,7 +63,9 @@ function binary(real, error = oneRounding, integer = real) {
     const dtypes = [a.dtype, b.dtype].filter(Boolean);
     const dtype = dtypes.includes('f32') ? 'f32' : dtypes[0];
     const shape = broadcastShapes(a.shape ?? [], b.shape ?? []);
-    const [left, right] = [a, b].map((x) => spread(typeof x === 'number' ? STORE[dtype](x) : x, shape));
+    const [left, right] = [a, b].map((x) =>
+      spread(typeof x === 'number' ? STORE[isFloat(dtype) ? 'f32' : dtype](x) : x, shape),
+    );
     if (!isFloat(dtype)) return plain(shape, dtype, (i) => integer(left[i], right[i]));
     const data = left.map((value, i) => real(value, right[i]));
     return new Plain(shape, dtype, data, data.map(error));

@@ -91,7 +91,7 @@ const pair = (value) => (typeof value === 'number' ? [value, value] : value);
 
 /** Slides a window over images of `x`. For each output, `places` lists the pixels covered, with their taps. */
 function slide(x, window, { padding = 0, strides = 1, dilations = 1 }) {
-  const [top, bottom, left, right] = typeof padding === 'number' ? [padding, padding, padding, padding] : padding;
+  const [top, bottom, left, right] = padding.length === 4 ? padding : pair(padding).flatMap((both) => [both, both]);
   const [[, , height, width], [strideY, strideX], [gapY, gapX]] = [x.shape, pair(strides), pair(dilations)];
   const rows = Math.floor((height + top + bottom - gapY * (window[0] - 1) - 1) / strideY) + 1;
   const columns = Math.floor((width + left + right - gapX * (window[1] - 1) - 1) / strideX) + 1;

@@ -6,12 +6,19 @@
 //! Hearing back from a worker takes as long as a short operation does. So while the queue is short the last worker
 //! stands by, and a page that waits takes its place for as long as it finds tasks.
 
+#[cfg(feature = "threads")]
+mod worker;
+
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, fence};
 use std::sync::{Arc, OnceLock};
 use std::thread::Thread;
 
+#[cfg(feature = "threads")]
+pub use worker::Worker;
+
 use super::simd::V;
+use crate::heap;
 
 /// The scratch of one thread: 3 MiB.
 pub const SCRATCH_VECTORS: usize = 3 << 16;
@@ -41,6 +48,7 @@ struct Node {
 
 /// All orderings here are `SeqCst`: finishing publishes a stage's writes, and the waiter and the finisher each store
 /// one of these and then load the other.
+#[derive(Default)]
 struct Progress {
     finished: AtomicU64,
     /// The ticket at which the page wants to be told.
@@ -49,7 +57,11 @@ struct Progress {
     all_hands: AtomicU64,
     /// While this is set, workers leave the last task of a stage to the page, which so is seldom left waiting.
     page_helps: AtomicBool,
+    /// A size of the memory that covers every stage in the list, and the buffers that they use.
+    heap_pages: AtomicUsize,
     workers: OnceLock<Box<[OnceLock<Thread>]>>,
+    #[cfg(feature = "threads")]
+    stopping: AtomicBool,
 }
 
 impl Progress {
@@ -86,8 +98,8 @@ impl Node {
     }
 
     /// The stage after this one, once it may start.
-    fn successor(&self, progress: &Progress) -> Option<Arc<Self>> {
-        self.next.get().filter(|_| progress.finished.load(SeqCst) >= self.ticket).cloned()
+    fn successor(&self, progress: &Progress) -> Option<&Arc<Self>> {
+        self.next.get().filter(|_| progress.finished.load(SeqCst) >= self.ticket)
     }
 }
 
@@ -96,15 +108,24 @@ pub struct Queue {
     tail: Arc<Node>,
     /// The stage that the page is at.
     cursor: Arc<Node>,
+    /// The first stage that is not yet freed. Holding it leaves no worker with the last reference to a stage.
+    head: Arc<Node>,
     scratch: Vec<V>,
 }
 
 impl Default for Queue {
     fn default() -> Self {
-        let (finished, all_hands, page_helps, workers) = Default::default();
-        let progress = Arc::new(Progress { finished, awaited: u64::MAX.into(), all_hands, page_helps, workers });
+        let progress = Arc::new(Progress { awaited: u64::MAX.into(), ..Default::default() });
         let tail = Node::new(Stage { tasks: 0, run: Box::new(|_, _| {}) }, 0);
-        Self { progress, cursor: tail.clone(), tail, scratch: vec![V::ZERO; SCRATCH_VECTORS] }
+        Self { progress, cursor: tail.clone(), head: tail.clone(), tail, scratch: vec![V::ZERO; SCRATCH_VECTORS] }
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        // Left to itself, a long list would be dropped by recursion, and overflow the stack.
+        self.cursor = self.tail.clone();
+        self.free_passed_stages();
     }
 }
 
@@ -124,6 +145,7 @@ impl Queue {
         if !short {
             self.progress.all_hands.store(node.ticket, SeqCst);
         }
+        self.progress.heap_pages.store(heap::pages(), SeqCst);
         self.tail.next.get_or_init(|| node.clone());
         self.tail = node;
         fence(SeqCst);
@@ -131,10 +153,18 @@ impl Queue {
         self.catch_up();
     }
 
-    /// Lets go of the finished stages.
+    /// Moves past the finished stages.
     pub fn catch_up(&mut self) {
         while let Some(next) = self.cursor.successor(&self.progress) {
-            self.cursor = next;
+            self.cursor = next.clone();
+        }
+        self.free_passed_stages();
+    }
+
+    /// Frees the stages that every thread has left behind.
+    fn free_passed_stages(&mut self) {
+        while let (1, Some(next)) = (Arc::strong_count(&self.head), self.head.next.get()) {
+            self.head = next.clone();
         }
     }
 
@@ -147,6 +177,16 @@ impl Queue {
     pub fn step(&mut self) -> bool {
         self.catch_up();
         self.cursor.work(0, &mut self.scratch, &self.progress).is_some()
+    }
+
+    /// Runs the queue to its end, beside any workers. It gives up on a task that one of them takes too long over.
+    pub fn drain(&mut self) {
+        /// Some tens of milliseconds. The page may not sleep, and a worker that has died never finishes.
+        const POLLS: u32 = 1 << 24;
+        let mut polls = POLLS;
+        while self.finished() < self.queued() && polls > 0 {
+            polls = if self.step() { POLLS } else { polls - 1 };
+        }
     }
 
     /// Runs a task in the place of the worker that stands by, if one does and the page is `willing`. If it runs none,
@@ -168,45 +208,5 @@ impl Queue {
     /// Asks the workers to call their `notify` once `ticket` has finished. Check [`Self::finished`] afterwards.
     pub fn notify_at(&self, ticket: u64) {
         self.progress.awaited.store(ticket, SeqCst);
-    }
-
-    /// Hands the queue, which must be idle, to the threads of rayon's pool.
-    #[cfg(feature = "threads")]
-    pub fn start_workers(&mut self, threads: usize, notify: fn()) {
-        self.progress.workers.get_or_init(|| (0..threads).map(|_| OnceLock::new()).collect());
-        // Each worker takes its own start, so that nothing holds on to the head of the list.
-        for index in 0..threads {
-            let (node, progress) = (self.tail.clone(), self.progress.clone());
-            let scratch = vec![V::ZERO; SCRATCH_VECTORS];
-            rayon::spawn(move || serve(node, &progress, index, scratch, notify));
-        }
-    }
-}
-
-#[cfg(feature = "threads")]
-fn serve(mut node: Arc<Node>, progress: &Progress, index: usize, mut scratch: Vec<V>, notify: fn()) -> ! {
-    /// Waking a sleeper takes as long as a small stage does, so poll for about 100 µs first.
-    const POLLS: u32 = 50_000;
-    let workers = progress.workers.get().expect("set before the workers start");
-    workers[index].get_or_init(std::thread::current);
-    let mut polls = POLLS;
-    loop {
-        let on_duty = index + 1 < workers.len() || node.ticket <= progress.all_hands.load(SeqCst);
-        let leave = if on_duty { progress.page_helps.load(SeqCst).into() } else { node.stage.tasks };
-        if let Some(last) = node.work(leave, &mut scratch, progress) {
-            polls = POLLS;
-            if last && progress.awaited.load(SeqCst) <= node.ticket {
-                progress.awaited.store(u64::MAX, SeqCst);
-                notify();
-                // The page needs a core to answer on.
-                polls *= u32::from(node.ticket > progress.all_hands.load(SeqCst));
-            }
-        } else if let Some(next) = node.successor(progress) {
-            (node, polls) = (next, POLLS);
-        } else if polls > 0 && on_duty {
-            polls -= 1;
-        } else {
-            std::thread::park();
-        }
     }
 }

@@ -1,13 +1,10 @@
-// The WebGPU back end: finds an adapter, and does the asynchronous half of the work, which is waiting and reading.
+// The asynchronous half of the WebGPU back end's work, which is waiting and reading.
 import type * as Gpu from '#types/gpu';
-import { load, locate } from './assets.js';
-import { invalid, tagOf } from './check.js';
-import { WebGemmError } from './error.js';
-import { reasonOf, within } from './platform.js';
-import { error, Runtime } from './runtime.js';
+import { invalid, tagOf } from '../check.js';
+import { WebGemmError } from '../error.js';
+import { reasonOf, within } from '../platform.js';
+import { error, Runtime } from '../runtime.js';
 
-/** How long the browser has to answer a request, when wasm could be used instead and when it could not. */
-const DEADLINE_MS = { optional: 2000, required: 60_000 };
 /** Firefox looks for finished work every 100 ms, or when something is submitted. */
 const POLL_MS = 2;
 /** Reads up to this size reuse their staging buffers, of which this many are kept. */
@@ -15,13 +12,6 @@ const STAGING = { maxBytes: 4 << 20, count: 8 };
 /** GPUBufferUsage, which is not a global everywhere. */
 const USAGE = { mapRead: 1, copySrc: 4, copyDst: 8, storage: 128 };
 const MAP_MODE_READ = 1;
-
-interface Options {
-  required: boolean;
-  powerPreference?: GPUPowerPreference;
-  baseline: boolean;
-  assets?: URL;
-}
 
 const wholeWords = (bytes: number): number => Math.ceil(bytes / 4) * 4;
 
@@ -37,10 +27,10 @@ export class WebGpuRuntime extends Runtime<typeof Gpu> {
   #poll: ReturnType<typeof setInterval> | undefined;
   #watching = false;
 
-  constructor(adapter: string, baseline: boolean) {
+  constructor(adapter: string, identity: string) {
     super();
     this.info = { adapter };
-    this.identity = `webgpu ${adapter}${baseline ? ' baseline' : ''}`;
+    this.identity = identity;
   }
 
   /** What the Rust side imports. */
@@ -166,7 +156,7 @@ export class WebGpuRuntime extends Runtime<typeof Gpu> {
     );
   }
 
-  protected override releaseIdle(): void {
+  override releaseIdle(): void {
     super.releaseIdle();
     for (const buffer of this.#staging.splice(0)) buffer.destroy();
   }
@@ -176,48 +166,4 @@ export class WebGpuRuntime extends Runtime<typeof Gpu> {
     this.#staging = [];
     this.device.destroy();
   }
-}
-
-export async function openWebGpu(
-  { required, powerPreference, baseline, assets }: Options,
-  notes: string[],
-): Promise<Runtime> {
-  const gpu = (globalThis.navigator as Partial<Navigator> | undefined)?.gpu;
-  if (!gpu) throw new Error('there is no navigator.gpu');
-  const deadline = required ? DEADLINE_MS.required : DEADLINE_MS.optional;
-  // This adapter only decides whether the module is worth fetching. wgpu asks for its own.
-  const adapter = await within(deadline, 'requestAdapter', gpu.requestAdapter({ powerPreference }));
-  if (!adapter) throw new Error('the browser offers no adapter');
-  const { vendor, architecture, description, isFallbackAdapter, subgroupMinSize } = adapter.info;
-  const name = [vendor, architecture, description].filter(Boolean).join(' ') || 'unknown';
-  if (isFallbackAdapter || /swiftshader|llvmpipe|lavapipe|basic render/i.test(name)) {
-    if (!required) throw new Error(`the only adapter (${name}) runs in software, which is slower than wasm`);
-    notes.push("The adapter runs in software. backend: 'wasm' is faster here.");
-  }
-  const subgroups = adapter.features.has('subgroups');
-  if (!subgroups && !baseline)
-    notes.push('The adapter has no subgroups, so reductions use shared memory. Chrome 134 has them on most GPUs.');
-
-  const [module, bind] = await load(locate('webgpu.wasm', assets), import('#glue/gpu'));
-  const runtime = new WebGpuRuntime(name, baseline);
-  const core = bind(runtime.host);
-  const { memory } = await core.default({ module_or_path: module });
-  const { maxBufferSize, maxStorageBufferBindingSize, maxComputeWorkgroupStorageSize } = adapter.limits;
-  const opening = core.open(
-    powerPreference,
-    vendor,
-    baseline ? undefined : Math.min(maxBufferSize, maxStorageBufferBindingSize),
-    baseline ? undefined : maxComputeWorkgroupStorageSize,
-    subgroups && !baseline ? (subgroupMinSize ?? 4) : 0,
-    !baseline && Boolean(gpu.wgslLanguageFeatures?.has('packed_4x8_integer_dot_product')),
-  ) as Promise<GPUDevice>;
-  const device = await within(deadline, 'requestDevice', opening).catch((cause: unknown) => {
-    opening.then(
-      (late) => late.destroy(),
-      () => {},
-    );
-    throw cause;
-  });
-  runtime.start(core, memory, device);
-  return runtime;
 }

@@ -1,0 +1,83 @@
+// Opens the wasm back end, with the fastest module that works here.
+import bindSingle from '#glue/cpu';
+import bindThreaded from '#glue/threads';
+import { compile, loadFailure, locate } from '../assets.js';
+import { WebGemmError } from '../error.js';
+import { builtin, reasonOf } from '../platform.js';
+import { error, type Runtime } from '../runtime.js';
+import { retire, type SharedMemory, sharedMemory, takeSpare } from './memory.js';
+import { type Instance, WasmRuntime } from './runtime.js';
+import { pickSimd, type Simd } from './simd.js';
+import { Workers } from './workers.js';
+
+const DEFAULT_MAX_THREADS = 8;
+
+async function instantiate(url: URL, shared?: WebAssembly.Memory): Promise<Instance> {
+  const core = (shared ? bindThreaded : bindSingle)({ error }) as Instance['core'];
+  const { memory } = await core.default({ module_or_path: await compile(url), memory: shared });
+  return { core, memory };
+}
+
+function openingFailure(url: URL, cause: unknown): WebGemmError {
+  if (!(cause instanceof RangeError)) return loadFailure(url, cause);
+  return new WebGemmError('out-of-memory', `there is no room for a context: ${cause.message}`, { cause });
+}
+
+async function openSingle(simd: Simd, assets: URL | undefined): Promise<Runtime> {
+  const url = locate(`${simd}.wasm`, assets);
+  try {
+    return new WasmRuntime(await instantiate(url), simd);
+  } catch (cause) {
+    throw openingFailure(url, cause);
+  }
+}
+
+/** A runtime with workers, or why they did not start. */
+async function openThreaded(
+  simd: Exclude<Simd, 'none'>,
+  assets: URL | undefined,
+  threads: number,
+  { memory, maximumMib }: SharedMemory,
+): Promise<Runtime | string> {
+  const url = locate(`${simd}-threads.wasm`, assets);
+  const kind = `${url} ${maximumMib}`;
+  // The workers' script loads while the module does.
+  const workers = new Workers(locate('worker.js', assets), threads);
+  let runtime: WasmRuntime | undefined;
+  try {
+    const instance = (await takeSpare(kind)) ?? (await instantiate(url, memory));
+    runtime = new WasmRuntime(instance, simd);
+    await runtime.useWorkers(workers, await compile(url), () => retire(kind, instance, workers));
+    return runtime;
+  } catch (cause) {
+    workers.terminate();
+    if (!runtime) throw openingFailure(url, cause);
+    // A worker that is stopped while it starts may hold a lock of this instance, so that is given up too.
+    runtime.dispose();
+    return `its workers did not start from ${workers.url}: ${reasonOf(cause)}`;
+  }
+}
+
+export async function openWasm(
+  options: { threads?: number; simd?: Simd; assets?: URL },
+  notes: string[],
+): Promise<Runtime> {
+  if (typeof WebAssembly === 'undefined') {
+    throw new WebGemmError('unavailable', 'this engine has WebAssembly turned off');
+  }
+  const simd = pickSimd(options.simd ?? 'relaxed', notes);
+  const cores = globalThis.navigator?.hardwareConcurrency ?? builtin?.('node:os').availableParallelism() ?? 1;
+  const threads = options.threads ?? Math.min(cores, DEFAULT_MAX_THREADS);
+
+  const tryThreads = (): Promise<Runtime | string> | string => {
+    if (simd === 'none') return 'the scalar module has no threads. They need wasm SIMD';
+    const shared = sharedMemory(notes);
+    return typeof shared === 'string' ? shared : openThreaded(simd, options.assets, threads, shared);
+  };
+  if (threads > 1) {
+    const outcome = await tryThreads();
+    if (typeof outcome !== 'string') return outcome;
+    notes.push(`One thread is used instead of ${threads}, since ${outcome}.`);
+  }
+  return openSingle(simd, options.assets);
+}

@@ -1,0 +1,117 @@
+// The wasm heap: a full one refuses work and spares the context, and it stays near the size of what is live.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { inNode } from './hosts.js';
+
+const MIB = 2 ** 20;
+/** Makes every wasm memory end at 256 MiB. */
+const SMALL_MEMORY = ['--wasm-max-mem-pages=4096'];
+
+/** For each kind of call: fills the memory but for `gap` bytes, and then makes the call until it is refused. */
+async function crowd(g, { threads, gap }) {
+  const ctx = await g.createContext({ backend: 'wasm', threads });
+  const small = ctx.tensor([1, 2, 3]);
+  const table = ctx.weights({ format: 'dense', layout: 'kn', k: 2, n: 3, data: new Float32Array(6) });
+  const [million, column, parts] = [Array(1e6).fill(0), new Float32Array(2 ** 20), Array(50_000).fill(small)];
+  const calls = {
+    gather: () => [g.gather(small, million)],
+    embedding: () => [g.embedding(table, million)],
+    concat: () => [g.concat(parts)],
+    weights: () => [ctx.weights({ format: 'dense', layout: 'kn', k: column.length, n: 1, data: column })],
+    uploads: () => [ctx.tensor([1])],
+    results: () => Object.values(g.topK(small, 1)),
+    views: () => [g.reshape(small, [3, 1])],
+  };
+  const held = [];
+  const refusalOf = (call) =>
+    g.outcome(() => {
+      for (;;) held.push(...call());
+    });
+  const found = {};
+  for (const [name, call] of Object.entries(calls)) {
+    const spare = ctx.tensor(new Uint8Array(gap));
+    await refusalOf(() => [ctx.tensor(column)]);
+    spare.dispose();
+    const [refusal, read] = [await refusalOf(call), await small.array()];
+    for (const one of held.splice(0)) one.dispose();
+    await ctx.sync();
+    found[name] = { refusal, read, right: await g.computes(ctx) };
+  }
+  return found;
+}
+
+for (const [threads, gap] of [
+  [1, 0],
+  [2, 0],
+  [1, 40 * MIB],
+  [2, 100 * MIB],
+]) {
+  test(`a full heap refuses every call and spares the context, with threads: ${threads} and ${gap} bytes free`, async () => {
+    const found = await inNode(crowd, { argument: { threads, gap }, flags: SMALL_MEMORY });
+    for (const [name, { refusal, read, right }] of Object.entries(found)) {
+      assert.match(refusal, /^out-of-memory: /, name);
+      assert.deepEqual([read, right], [[1, 2, 3], true], name);
+    }
+  });
+}
+
+for (const threads of [1, 2]) {
+  test(`loops that never wait reuse their memory, with threads: ${threads}`, async () => {
+    const found = await inNode(
+      async ({ createContext, sum, internals }, options) => {
+        const ctx = await createContext(options);
+        const data = new Float32Array(2 ** 22).fill(1);
+        const sizes = Array.from({ length: 100 }, (_, i) => (i + 1) * 40_000);
+        const sums = [
+          ...sizes.map(() => ctx.scope(() => sum(ctx.tensor(data)))),
+          ...sizes.map((size) => ctx.scope(() => sum(ctx.tensor(data.subarray(0, size))))),
+          ...sizes.map((size) => ctx.scope(() => sum(ctx.full([size], 1)))),
+        ];
+        const expected = [...sizes.map(() => data.length), ...sizes, ...sizes];
+        const totals = await Promise.all(sums.map((total) => total.item()));
+        return { right: totals.every((total, i) => total === expected[i]), heap: internals(ctx).heapBytes() };
+      },
+      { argument: { backend: 'wasm', threads } },
+    );
+    assert.ok(found.right);
+    assert.ok(found.heap < 128 * MIB, `the heap has ${found.heap} bytes`);
+  });
+
+  test(`uploads behind long work are refused early, naming sync(), with threads: ${threads}`, async () => {
+    const { refusal, heap, again } = await inNode(
+      async ({ createContext, square, internals, outcome }, options) => {
+        const ctx = await createContext(options);
+        const data = new Float32Array(2 ** 22);
+        for (let i = 0; i < 4; i++) square(ctx, 2048).dispose();
+        const upload = () => ctx.tensor(data).dispose();
+        const stopped = await outcome(() => {
+          for (let round = 0; round < 200; round++) upload();
+        });
+        await ctx.sync();
+        return { refusal: stopped, heap: internals(ctx).heapBytes(), again: await outcome(upload) };
+      },
+      { argument: { backend: 'wasm', threads } },
+    );
+    assert.match(refusal, /^out-of-memory: the backlog is full.*sync\(\)/);
+    assert.ok(heap < 400 * MIB, `the heap has ${heap} bytes`);
+    assert.equal(again, 'fulfilled');
+  });
+
+  test(`switching models stays near one model's memory, with threads: ${threads}`, async () => {
+    const { first, most, right } = await inNode(
+      async ({ createContext, sum }, options) => {
+        const [sizes, totals] = [[], []];
+        for (let model = 1; model <= 8; model++) {
+          const ctx = await createContext(options);
+          totals.push((await sum(ctx.full([100 << 20], model % 3, 'i32')).item()) === (model % 3) * (100 << 20));
+          sizes.push(process.memoryUsage.rss());
+          ctx.dispose();
+        }
+        return { first: sizes[0], most: Math.max(...sizes), right: totals.every(Boolean) };
+      },
+      { argument: { backend: 'wasm', threads } },
+    );
+    assert.ok(right);
+    assert.ok(most < first + 100 * MIB, `the process grew from ${first} to ${most} bytes`);
+  });
+}
