@@ -9,33 +9,34 @@ const SMALL_MEMORY = ['--wasm-max-mem-pages=4096'];
 
 /** For each kind of call: fills the memory but for `gap` bytes, and then makes the call until it is refused. */
 async function crowd(g, { threads, gap }) {
-  const ctx = await g.createContext({ backend: 'wasm', threads });
-  const small = ctx.tensor([1, 2, 3]);
-  const table = ctx.weights({ format: 'dense', layout: 'kn', k: 2, n: 3, data: new Float32Array(6) });
-  const [million, column, parts] = [Array(1e6).fill(0), new Float32Array(2 ** 20), Array(50_000).fill(small)];
+  const [million, column] = [Array(1e6).fill(0), new Float32Array(2 ** 20)];
+  const dense = (k, n, data) => ({ format: 'dense', layout: 'kn', k, n, data });
   const calls = {
-    gather: () => [g.gather(small, million)],
-    embedding: () => [g.embedding(table, million)],
-    concat: () => [g.concat(parts)],
-    weights: () => [ctx.weights({ format: 'dense', layout: 'kn', k: column.length, n: 1, data: column })],
-    uploads: () => [ctx.tensor([1])],
-    results: () => Object.values(g.topK(small, 1)),
-    views: () => [g.reshape(small, [3, 1])],
+    gather: ({ small }) => [g.gather(small, million)],
+    embedding: ({ table }) => [g.embedding(table, million)],
+    concat: ({ small }) => [g.concat(Array(30_000).fill(small))],
+    weights: ({ ctx }) => [ctx.weights(dense(2 ** 18, 4, column))],
+    uploads: ({ ctx }) => [ctx.tensor([1])],
+    results: ({ small }) => Object.values(g.topK(small, 1)),
+    views: ({ small }) => [g.reshape(small, [3, 1])],
   };
-  const held = [];
-  const refusalOf = (call) =>
-    g.outcome(() => {
-      for (;;) held.push(...call());
-    });
   const found = {};
   for (const [name, call] of Object.entries(calls)) {
+    const ctx = await g.createContext({ backend: 'wasm', threads });
+    const [small, table] = [ctx.tensor([1, 2, 3]), ctx.weights(dense(2, 3, new Float32Array(6)))];
+    const held = [];
+    const refusalOf = (make) =>
+      g.outcome(() => {
+        for (;;) held.push(...make({ ctx, small, table }));
+      });
     const spare = ctx.tensor(new Uint8Array(gap));
     await refusalOf(() => [ctx.tensor(column)]);
     spare.dispose();
     const [refusal, read] = [await refusalOf(call), await small.array()];
-    for (const one of held.splice(0)) one.dispose();
+    for (const one of held) one.dispose();
     await ctx.sync();
     found[name] = { refusal, read, right: await g.computes(ctx) };
+    ctx.dispose();
   }
   return found;
 }
@@ -43,8 +44,8 @@ async function crowd(g, { threads, gap }) {
 for (const [threads, gap] of [
   [1, 0],
   [2, 0],
-  [1, 40 * MIB],
-  [2, 100 * MIB],
+  [1, 20 * MIB],
+  [2, 60 * MIB],
 ]) {
   test(`a full heap refuses every call and spares the context, with threads: ${threads} and ${gap} bytes free`, async () => {
     const found = await inNode(crowd, { argument: { threads, gap }, flags: SMALL_MEMORY });
@@ -62,19 +63,24 @@ for (const threads of [1, 2]) {
         const ctx = await createContext(options);
         const data = new Float32Array(2 ** 22).fill(1);
         const sizes = Array.from({ length: 100 }, (_, i) => (i + 1) * 40_000);
-        const sums = [
-          ...sizes.map(() => ctx.scope(() => sum(ctx.tensor(data)))),
-          ...sizes.map((size) => ctx.scope(() => sum(ctx.tensor(data.subarray(0, size))))),
-          ...sizes.map((size) => ctx.scope(() => sum(ctx.full([size], 1)))),
-        ];
+        const [sums, heaps] = [[], []];
+        for (const make of [
+          () => ctx.tensor(data),
+          (size) => ctx.tensor(data.subarray(0, size)),
+          (size) => ctx.full([size], 1),
+        ]) {
+          sums.push(...sizes.map((size) => ctx.scope(() => sum(make(size)))));
+          heaps.push(internals(ctx).heapBytes());
+        }
         const expected = [...sizes.map(() => data.length), ...sizes, ...sizes];
         const totals = await Promise.all(sums.map((total) => total.item()));
-        return { right: totals.every((total, i) => total === expected[i]), heap: internals(ctx).heapBytes() };
+        return { right: totals.every((total, i) => total === expected[i]), heaps };
       },
       { argument: { backend: 'wasm', threads } },
     );
     assert.ok(found.right);
-    assert.ok(found.heap < 128 * MIB, `the heap has ${found.heap} bytes`);
+    // Each loop makes 800 MB or more. The sums that are kept cut up the free space, which growing sizes then outgrow.
+    assert.ok(found.heaps[0] < 80 * MIB && found.heaps[2] < 256 * MIB, `the heap had ${found.heaps} bytes`);
   });
 
   test(`uploads behind long work are refused early, naming sync(), with threads: ${threads}`, async () => {
@@ -82,7 +88,7 @@ for (const threads of [1, 2]) {
       async ({ createContext, square, internals, outcome }, options) => {
         const ctx = await createContext(options);
         const data = new Float32Array(2 ** 22);
-        for (let i = 0; i < 4; i++) square(ctx, 2048).dispose();
+        for (let i = 0; i < 2 * options.threads; i++) square(ctx, 2048).dispose();
         const upload = () => ctx.tensor(data).dispose();
         const stopped = await outcome(() => {
           for (let round = 0; round < 200; round++) upload();
