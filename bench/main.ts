@@ -36,7 +36,8 @@ async function measure(threads?: number): Promise<Run> {
 }
 
 async function showRows() {
-  if (plan.rows.some(({ op }) => op === 'minilm')) await writeModelFiles(folder, Boolean(options.randomWeights));
+  if (plan.rows.some(({ op }) => op === 'minilm'))
+    await writeModelFiles(folder, options.backend, Boolean(options.randomWeights));
   const runs: Run[] = [];
   for (const threads of threadCounts) {
     const run = await measure(threads);

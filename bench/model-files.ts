@@ -1,13 +1,15 @@
-// Writes the three files of MiniLM that the libraries load: with the published weights, or with seeded random ones.
+// Writes the files of MiniLM that the libraries load: with the published weights, or with seeded random ones.
 import { existsSync } from 'node:fs';
 import { copyFile, mkdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import proto, { type onnx as Onnx } from 'onnx-proto';
 import type { Parameter } from '../examples/safetensors.ts';
 import { MODEL_CACHE, modelFile } from '../scripts/models.ts';
-import type { ModelFile } from './libraries/library.ts';
+import type { Backend, ModelFile } from './libraries/library.ts';
+import { withMatMulNBits } from './nbits-model.ts';
 import { transposed } from './operands.ts';
 import { seededRandom } from './random.ts';
+import { EMBEDDING_WIDTH } from './workloads.ts';
 
 const { ModelProto, TensorProto } = proto.onnx;
 
@@ -19,7 +21,7 @@ const writeGraph = (file: string, model: Onnx.IModelProto) => writeFile(file, Mo
 const published = async (name: string) => readGraph(await modelFile('Xenova/all-MiniLM-L6-v2', `onnx/${name}`));
 const initializers = (model: Onnx.IModelProto) => model.graph!.initializer!;
 
-export async function writeModelFiles(folder: string, randomWeights: boolean): Promise<void> {
+export async function writeModelFiles(folder: string, backend: Backend, randomWeights: boolean): Promise<void> {
   const path = (file: ModelFile) => join(folder, file);
   const source = randomWeights ? stripped : published;
   const [float, quantized] = [await source('model.onnx'), await source('model_quantized.onnx')];
@@ -31,7 +33,11 @@ export async function writeModelFiles(folder: string, randomWeights: boolean): P
     await copyFile(safetensors, path('minilm.safetensors'));
   }
   await writeGraph(path('minilm.onnx'), withPooling(float));
-  await writeGraph(path('minilm-8bit.onnx'), withPooling(quantized));
+  if (backend === 'wasm') return writeGraph(path('minilm-8bit.onnx'), withPooling(quantized));
+  // onnxruntime-web has no GPU kernel for the published 8-bit graph's MatMulInteger.
+  for (const activations of ['int8', 'f32'] as const) {
+    await writeGraph(path(`minilm-nbits-${activations}.onnx`), withMatMulNBits(float, quantized, activations));
+  }
 }
 
 /** Reads those files back. Each is large enough for Node to give it a buffer of its own. */
@@ -39,14 +45,22 @@ export function modelReader(folder: string) {
   return async (file: ModelFile): Promise<ArrayBuffer> => (await readFile(join(folder, file))).buffer;
 }
 
-/** Ends the graph with the mean over tokens, so that the peer reads no more back from a GPU than webgemm does. */
+/**
+ * Ends the graph with the mean over tokens, so that the peer reads no more back from a GPU than webgemm does. Its
+ * inputs become int32, since the peer prepares an int64 mask on the CPU.
+ */
 function withPooling(model: Onnx.ModelProto): Onnx.ModelProto {
   const graph = model.graph!;
-  const elemType = TensorProto.DataType.FLOAT;
-  const shape = { dim: [{ dimParam: 'batch_size' }, { dimValue: 1 }, { dimParam: 'sequence_length' }] };
-  graph.input!.push({ name: 'share_of_mean', type: { tensorType: { elemType, shape } } });
-  graph.node!.push({ opType: 'MatMul', input: ['share_of_mean', 'last_hidden_state'], output: ['embedding'] });
-  graph.output = [{ name: 'embedding', type: { tensorType: { elemType } } }];
+  const rows = (name: string, length: Onnx.TensorShapeProto.IDimension) => {
+    const shape = { dim: [{ dimParam: 'batch_size' }, { dimValue: 1 }, length] };
+    return { name, type: { tensorType: { elemType: TensorProto.DataType.FLOAT, shape } } };
+  };
+  for (const input of graph.input!) input.type!.tensorType!.elemType = TensorProto.DataType.INT32;
+  // The types noted for inner values no longer hold.
+  graph.valueInfo = [];
+  graph.input!.push(rows('share_of_mean', { dimParam: 'sequence_length' }));
+  graph.node!.push({ opType: 'MatMul', input: ['share_of_mean', 'last_hidden_state'], output: ['y'] });
+  graph.output = [rows('y', { dimValue: EMBEDDING_WIDTH })];
   return model;
 }
 

@@ -1,4 +1,5 @@
 // Drives one library through rows. Arguments and results are plain JSON, so a runner may live in another process.
+import { countTraffic, type GpuTraffic } from './gpu-traffic.ts';
 import { openLibrary, type Backend, type Environment, type Job } from './libraries/library.ts';
 import type { Library, LibraryName } from './libraries/library.ts';
 import { makeOperands } from './operands.ts';
@@ -7,12 +8,14 @@ import { clock, longestStall, warmUp, type Effort } from './timing.ts';
 import { copiesOf, outputSize, type Workload } from './workloads.ts';
 
 /** The part of a runner that `compare` uses. */
-export type Contender = Pick<Runner, 'load' | 'warmUp' | 'time' | 'unload'>;
+export type Contender = Pick<Runner, 'settings' | 'load' | 'warmUp' | 'traffic' | 'time' | 'unload'>;
+
+const keyOf = ({ id, setting }: Workload) => `${id}, ${setting}`;
 
 export class Runner {
   readonly library: Library;
   readonly #backend: Backend;
-  /** The loaded rows by id, each with a job for every copy of its weights. */
+  /** The loaded rows, each with a job for every copy of its weights. */
   readonly #loaded = new Map<string, { jobs: Job[]; turn: number }>();
   #warmed = false;
 
@@ -25,11 +28,15 @@ export class Runner {
     this.#backend = backend;
   }
 
+  async settings(w: Workload): Promise<string[]> {
+    return this.library.settings?.(w) ?? [];
+  }
+
   /** Makes the row resident and runs it once. Gives its outputs at `sampleIndices`, or null if the library lacks it. */
   async load(w: Workload): Promise<number[] | null> {
     const operands = makeOperands(w);
     const jobs: Job[] = [];
-    this.#loaded.set(w.id, { jobs, turn: 0 });
+    this.#loaded.set(keyOf(w), { jobs, turn: 0 });
     let outputs: ArrayLike<number | bigint> = [];
     while (jobs.length < copiesOf(w)) {
       const job = await this.library.prepare(w, operands);
@@ -49,9 +56,14 @@ export class Runner {
     return warmUp((calls) => this.time(w, calls), { ...effort, warmUpMs });
   }
 
+  /** On a GPU: what one call asks of it. */
+  async traffic(w: Workload): Promise<GpuTraffic | undefined> {
+    return this.#backend === 'webgpu' ? countTraffic(() => this.time(w, 1)) : undefined;
+  }
+
   /** The milliseconds of one call in a batch. On wasm each call is waited for; on a GPU, the batch as a whole. */
   async time(w: Workload, calls: number): Promise<number> {
-    const row = this.#loaded.get(w.id)!;
+    const row = this.#loaded.get(keyOf(w))!;
     const waitForEach = this.#backend === 'wasm' && w.timing !== 'host';
     const issuing = await clock(async () => {
       for (let call = 0; call < calls; call++) {
@@ -70,8 +82,8 @@ export class Runner {
   }
 
   async unload(w: Workload): Promise<void> {
-    const jobs = this.#loaded.get(w.id)?.jobs ?? [];
-    this.#loaded.delete(w.id);
+    const jobs = this.#loaded.get(keyOf(w))?.jobs ?? [];
+    this.#loaded.delete(keyOf(w));
     for (const job of jobs) await job.dispose();
   }
 }

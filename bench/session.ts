@@ -1,10 +1,11 @@
 // One run on one host: the rows in order, and then the measurements that need a fresh page or process.
 import { compare, failureOf, type Outcome, type Row } from './compare.ts';
+import { placement } from './entry.ts';
 import type { Host, Remote } from './hosts/service.ts';
 import type { Environment, LibraryName } from './libraries/library.ts';
 import { bestOf } from './machine/limits.ts';
 import { check, expectedSamples } from './reference.ts';
-import type { Footprint, MachineLimits, Run } from './summary.ts';
+import { rowFailures, type Footprint, type MachineLimits, type Run } from './summary.ts';
 import { typical, type Effort } from './timing.ts';
 import { gemvBytes, LONG_PRODUCT, WORKLOADS, type Workload } from './workloads.ts';
 
@@ -68,7 +69,7 @@ export class Session {
     if (tune && closed.includes('webgemm')) await this.#open.webgemm!.tune();
     const row = await compare(w, this.#open, this.#plan);
     // A library that failed may be in any state, so it starts anew for the next row.
-    for (const name of libraries) if ('failure' in (row.outcomes[name] ?? {})) await this.#close(name);
+    for (const { library } of rowFailures(row)) await this.#close(library);
     return row;
   }
 
@@ -98,7 +99,8 @@ export class Session {
         outcomes[name] = await this.#fresh(async (remote) => {
           const { ms, outputs } = await remote.coldStart(name, w);
           const samples = [...before.samples, ms];
-          return { ms: typical(samples), samples, error: check(w, outputs ?? [], expected) };
+          const error = check(w, outputs ?? [], expected);
+          return { ms: typical(samples), samples, error, ...placement(w, await remote.traffic(w)) };
         }).catch(failureOf);
       }
     }
@@ -124,7 +126,8 @@ export class Session {
         reservedBytes = (await remote.reservedBytes()) ?? 0;
         await remote.unload(w);
       };
-      const webgemm = { load: remote.load, warmUp: remote.warmUp, time: remote.time, unload };
+      const { settings, load, warmUp, traffic, time } = remote;
+      const webgemm = { settings, load, warmUp, traffic, time, unload };
       const { outcomes } = await compare(w, { webgemm }, { effort: this.#plan.effort, withF32Twin: false });
       return { workload: w, outcome: outcomes.webgemm!, reservedBytes };
     });

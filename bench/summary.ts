@@ -33,6 +33,29 @@ export interface Run {
 
 export const msOf = (outcome?: Outcome) => (outcome && 'ms' in outcome ? outcome.ms : undefined);
 
+/** The libraries that did some of a GPU row's work on the CPU, and what shows it. */
+export function fallBacks({ outcomes }: Row): { library: LibraryName; sign: string }[] {
+  return LIBRARY_NAMES.flatMap((library) => {
+    const outcome = outcomes[library];
+    return outcome && 'ms' in outcome && outcome.fellBack ? [{ library, sign: outcome.fellBack }] : [];
+  });
+}
+
+/** An outcome's failure as a list of none or one, to be spread. */
+export function failureIn(outcome: Outcome | undefined, library: LibraryName, id: string) {
+  return outcome && 'failure' in outcome ? [{ library, id, failure: outcome.failure.split('\n')[0]! }] : [];
+}
+
+/** A setting that failed is listed even if another gave the library a time. */
+export function rowFailures({ workload: { id }, outcomes, trials = [], ownF32 }: Row) {
+  const untried = LIBRARY_NAMES.filter((name) => !trials.some(({ library }) => library === name));
+  return [
+    ...untried.flatMap((name) => failureIn(outcomes[name], name, id)),
+    ...trials.flatMap(({ library, setting, outcome }) => failureIn(outcome, library, `${id} (${setting})`)),
+    ...failureIn(ownF32, 'webgemm', `${id} as f32`),
+  ];
+}
+
 export function fastestPeer(row: Row): { name: LibraryName; ms: number } | undefined {
   const peers = LIBRARY_NAMES.filter((name) => name !== 'webgemm').flatMap((name) => {
     const ms = msOf(row.outcomes[name]);
@@ -41,10 +64,11 @@ export function fastestPeer(row: Row): { name: LibraryName; ms: number } | undef
   return peers.sort((a, b) => a.ms - b.ms)[0];
 }
 
-/** How many times as fast as the fastest peer webgemm is. */
+/** How many times as fast as the fastest peer webgemm is. A row that fell back has no ratio, and so no part in a mean
+ *  or a chart. */
 export function ratio(row: Row): number | undefined {
   const [ours, peer] = [msOf(row.outcomes.webgemm), fastestPeer(row)];
-  return ours === undefined || !peer ? undefined : peer.ms / ours;
+  return ours === undefined || !peer || fallBacks(row).length ? undefined : peer.ms / ours;
 }
 
 /** Arithmetic a second where that bounds the row, else bytes a second. A gemv counts its weights. */

@@ -2,7 +2,8 @@
 import { markdownTable } from 'markdown-table';
 import type { Outcome, Row } from './compare.ts';
 import { LIBRARY_NAMES, LIBRARY_TITLES, type LibraryName } from './libraries/library.ts';
-import { msOf, ratio, shareOfLimit, summarize, throughput, type Footprint, type Run } from './summary.ts';
+import { failureIn, fallBacks, msOf, ratio, rowFailures, shareOfLimit, summarize, throughput } from './summary.ts';
+import type { Footprint, Run } from './summary.ts';
 import { cost, gemvBytes, LONG_PRODUCT } from './workloads.ts';
 
 /** Three significant digits, and no exponent. */
@@ -13,7 +14,16 @@ const megabytes = (bytes: number) => figure(bytes / 1e6);
 /** The time, in milliseconds unless `scale` says otherwise. */
 function timeCell(outcome: Outcome | undefined, scale = 1): string {
   if (!outcome) return '';
-  return 'ms' in outcome ? figure(outcome.ms * scale) : 'fails';
+  if ('failure' in outcome) return 'fails';
+  return `${figure(outcome.ms * scale)}${outcome.fellBack ? ' (CPU)' : ''}`;
+}
+
+const ratioCell = (row: Row) => (fallBacks(row).length ? 'fell back' : times(ratio(row)));
+
+/** In the order of the libraries' columns. */
+function dispatchesCell({ outcomes }: Row, names: LibraryName[]): string {
+  const counts = names.map((name) => outcomes[name]).map((outcome) => outcome && 'ms' in outcome && outcome.traffic);
+  return counts.some(Boolean) ? counts.map((traffic) => (traffic ? traffic.dispatches : '-')).join(' / ') : '';
 }
 
 /** Columns with nothing in them are left out. */
@@ -33,8 +43,8 @@ const titles = (names: LibraryName[]) => names.map((name) => LIBRARY_TITLES[name
 /** One row in a line, to show progress. */
 export function progressLine(row: Row): string {
   const cells = namesIn([row]).map((name) => `${name} ${timeCell(row.outcomes[name])}`);
-  const reasons = Object.values(row.outcomes).flatMap((outcome) => ('failure' in outcome ? [outcome.failure] : []));
-  return [row.workload.id.padEnd(30), ...cells, times(ratio(row)), ...reasons].join('  ');
+  const reasons = rowFailures(row).map(({ failure }) => failure);
+  return [row.workload.id.padEnd(30), ...cells, ratioCell(row), ...reasons].join('  ');
 }
 
 function timesTable({ rows: all, machine }: Run): string {
@@ -48,12 +58,16 @@ function timesTable({ rows: all, machine }: Run): string {
     return [
       w.id,
       ...names.map((name) => timeCell(outcomes[name])),
-      times(ratio(row)),
+      ratioCell(row),
+      dispatchesCell(row, names),
       rate ? `${figure(rate.value)} ${rate.unit}` : '',
       bound ? `${Math.round(100 * bound.share)}% of ${bound.limit}` : '',
     ];
   });
-  return table(['Milliseconds a call', ...titles(names), 'Ratio', 'Our rate', 'Share of the limit'], body);
+  return table(
+    ['Milliseconds a call', ...titles(names), 'Ratio', 'Dispatches', 'Our rate', 'Share of the limit'],
+    body,
+  );
 }
 
 function meansTable({ rows }: Run): string {
@@ -68,8 +82,23 @@ function meansTable({ rows }: Run): string {
   return table(['Against the fastest peer', 'Rows', 'Geometric mean', 'Worst row'], body);
 }
 
+/** The settings that a peer was tried with, on the rows where they change more than its time on the host. */
+function settingsTable({ rows }: Run): string {
+  const shown = rows.filter(({ workload: { op } }) => op === 'minilm' || op === 'q4');
+  const settings = [...new Set(shown.flatMap(({ trials = [] }) => trials.map(({ setting }) => setting)))];
+  const body = shown.flatMap(({ workload, trials = [] }) =>
+    [...new Set(trials.map(({ library }) => library))].map((name) => [
+      `${LIBRARY_TITLES[name]}, ${workload.id}`,
+      ...settings.map((one) =>
+        timeCell(trials.find(({ library, setting }) => library === name && setting === one)?.outcome),
+      ),
+    ]),
+  );
+  return table(['Milliseconds with each setting', ...settings], body);
+}
+
 function gemvTable({ rows: all, machine }: Run): string {
-  const rows = all.filter(({ workload }) => gemvBytes(workload));
+  const rows = all.filter((row) => gemvBytes(row.workload) && !fallBacks(row).length);
   const names = namesIn(rows);
   const body = rows.map(({ workload: w, outcomes }) => {
     const rates = names.map((name) => msOf(outcomes[name])).map((ms) => ms && throughput(w, ms).value);
@@ -117,16 +146,23 @@ function growthTable({ growth }: Run): string {
 }
 
 export function failures({ rows, longestTasks, growth }: Run): { library: LibraryName; id: string; failure: string }[] {
-  const of = (library: LibraryName, id: string, outcome?: Outcome) =>
-    outcome && 'failure' in outcome ? [{ library, id, failure: outcome.failure.split('\n')[0]! }] : [];
   return [
-    ...rows.flatMap(({ workload: { id }, outcomes, ownF32 }) => [
-      ...LIBRARY_NAMES.flatMap((name) => of(name, id, outcomes[name])),
-      ...of('webgemm', `${id} as f32`, ownF32),
-    ]),
-    ...longestTasks.flatMap(({ outcome }) => of('webgemm', LONG_PRODUCT.id, outcome)),
-    ...growth.flat().flatMap(({ workload, outcome }) => of('webgemm', workload.id, outcome)),
+    ...rows.flatMap(rowFailures),
+    ...longestTasks.flatMap(({ outcome }) => failureIn(outcome, 'webgemm', LONG_PRODUCT.id)),
+    ...growth.flat().flatMap(({ workload, outcome }) => failureIn(outcome, 'webgemm', workload.id)),
   ];
+}
+
+function remarks(run: Run): string {
+  const fellBack = run.rows.flatMap((row) =>
+    fallBacks(row).map(
+      ({ library, sign }) => `- ${LIBRARY_TITLES[library]} fell back to the CPU on ${row.workload.id}: ${sign}.`,
+    ),
+  );
+  const failed = failures(run).map(
+    ({ library, id, failure }) => `- ${LIBRARY_TITLES[library]} fails ${id}: ${failure}`,
+  );
+  return [...fellBack, ...failed].join('\n');
 }
 
 export function markdown(run: Run): string {
@@ -137,10 +173,17 @@ export function markdown(run: Run): string {
     libraries.map((name) => `${LIBRARY_TITLES[name]}: ${run.libraries[name]}.`).join(' '),
     machine && `Limits: ${figure(machine.gflops)} GFLOP/s of FMA, and ${figure(machine.gbPerSecond)} GB/s from memory.`,
   ];
-  const tables = [timesTable, meansTable, gemvTable, quantizedTable, hostTimeTable, longestTaskTable, growthTable];
-  const failed = failures(run).map(
-    ({ library, id, failure }) => `- ${LIBRARY_TITLES[library]} fails ${id}: ${failure}`,
-  );
-  const blocks = [setting.filter(Boolean).join('\n'), ...tables.map((make) => make(run)), failed.join('\n')];
+  const parts = [
+    timesTable,
+    remarks,
+    meansTable,
+    settingsTable,
+    gemvTable,
+    quantizedTable,
+    hostTimeTable,
+    longestTaskTable,
+    growthTable,
+  ];
+  const blocks = [setting.filter(Boolean).join('\n'), ...parts.map((make) => make(run))];
   return [`## ${runTitle(run)}`, ...blocks.filter(Boolean)].join('\n\n');
 }

@@ -34,6 +34,8 @@ export type Workload = Operation & {
   gpuOnly?: true;
   /** 'host': only the time to issue a call. 'cold': from importing the library to its first result. */
   timing?: 'host' | 'cold';
+  /** Which of a library's `settings` to run it with. */
+  setting?: string;
 };
 export type WorkloadOf<Op extends Operation['op']> = Workload & { op: Op };
 

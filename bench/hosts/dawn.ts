@@ -12,12 +12,18 @@ const SCRIPT = new URL(`dawn-process${extname(import.meta.url)}`, import.meta.ur
 /** A library that hangs loses its row, and the run goes on. */
 const CALL_LIMIT_MS = 60_000;
 
+/** Node 24 has behind a flag what Chrome has on, and onnxruntime-web's lighter build needs. */
+const JSPI_FLAGS = parseInt(process.versions.node) === 24 ? ['--experimental-wasm-jspi'] : [];
+
 /** `folder` holds the models. */
 export function startDawn(folder: string): Host {
   return {
     description: `Node ${process.versions.node} with Dawn`,
     async start() {
-      const child = fork(SCRIPT, [folder], { serialization: 'advanced' });
+      const child = fork(SCRIPT, [folder], {
+        serialization: 'advanced',
+        execArgv: [...process.execArgv, ...JSPI_FLAGS],
+      });
       const exited = once(child, 'exit');
       const died = exited.then(([code, signal]): [Reply] => [{ failure: `its process ended with ${signal ?? code}` }]);
       const nextReply = async () => {

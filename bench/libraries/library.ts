@@ -3,7 +3,9 @@ import type { Operand } from '../operands.ts';
 import type { Workload } from '../workloads.ts';
 
 export type Backend = 'wasm' | 'webgpu';
-export type ModelFile = 'minilm.safetensors' | 'minilm.onnx' | 'minilm-8bit.onnx';
+/** What a product with quantized weights computes in. */
+export type Activations = 'int8' | 'f32';
+export type ModelFile = 'minilm.safetensors' | 'minilm.onnx' | 'minilm-8bit.onnx' | `minilm-nbits-${Activations}.onnx`;
 
 export interface Environment {
   backend: Backend;
@@ -29,6 +31,8 @@ export interface Job {
 export interface Library {
   /** The version, and what the library chose to run on. */
   description: string;
+  /** The names of settings of which none is best on every device. The row is timed with each, and the best counts. */
+  settings?(workload: Workload): string[];
   /** Undefined if the library lacks the operation. */
   prepare(workload: Workload, operands: Operand[]): Promise<Job | undefined>;
   /** Resolves when every call issued is done. */
@@ -59,21 +63,27 @@ export const LIBRARY_TITLES: Record<LibraryName, string> = {
   jax: 'jax-js',
 };
 
+const ortFiles = (entry: string, build: string) =>
+  [`ort.${entry}.min.mjs`, `ort-wasm-simd-threaded${build}.mjs`, `ort-wasm-simd-threaded${build}.wasm`].map(
+    (file) => `onnxruntime-web/dist/${file}`,
+  );
+
+/** The builds of onnxruntime-web, each with its entry first. It waits for a GPU through JSPI, or else Asyncify. */
+export const ORT_BUILDS = {
+  wasm: ortFiles('wasm', ''),
+  jspi: ortFiles('jspi', '.jspi'),
+  asyncify: ortFiles('webgpu', '.asyncify'),
+};
+
 /** The files of node_modules that the peers fetch as they start, and that no bundle holds. */
 export const PEER_FILES: Record<Backend, string[]> = {
   wasm: [
-    'onnxruntime-web/dist/ort.wasm.min.mjs',
-    'onnxruntime-web/dist/ort-wasm-simd-threaded.mjs',
-    'onnxruntime-web/dist/ort-wasm-simd-threaded.wasm',
+    ...ORT_BUILDS.wasm,
     '@tensorflow/tfjs-backend-wasm/dist/tfjs-backend-wasm.wasm',
     '@tensorflow/tfjs-backend-wasm/dist/tfjs-backend-wasm-simd.wasm',
     '@tensorflow/tfjs-backend-wasm/dist/tfjs-backend-wasm-threaded-simd.wasm',
   ],
-  webgpu: [
-    'onnxruntime-web/dist/ort.webgpu.min.mjs',
-    'onnxruntime-web/dist/ort-wasm-simd-threaded.asyncify.mjs',
-    'onnxruntime-web/dist/ort-wasm-simd-threaded.asyncify.wasm',
-  ],
+  webgpu: [...ORT_BUILDS.jspi, ...ORT_BUILDS.asyncify],
 };
 
 /** A peer's thread count is global and set once, so a page can open it for one count only. */

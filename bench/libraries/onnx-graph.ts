@@ -2,9 +2,12 @@
 import proto, { type onnx as Onnx } from 'onnx-proto';
 import { transposed, type Operand } from '../operands.ts';
 import { LAYER_NORM_EPSILON, Q4_BLOCK, type Workload } from '../workloads.ts';
+import type { Activations } from './library.ts';
 
 const { AttributeProto, ModelProto, TensorProto } = proto.onnx;
 const { FLOAT, INT8, INT32, INT64, UINT8 } = TensorProto.DataType;
+
+export const CONTRIB_OPSET = { domain: 'com.microsoft', version: 1 };
 
 type Attributes = Record<string, number | number[]>;
 type Constant = Operand | { data: BigInt64Array; shape: number[] };
@@ -18,10 +21,25 @@ function node(opType: string, input: string[], attributes: Attributes = {}, outp
   return { opType, input, output, attribute };
 }
 
+/** Accuracy level 4 allows 8-bit activations, as webgemm's `compute: 'int8'` does. */
+export function matMulNBits(
+  input: string[],
+  weights: { K: number; N: number; bits: number; block_size: number },
+  activations: Activations,
+  output?: string[],
+): Onnx.INodeProto {
+  const attributes = { ...weights, accuracy_level: activations === 'int8' ? 4 : 0 };
+  return { ...node('MatMulNBits', input, attributes, output), domain: CONTRIB_OPSET.domain };
+}
+
 function elementType({ data }: Constant): number {
   if (data instanceof Float32Array) return FLOAT;
   if (data instanceof BigInt64Array) return INT64;
   return data instanceof Int8Array ? INT8 : UINT8;
+}
+
+export function initializer(name: string, constant: Constant): Onnx.ITensorProto {
+  return { name, dims: constant.shape, dataType: elementType(constant), rawData: new Uint8Array(constant.data.buffer) };
 }
 
 const integers = (values: number[]) => ({ data: BigInt64Array.from(values, BigInt), shape: [values.length] });
@@ -34,7 +52,16 @@ interface Graph {
   outputs?: Record<string, number>;
 }
 
-function graphOf(w: Exclude<Workload, { op: 'minilm' }>, operands: Operand[], channelsLast: boolean): Graph {
+interface Form {
+  channelsLast: boolean;
+  activations: Activations;
+}
+
+function graphOf(
+  w: Exclude<Workload, { op: 'minilm' }>,
+  operands: Operand[],
+  { channelsLast, activations }: Form,
+): Graph {
   const [a, b, c] = operands as [Operand, Operand, Operand];
   const ofA = (only: Onnx.INodeProto, constants?: Graph['constants']) => ({ nodes: [only], inputs: { a }, constants });
   switch (w.op) {
@@ -46,9 +73,8 @@ function graphOf(w: Exclude<Workload, { op: 'minilm' }>, operands: Operand[], ch
     case 'int8':
       return { ...ofA(node('MatMulInteger', ['a', 'b']), { b }), outputs: { y: INT32 } };
     case 'q4': {
-      // Accuracy level 4 allows 8-bit activations, as webgemm's `compute: 'int8'` does.
-      const attributes = { K: w.k, N: w.n, bits: 4, block_size: Q4_BLOCK, accuracy_level: 4 };
-      return ofA({ ...node('MatMulNBits', ['a', 'b', 'c'], attributes), domain: 'com.microsoft' }, { b, c });
+      const weights = { K: w.k, N: w.n, bits: 4, block_size: Q4_BLOCK };
+      return ofA(matMulNBits(['a', 'b', 'c'], weights, activations), { b, c });
     }
     case 'sum':
       return ofA(node('ReduceSum', ['a', 'axes'], { keepdims: 0 }), { axes: integers(w.axes) });
@@ -82,8 +108,8 @@ function graphOf(w: Exclude<Workload, { op: 'minilm' }>, operands: Operand[], ch
 }
 
 /** The model's bytes and what to feed it. The row's result is its output y. */
-export function buildModel(w: Exclude<Workload, { op: 'minilm' }>, operands: Operand[], channelsLast: boolean) {
-  const { nodes, inputs, constants = {}, outputs = { y: FLOAT } } = graphOf(w, operands, channelsLast);
+export function buildModel(w: Exclude<Workload, { op: 'minilm' }>, operands: Operand[], form: Form) {
+  const { nodes, inputs, constants = {}, outputs = { y: FLOAT } } = graphOf(w, operands, form);
   const graph: Onnx.IGraphProto = {
     name: w.id,
     node: nodes,
@@ -91,15 +117,26 @@ export function buildModel(w: Exclude<Workload, { op: 'minilm' }>, operands: Ope
       const shape = { dim: operand.shape.map((dimValue) => ({ dimValue })) };
       return { name, type: { tensorType: { elemType: elementType(operand), shape } } };
     }),
-    initializer: Object.entries(constants).map(([name, constant]) => {
-      const rawData = new Uint8Array(constant.data.buffer);
-      return { name, dims: constant.shape, dataType: elementType(constant), rawData };
-    }),
+    initializer: Object.entries(constants).map(([name, constant]) => initializer(name, constant)),
     output: Object.entries(outputs).map(([name, elemType]) => ({ name, type: { tensorType: { elemType } } })),
   };
-  const opsetImport = [
-    { domain: '', version: 20 },
-    { domain: 'com.microsoft', version: 1 },
-  ];
-  return { model: ModelProto.encode({ irVersion: 9, opsetImport, graph }).finish(), inputs };
+  return { model: encode(graph), inputs };
+}
+
+/** A model that gives each tensor back: input `${name} in` as output `name`. */
+export function copyingModel(tensors: Record<string, { type: string }>): Uint8Array {
+  const types: Record<string, number> = { float32: FLOAT, uint8: UINT8, int32: INT32, int64: INT64 };
+  const names = Object.keys(tensors);
+  const typeOf = (name: string) => ({ tensorType: { elemType: types[tensors[name]!.type] } });
+  return encode({
+    name: 'copy',
+    node: names.map((name) => node('Identity', [`${name} in`], {}, [name])),
+    input: names.map((name) => ({ name: `${name} in`, type: typeOf(name) })),
+    output: names.map((name) => ({ name, type: typeOf(name) })),
+  });
+}
+
+function encode(graph: Onnx.IGraphProto): Uint8Array {
+  const opsetImport = [{ domain: '', version: 20 }, CONTRIB_OPSET];
+  return ModelProto.encode({ irVersion: 9, opsetImport, graph }).finish();
 }

@@ -3,7 +3,7 @@ import { BarController, BarElement, CategoryScale, Chart, Legend, LinearScale, L
 import { Tooltip, type ChartDataset, type ChartOptions } from 'chart.js';
 import type { Row } from '../../bench/compare.ts';
 import { LIBRARY_NAMES, LIBRARY_TITLES, type LibraryName } from '../../bench/libraries/library.ts';
-import { msOf, ratio, throughput } from '../../bench/summary.ts';
+import { fallBacks, msOf, ratio, throughput } from '../../bench/summary.ts';
 import { byId } from '../shared/dom.ts';
 import { formatRatio, formatWorkload } from '../shared/format.ts';
 import type { Comparison } from './results.ts';
@@ -91,7 +91,8 @@ function drawThroughput(id: string, rows: Row[], names: LibraryName[]): void {
   draw(id, rows, datasets);
 }
 
-export function showCharts({ libraries, rows }: Comparison): void {
+export function showCharts({ libraries, rows: allRows }: Comparison): void {
+  const rows = allRows.filter((row) => !fallBacks(row).length);
   Chart.defaults.color = colour('--muted');
   Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
   const names = LIBRARY_NAMES.filter((name) => name in libraries);

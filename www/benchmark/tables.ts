@@ -1,7 +1,7 @@
 // The benchmark's results in words and tables.
 import type { Outcome } from '../../bench/compare.ts';
 import { LIBRARY_NAMES, LIBRARY_TITLES } from '../../bench/libraries/library.ts';
-import { geometricMean, msOf, ratio } from '../../bench/summary.ts';
+import { fallBacks, geometricMean, msOf, ratio } from '../../bench/summary.ts';
 import { noteList } from '../shared/backends.ts';
 import { byId, element, tableRow } from '../shared/dom.ts';
 import { formatCount, formatRatio, formatTime, formatWorkload } from '../shared/format.ts';
@@ -14,6 +14,7 @@ const RATIO_CAP = 10;
 function timeCell(outcome: Outcome | undefined, bestMs?: number): HTMLTableCellElement {
   if (!outcome) return element('td', { title: 'The library lacks this operation' }, '–');
   if ('failure' in outcome) return element('td', { className: 'wrong', title: outcome.failure }, 'failed');
+  if (outcome.fellBack) return element('td', { title: outcome.fellBack }, `${formatTime(outcome.ms)} (CPU)`);
   return element('td', { className: outcome.ms === bestMs ? 'best' : '' }, formatTime(outcome.ms));
 }
 
@@ -34,7 +35,9 @@ function remarks({ rows, libraries, unavailable }: Comparison): string[] {
     if (!(name in libraries)) return [];
     return rows.flatMap(({ workload, outcomes: { [name]: outcome } }) => {
       if (!outcome) return `${title} has no operation for ${formatWorkload(workload)}.`;
-      return 'failure' in outcome ? `${title} failed ${formatWorkload(workload)}: ${outcome.failure}` : [];
+      if ('failure' in outcome) return `${title} failed ${formatWorkload(workload)}: ${outcome.failure}`;
+      if (!outcome.fellBack) return [];
+      return `${title} fell back to the CPU on ${formatWorkload(workload)} (${outcome.fellBack}), so that row is in neither the mean nor the charts.`;
     });
   });
 }
@@ -43,9 +46,10 @@ export function showComparison(comparison: Comparison): void {
   const names = LIBRARY_NAMES.filter((name) => name in comparison.libraries);
   const titles = ['Workload', ...names.map((name) => LIBRARY_TITLES[name]), 'Ratio'];
   const rows = comparison.rows.map((row) => {
-    const bestMs = Math.min(...names.map((name) => msOf(row.outcomes[name]) ?? Infinity));
+    const fellBack = fallBacks(row).length > 0;
+    const bestMs = fellBack ? undefined : Math.min(...names.map((name) => msOf(row.outcomes[name]) ?? Infinity));
     const times = names.map((name) => timeCell(row.outcomes[name], bestMs));
-    return tableRow(formatWorkload(row.workload), ...times, ratioText(ratio(row)));
+    return tableRow(formatWorkload(row.workload), ...times, fellBack ? 'fell back' : ratioText(ratio(row)));
   });
   showHeadline(comparison);
   byId('columns').replaceChildren(element('tr', {}, ...titles.map((title) => element('th', {}, title))));

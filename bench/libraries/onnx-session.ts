@@ -1,0 +1,108 @@
+// An onnxruntime-web session tied to its inputs and to its result y, which lie either on the host or on the GPU.
+import type * as Ort from 'onnxruntime-web';
+
+export type Tensors = Record<string, Ort.Tensor>;
+export type Options = Ort.InferenceSession.SessionOptions;
+
+export interface BoundSession {
+  /** Gives the inputs new values, of the same shapes. */
+  feed(inputs: Tensors): void;
+  /** Issues one call. */
+  run(): Promise<unknown>;
+  /** Makes one call and reads its result. */
+  read(): Promise<ArrayLike<number | bigint>>;
+  release(): Promise<void>;
+}
+
+/** It exists once a session does. */
+export const gpuDevice = async (ort: typeof Ort) => (await ort.env.webgpu.device) as GPUDevice;
+
+export async function bindOnHost(
+  ort: typeof Ort,
+  model: Uint8Array,
+  options: Options,
+  inputs: Tensors,
+): Promise<BoundSession> {
+  const session = await ort.InferenceSession.create(model, options);
+  let feeds = inputs;
+  const read = async () => (await session.run(feeds))['y']!.data as Float32Array;
+  return { feed: (values) => (feeds = values), run: read, read, release: () => session.release() };
+}
+
+const ARRAYS = { float32: Float32Array, int32: Int32Array, int64: BigInt64Array };
+
+const pick = (tensors: Tensors, names: readonly string[]) =>
+  Object.fromEntries(names.map((name) => [name, tensors[name]!]));
+
+function blankOutputs(ort: typeof Ort, session: Ort.InferenceSession): Tensors {
+  const outputs = session.outputMetadata as Ort.InferenceSession.TensorValueMetadata[];
+  const blanks = outputs.map(({ name, type, shape }) => {
+    const dims = shape as number[];
+    const zeros = new ARRAYS[type as keyof typeof ARRAYS](dims.reduce((size, extent) => size * extent, 1));
+    return [name, new ort.Tensor(zeros, dims)];
+  });
+  return Object.fromEntries(blanks);
+}
+
+/**
+ * Copies tensors to the GPU as the outputs of another session. The runtime drops its handle to a caller's own buffer
+ * after each run, which breaks the replay of a captured graph. It keeps those of buffers that it made itself.
+ */
+async function upload(ort: typeof Ort, { executionProviders, logSeverityLevel }: Options, tensors: Tensors) {
+  // Loaded here, so that a model's cold start does not pay for it.
+  const { copyingModel } = await import('./onnx-graph.ts');
+  const options = { executionProviders, logSeverityLevel, preferredOutputLocation: 'gpu-buffer' } as const;
+  const owner = await ort.InferenceSession.create(copyingModel(tensors), options);
+  const feeds = Object.fromEntries(Object.entries(tensors).map(([name, tensor]) => [`${name} in`, tensor]));
+  const resident: Tensors = await owner.run(feeds);
+  const release = () => {
+    for (const tensor of Object.values(resident)) tensor.dispose();
+    return owner.release();
+  };
+  return { resident, release };
+}
+
+export async function bindOnGpu(
+  ort: typeof Ort,
+  model: Uint8Array,
+  options: Options,
+  inputs: Tensors,
+): Promise<BoundSession> {
+  const session = await ort.InferenceSession.create(model, { ...options, preferredOutputLocation: 'gpu-buffer' });
+  const device = await gpuDevice(ort);
+  const blanks = blankOutputs(ort, session);
+  const { resident, release } = await upload(ort, options, { ...inputs, ...blanks });
+  const [feeds, fetches] = [pick(resident, session.inputNames), pick(resident, session.outputNames)];
+  const run = () => session.run(feeds, fetches);
+  const feed = (values: Tensors) => {
+    for (const [name, { data }] of Object.entries(values)) {
+      device.queue.writeBuffer(resident[name]!.gpuBuffer as GPUBuffer, 0, data as Float32Array<ArrayBuffer>);
+    }
+  };
+  // The first run is the one that is captured. Its result is wiped, so that the check sees what a replay makes.
+  await run();
+  feed(blanks);
+
+  const { type, data } = blanks['y']!;
+  const size = (data as Float32Array).byteLength;
+  const staging = device.createBuffer({ size, usage: GPUBufferUsage.MAP_READ | GPUBufferUsage.COPY_DST });
+  return {
+    feed,
+    run,
+    async read() {
+      await run();
+      const encoder = device.createCommandEncoder();
+      encoder.copyBufferToBuffer(resident['y']!.gpuBuffer as GPUBuffer, 0, staging, 0, size);
+      device.queue.submit([encoder.finish()]);
+      await staging.mapAsync(GPUMapMode.READ);
+      const bytes = staging.getMappedRange().slice(0);
+      staging.unmap();
+      return new ARRAYS[type as keyof typeof ARRAYS](bytes);
+    },
+    async release() {
+      staging.destroy();
+      await session.release();
+      await release();
+    },
+  };
+}
