@@ -2,6 +2,7 @@
 import { init } from 'echarts';
 import { geometricMean, ratio, type Run } from './summary.ts';
 import { runTitle } from './tables.ts';
+import { WORKLOADS } from './workloads.ts';
 
 const INK = '#24292f';
 /** Told apart by shape as well, and by eyes that confuse red and green. */
@@ -29,8 +30,9 @@ function ratiosOf({ rows }: Run): Map<string, number> {
 
 export function drawChart(runs: Run[]): string {
   const ratios = runs.map(ratiosOf);
-  // The run with the most rows sets their order.
-  const labels = [...new Set([...ratios].sort((a, b) => b.size - a.size).flatMap((run) => [...run.keys()]))];
+  const rated = new Set(ratios.flatMap((run) => [...run.keys()]));
+  // The rows in the benchmark's order, since no one run need have a ratio for each.
+  const labels = [...new Set([...WORKLOADS.map(({ id }) => id), ...rated])].filter((label) => rated.has(label));
   const values = ratios.flatMap((run) => [...run.values()]);
   const height = MARGINS.top + LINE_HEIGHT * labels.length + MARGINS.bottom;
   const chart = init(null, null, { renderer: 'svg', ssr: true, width: 820, height });
