@@ -2,7 +2,7 @@
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { availableParallelism, cpus, tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { startDawn } from './hosts/dawn.ts';
+import { startNode } from './hosts/node.ts';
 import type { Host } from './hosts/service.ts';
 import { modelReader, writeModelFiles } from './model-files.ts';
 import { parseOptions, planOf } from './options.ts';
@@ -18,8 +18,9 @@ const threadCounts = options.backend === 'wasm' ? options.threads : [undefined];
 
 /** With a thread count, on wasm; without, on the GPU. */
 async function startHost(threads: number | undefined, probes: boolean): Promise<Host> {
+  if (!threads || options.node) return startNode(folder, threads);
   // Imported on demand, since a GPU machine may have no browser and no bundler.
-  return threads ? (await import('./hosts/chromium.ts')).startChromium(folder, threads, probes) : startDawn(folder);
+  return (await import('./hosts/chromium.ts')).startChromium(folder, threads, probes);
 }
 
 async function measure(threads?: number): Promise<Run> {

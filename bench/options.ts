@@ -8,6 +8,7 @@ import { GROWTH, LONG_PRODUCT, SETS, WORKLOADS, type SetName } from './workloads
 export interface Options {
   backend: Backend;
   threads: number[];
+  node?: true;
   only?: RegExp;
   libraries: LibraryName[];
   set: SetName[];
@@ -36,6 +37,7 @@ export function parseOptions(): Options {
     .description('Times webgemm beside its peers, on checked results: in Chromium for wasm, with Dawn for a GPU.')
     .addOption(new Option('--backend <name>', 'what to run on').choices(['wasm', 'webgpu']).default('wasm'))
     .option('--threads <counts>', 'wasm: one run for each count', counts, [1, 2])
+    .addOption(new Option('--node', 'wasm: time webgemm alone under Node, with no browser').conflicts('libraries'))
     .option('--set <names>', 'sets of rows', someOf(SETS), [...SETS])
     .option('--only <regex>', "rows whose id matches; 'machine' is that of the limits", (text) => new RegExp(text))
     .option('--libraries <names>', 'libraries to time', someOf(LIBRARY_NAMES), LIBRARY_NAMES)
@@ -55,22 +57,23 @@ export function parseOptions(): Options {
     .option('--random-weights', 'give MiniLM seeded random matrices; needs no network after its first use')
     .parse();
   const options = command.opts<Options>();
-  if (options.backend === 'webgpu' && command.getOptionValueSource('threads') === 'cli') {
-    command.error('error: --threads applies to wasm only');
-  }
+  if (options.node) options.libraries = ['webgemm'];
+  const wasmOnly = ['threads', 'node'].find((name) => command.getOptionValueSource(name) === 'cli');
+  if (options.backend === 'webgpu' && wasmOnly) command.error(`error: --${wasmOnly} applies to wasm only`);
   const { rows, machine, longestTask, growth } = planOf(options);
   if (!rows.length && !machine && !longestTask && !growth.length) command.error('error: no row matches');
   return options;
 }
 
-export function planOf({ backend, only, libraries, set: sets, quick, tune }: Options): Omit<Plan, 'readModel'> {
+export function planOf({ backend, node, only, libraries, set: sets, quick, tune }: Options): Omit<Plan, 'readModel'> {
   const selected = ({ set, id }: { set: SetName; id: string }) => sets.includes(set) && (only?.test(id) ?? true);
   const ours = libraries.includes('webgemm');
   return {
     libraries,
     rows: WORKLOADS.filter((w) => selected(w) && (backend === 'webgpu' || !w.gpuOnly)),
-    machine: selected({ set: 'limits', id: 'machine' }),
-    longestTask: ours && backend === 'wasm' && selected(LONG_PRODUCT),
+    // These two need a page.
+    machine: !node && selected({ set: 'limits', id: 'machine' }),
+    longestTask: !node && ours && backend === 'wasm' && selected(LONG_PRODUCT),
     growth: ours ? GROWTH.filter(([, tenfold]) => selected(tenfold)) : [],
     effort: quick ? QUICK : THOROUGH,
     tune: Boolean(tune),

@@ -9,7 +9,7 @@ import { test } from 'node:test';
 import { drawChart } from '../bench/chart.ts';
 import { compare } from '../bench/compare.ts';
 import { signOfCpu } from '../bench/gpu-traffic.ts';
-import { startDawn } from '../bench/hosts/dawn.ts';
+import { startNode } from '../bench/hosts/node.ts';
 import { LIBRARY_NAMES } from '../bench/libraries/library.ts';
 import { expectedSamples } from '../bench/reference.ts';
 import { ratio, summarize } from '../bench/summary.ts';
@@ -55,6 +55,13 @@ test('every library passes the check on a row, and the report draws it', async (
   for (const name of LIBRARY_NAMES) assert.ok('ms' in rows[0].outcomes[name], JSON.stringify(rows[0].outcomes[name]));
   assert.match(script('bench/report.ts', '--chart', chart, json), /^\| f32 64\^3 .*\dx \|/m);
   assert.match(await readFile(chart, 'utf8'), /^<svg.*f32 64\^3/s);
+});
+
+test('--node times webgemm alone on wasm, with the threads asked for', () => {
+  const printed = script('bench/main.ts', '--node', '--threads', '2', '--quick', '--only', '^f32 64|machine|longest');
+  assert.match(printed, /, Node [\d.]+\.\nwebgemm: \w+ SIMD, 2 threads\.\n\n/);
+  assert.match(printed, /^\| f32 64\^3 +\| +[\d.]+ \| +[\d.]+ GFLOP/m);
+  assert.throws(() => script('bench/main.ts', '--node', '--libraries', 'jax'), /cannot be used with/);
 });
 
 test('a result with one wrong value gets no time', async () => {
@@ -131,7 +138,7 @@ test('a peer counts with its fastest setting that is right and stays on the GPU'
 
 test("on Dawn, onnxruntime-web's captured graphs replay, and its integer product is seen on the CPU", async (t) => {
   Object.assign(process.env, softwareVulkan());
-  const onnxruntime = await startDawn(tmpdir()).start();
+  const onnxruntime = await startNode(tmpdir()).start();
   t.after(() => onnxruntime.close());
   await onnxruntime.open('onnxruntime');
   const effort = { ...QUICK, warmUpMs: 0, rounds: 1 };

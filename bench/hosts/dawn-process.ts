@@ -1,10 +1,9 @@
-// The script of each process that dawn.ts starts. Its argument is the folder of the models.
+// The script of each process that node.ts starts for a GPU. Its argument is the folder of the models.
 import { create, globals } from 'webgpu';
-import { failureOf } from '../compare.ts';
 import { openGpuProbes } from '../machine/gpu.ts';
 import { modelReader } from '../model-files.ts';
-import type { Reply } from './dawn.ts';
-import { answer, createService, type Call, type Setup } from './service.ts';
+import { answerParent } from './answer-parent.ts';
+import { createService, type Setup } from './service.ts';
 
 Object.assign(globalThis, globals);
 // Node 20 has no navigator.
@@ -43,17 +42,10 @@ function hideVendor() {
 const readModel = modelReader(process.argv[2]!);
 const modules = new URL('..', import.meta.resolve('webgpu')).href;
 const service = createService({ backend: 'webgpu', threads: 1, modules, readModel }, openGpuProbes);
-const reply = (message: Reply) => process.send!(message);
 
-process.on('message', (call: Call) => {
+answerParent(service, (call) => {
   // TensorFlow.js looks for WebGPU only where there is a window.
   if (call.args[0] === 'tfjs') Object.assign(globalThis, { window: globalThis });
   if (call.args[0] === 'onnxruntime' && parseInt(process.versions.node) < 24) copySharedUploads();
   if (call.method === 'open' && (call.args[1] as Setup | undefined)?.unknownVendor) hideVendor();
-  answer(service, call).then(
-    (value) => reply({ value }),
-    (error) => reply(failureOf(error)),
-  );
 });
-process.on('disconnect', () => process.exit());
-reply({ value: 'ready' });
