@@ -2,7 +2,7 @@
 import { bytesOf, flatten, typedArray } from './arrays.js';
 import * as check from './check.js';
 import type { Runtime } from './runtime.js';
-import { scope } from './scope.js';
+import { keep, scope } from './scope.js';
 import { DISPOSE, dtypeName, requireGpu, TensorHandle } from './tensor.js';
 import { tune } from './tune.js';
 import { Tuner } from './tuning.js';
@@ -54,7 +54,7 @@ export function makeContext(runtime: Runtime, notes: string[], tuning?: unknown)
       ),
     weights: (source) => importWeights(runtime, source),
     scope: (body) => scope(runtime, body),
-    keep: (tensor) => TensorHandle.keep(runtime, tensor),
+    keep: (tensor) => keep(runtime, tensor),
     sync: async () => runtime.guard(runtime.sync()),
     memory: () =>
       runtime.ended

@@ -29,17 +29,18 @@ export function later(callback: () => void, milliseconds: number): Timer {
 }
 
 const TICK_MS = 50;
+/** Browsers slow the timers of a hidden page to this. */
+const HIDDEN_TICK_MS = 1000;
 
-/**
- * Rejects if `promise` takes too long. It counts a timer's ticks and not the clock, so that time in which this thread
- * was too busy to hear an answer does not count.
- */
+/** Rejects if `promise` takes too long. Time in which this thread was too busy to hear an answer does not count. */
 export async function within<T>(milliseconds: number, what: string, promise: Promise<T>): Promise<T> {
   let timer: Timer | undefined;
-  let waited = 0;
+  let [waited, lastTick] = [0, performance.now()];
   const deadline = new Promise<never>((_, reject) => {
     timer = setInterval(() => {
-      waited += TICK_MS;
+      const now = performance.now();
+      waited += globalThis.document?.hidden ? Math.min(now - lastTick, HIDDEN_TICK_MS) : TICK_MS;
+      lastTick = now;
       if (waited >= milliseconds) reject(new Error(`${what} gave no answer in ${milliseconds} ms`));
     }, TICK_MS);
   });

@@ -1,8 +1,9 @@
 // Scopes, which dispose of the tensors that a function makes and does not return.
-import { callable } from './check.js';
+import { callable, invalid } from './check.js';
 import { WebGemmError } from './error.js';
 import type { Runtime } from './runtime.js';
-import { TensorHandle } from './tensor.js';
+import { Handle, TensorHandle } from './tensor.js';
+import type { Tensor } from './types.js';
 
 function isPlain(value: unknown): value is object {
   if (typeof value !== 'object' || value === null) return false;
@@ -38,7 +39,15 @@ export function scope<T>(runtime: Runtime, body: () => T): T {
     runtime.scopes.pop();
     for (const tensor of made) {
       if (returned.has(tensor)) runtime.scopes.at(-1)?.push(tensor);
-      else TensorHandle.endScope(tensor);
+      else Handle.endScope(tensor);
     }
   }
+}
+
+export function keep(runtime: Runtime, tensor: unknown): Tensor {
+  runtime.check();
+  if (!Handle.is(tensor) || !(tensor instanceof TensorHandle)) throw invalid('tensor', tensor, 'a Tensor');
+  Handle.idOf(tensor, runtime, 'tensor');
+  Handle.keep(tensor);
+  return tensor;
 }

@@ -25,6 +25,7 @@ export const DISPOSE: typeof Symbol.dispose = Symbol.dispose ?? Symbol.for('Symb
 export class Handle {
   readonly #runtime: Runtime;
   #id: number | undefined;
+  #kept = false;
   #scopeEnded = false;
 
   constructor(runtime: Runtime, id: number) {
@@ -50,8 +51,15 @@ export class Handle {
     throw new WebGemmError('disposed', `${name}, of shape ${show((handle as TensorHandle).shape)}, was disposed${how}`);
   }
 
-  static disposeWithScope(handle: Handle): void {
-    handle.#scopeEnded = handle.#id !== undefined;
+  /** Takes a handle out of every open scope. */
+  static keep(handle: Handle): void {
+    handle.#kept = true;
+  }
+
+  /** Disposes of a handle whose scope has ended without returning it, unless it is kept. */
+  static endScope(handle: Handle): void {
+    if (handle.#kept || handle.#id === undefined) return;
+    handle.#scopeEnded = true;
     handle.dispose();
   }
 
@@ -86,7 +94,6 @@ export class TensorHandle extends Handle implements Tensor {
   readonly dtype: DType;
   readonly #shape: Shape;
   readonly #dtype: DType;
-  #kept = false;
 
   constructor(runtime: Runtime, id: number) {
     super(runtime, id);
@@ -94,19 +101,6 @@ export class TensorHandle extends Handle implements Tensor {
     this.shape = this.#shape = Object.freeze(shape);
     this.dtype = this.#dtype = DTYPES[dtype]!;
     runtime.scopes.at(-1)?.push(this);
-  }
-
-  static keep(runtime: Runtime, tensor: unknown): Tensor {
-    runtime.check();
-    if (!Handle.is(tensor) || !(#kept in tensor)) throw invalid('tensor', tensor, 'a Tensor');
-    Handle.idOf(tensor, runtime, 'tensor');
-    tensor.#kept = true;
-    return tensor;
-  }
-
-  /** Disposes of a tensor whose scope has ended without returning it. */
-  static endScope(tensor: TensorHandle): void {
-    if (!tensor.#kept) Handle.disposeWithScope(tensor);
   }
 
   get [Symbol.toStringTag](): string {

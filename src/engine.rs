@@ -24,18 +24,21 @@ pub trait Backend {
     fn write(&mut self, buffer: BufferId, offset: usize, bytes: &[u8]);
     /// Whether `op` can itself store elements that are narrower than 32 bits.
     fn stores_narrow(&self, op: &Op) -> bool;
+    /// More than the heap that it takes to plan and queue one part of a concat.
+    fn bytes_per_part(&self) -> usize;
     fn run(&mut self, op: Op, out: Output) -> Result<()>;
     fn free(&mut self, buffer: BufferId);
 }
 
 pub struct Engine<B: ?Sized = dyn Backend> {
     ledger: Rc<Ledger>,
+    allocations: u64,
     pub backend: B,
 }
 
 impl<B: Backend> Engine<B> {
     pub fn new(backend: B) -> Self {
-        Self { ledger: Rc::default(), backend }
+        Self { ledger: Rc::default(), allocations: 0, backend }
     }
 }
 
@@ -79,7 +82,10 @@ impl Engine {
     }
 
     pub fn allocate(&mut self, bytes: usize, purpose: Purpose) -> Result<Rc<Storage>> {
-        self.require_room(heap::CALL_BYTES)?;
+        if self.allocations.is_multiple_of(heap::CALLS_PER_CHECK) {
+            self.require_room(heap::CALL_BYTES)?;
+        }
+        self.allocations += 1;
         Ok(Storage::new(self.backend.allocate(bytes, purpose)?, bytes, &self.ledger))
     }
 
@@ -104,6 +110,9 @@ impl Engine {
         }
         let result = self.empty(shape, dtype, Purpose::Result)?;
         let len = result.count();
+        if let Op::Concat(parts) = &op {
+            self.require_room(parts.len().saturating_mul(self.backend.bytes_per_part()))?;
+        }
         if len > 0 {
             self.backend.run(op, Output { buffer: result.storage.buffer, dtype, len })?;
         }

@@ -5,14 +5,17 @@ use slab::Slab;
 
 use crate::error::{Error, OUT_OF_MEMORY};
 
-/// More than one call allocates without asking.
+/// Asking costs a tenth of a small call, so it is done once for this many.
+pub const CALLS_PER_CHECK: u64 = 32;
+/// More than those calls allocate without asking.
 pub const CALL_BYTES: usize = 2 << 20;
 /// What large allocations must leave free, so that calls go on working once they are refused.
 pub const HEADROOM: usize = 2 * CALL_BYTES;
 
 /// Whether `bytes` can be allocated in one piece. If they can, the memory has now grown to hold them.
+#[inline]
 pub fn has_room(bytes: usize) -> bool {
-    std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes).is_ok()
+    bytes == 0 || std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(bytes).is_ok()
 }
 
 /// The room that a table must find to hold `needed` items. It grows by doubling.

@@ -62,10 +62,6 @@ impl<T> Pool<T> {
         self.reserved_bytes
     }
 
-    pub fn idle_bytes(&self) -> u64 {
-        self.idle_bytes
-    }
-
     pub fn used_bytes(&self) -> u64 {
         self.reserved_bytes - self.idle_bytes
     }
@@ -203,7 +199,7 @@ mod tests {
         let ids = [256, 512, 512, 768, 1024].map(|capacity| pool.add((), capacity).unwrap());
         [(0, 1), (1, 1), (2, 3), (4, 2)].into_iter().for_each(|(at, ticket)| pool.release(ids[at], ticket));
         pool.purge(2, &|()| true);
-        assert_eq!([pool.idle_bytes(), pool.used_bytes()], [512, 768]);
+        assert_eq!([pool.idle_bytes, pool.used_bytes()], [512, 768]);
         assert_eq!(pool.reuse(512, Purpose::Result, 2), Some(ids[2]));
     }
 

@@ -48,12 +48,14 @@ export function concat(xs: readonly Tensor[], options?: { axis?: number }): Tens
   );
 }
 
+const INDEX_ARRAYS = ['Int32Array', 'Uint32Array', 'Int16Array', 'Int8Array', 'Uint8Array', 'BigInt64Array'];
+const EXPECTED_INDICES = `a Tensor, an array of integers, or one of ${INDEX_ARRAYS.join(', ')}`;
+
 /** Indices as Rust takes them: a tensor's handle, unless numbers follow. */
 function tensorOrNumbers(call: Call, name: string, value: unknown): [handle: number, numbers: HostArray | undefined] {
-  const expected = 'a Tensor, or an array or typed array of integers';
-  if (Array.isArray(value)) return [0, typedArray(name, check.list(name, value, check.integer, expected))];
-  if (/^(Int|Uint|BigInt)\d+Array$/.test(check.tagOf(value))) return [0, typedArray(name, value)];
-  return [call.tensor(name, value, expected), undefined];
+  if (Array.isArray(value)) return [0, typedArray(name, check.list(name, value, check.integer, EXPECTED_INDICES))];
+  if (INDEX_ARRAYS.includes(check.tagOf(value))) return [0, typedArray(name, value)];
+  return [call.tensor(name, value, EXPECTED_INDICES), undefined];
 }
 
 /**

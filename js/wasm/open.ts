@@ -5,7 +5,7 @@ import { compile, loadFailure, locate } from '../assets.js';
 import { WebGemmError } from '../error.js';
 import { builtin, reasonOf } from '../platform.js';
 import { error, type Runtime } from '../runtime.js';
-import { retire, type SharedMemory, sharedMemory, takeSpare } from './memory.js';
+import { retire, sharedMemory } from './memory.js';
 import { type Instance, WasmRuntime } from './runtime.js';
 import { pickSimd, type Simd } from './simd.js';
 import { Workers } from './workers.js';
@@ -32,22 +32,24 @@ async function openSingle(simd: Simd, assets: URL | undefined): Promise<Runtime>
   }
 }
 
-/** A runtime with workers, or why they did not start. */
+/** A runtime with workers, or why there is none. */
 async function openThreaded(
-  simd: Exclude<Simd, 'none'>,
+  simd: Simd,
   assets: URL | undefined,
   threads: number,
-  { memory, maximumMib }: SharedMemory,
+  notes: string[],
 ): Promise<Runtime | string> {
+  if (simd === 'none') return 'the scalar module has no threads. They need wasm SIMD';
   const url = locate(`${simd}-threads.wasm`, assets);
-  const kind = `${url} ${maximumMib}`;
+  const shared = await sharedMemory(url, notes);
+  if (typeof shared === 'string') return shared;
   // The workers' script loads while the module does.
   const workers = new Workers(locate('worker.js', assets), threads);
   let runtime: WasmRuntime | undefined;
   try {
-    const instance = (await takeSpare(kind)) ?? (await instantiate(url, memory));
-    runtime = new WasmRuntime(instance, simd);
-    await runtime.useWorkers(workers, await compile(url), () => retire(kind, instance, workers));
+    shared.instance ??= await instantiate(url, shared.memory);
+    runtime = new WasmRuntime(shared.instance, simd);
+    await runtime.useWorkers(workers, await compile(url), () => retire(url, shared, workers));
     return runtime;
   } catch (cause) {
     workers.terminate();
@@ -69,13 +71,8 @@ export async function openWasm(
   const cores = globalThis.navigator?.hardwareConcurrency ?? builtin?.('node:os').availableParallelism() ?? 1;
   const threads = options.threads ?? Math.min(cores, DEFAULT_MAX_THREADS);
 
-  const tryThreads = (): Promise<Runtime | string> | string => {
-    if (simd === 'none') return 'the scalar module has no threads. They need wasm SIMD';
-    const shared = sharedMemory(notes);
-    return typeof shared === 'string' ? shared : openThreaded(simd, options.assets, threads, shared);
-  };
   if (threads > 1) {
-    const outcome = await tryThreads();
+    const outcome = await openThreaded(simd, options.assets, threads, notes);
     if (typeof outcome !== 'string') return outcome;
     notes.push(`One thread is used instead of ${threads}, since ${outcome}.`);
   }

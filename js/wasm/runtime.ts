@@ -62,6 +62,7 @@ export class WasmRuntime extends Runtime<typeof Threads> implements Listener {
 
   sync(): Promise<void> {
     const ticket = this.call('queued');
+    // An allocation may have drained the queue, which tells no waiter. Those are settled below.
     if (this.#waiters.length === 0 && this.call('finished') >= ticket) return DONE;
     return new Promise((resolve) => {
       this.#waiters.push({ ticket, resolve });

@@ -14,6 +14,7 @@ use crate::ops::matmul::{MatmulOptions, Right};
 use crate::ops::reduce::NormalizeOptions;
 use crate::ops::window::{ConvOptions, Motion};
 use crate::ops::{self, Value, elementwise, indexing, views, window};
+use crate::tensor::Tensor;
 
 impl Handles {
     /// Item `index` of a list in which each tensor or number is a pair: a handle or -1, then the number.
@@ -207,12 +208,14 @@ pub fn broadcast_to(x: u32, shape: &[f64]) -> Result<u32> {
 
 #[wasm_bindgen]
 pub fn concat(xs: &Float64Array, axis: f64) -> Result<u32> {
-    /// More than one part takes, in all the lists that it is on until its work is done.
-    const PART_BYTES: usize = 1024;
     make(&|engine, h| {
-        engine.require_room((xs.length() as usize).saturating_mul(PART_BYTES))?;
-        let xs: Vec<_> = xs.to_vec().iter().map(|&x| h.tensor(x as u32).cloned()).collect::<Result<_>>()?;
-        indexing::concat(engine, &xs, axis as i64)
+        let count = xs.length() as usize;
+        engine.require_room(count * size_of::<(f64, &Tensor)>())?;
+        let mut parts = Vec::with_capacity(count);
+        for x in xs.to_vec() {
+            parts.push(h.tensor(x as u32)?);
+        }
+        indexing::concat(engine, &parts, axis as i64)
     })
 }
 

@@ -34,6 +34,9 @@ const MAX_BACKLOG: u64 = 1 << 42;
 const IDLE_ALLOWANCE: u64 = 32 << 20;
 /// Work of this cost takes about as long as filling a byte of new memory does.
 const COST_PER_NEW_BYTE: u64 = 32;
+/// The most work that a call does to spare the memory from growing, and to spare an upload from being refused.
+const MAX_DRAIN_COST: u64 = 1 << 31;
+const MAX_LAST_RESORT_COST: u64 = 1 << 35;
 /// Work below this takes less time than sharing it out.
 const INLINE_COST: u64 = 1 << 20;
 /// A queue with less work than this is short: a page that waits for it takes part.
@@ -77,19 +80,23 @@ impl Cpu {
         product::variants(class)
     }
 
-    /// An idle buffer, if one fits. If none does, the pool makes way for a new one.
-    fn reuse(&mut self, capacity: usize, purpose: Purpose) -> Option<BufferId> {
-        let finished = self.queue.finished();
-        self.backlog.finish(finished);
-        self.pool.reuse(capacity, purpose, finished).or_else(|| {
-            self.pool.trim(finished);
-            None
-        })
+    /// Whether to finish the queued work now, for the sake of the freed buffers that pile up behind it.
+    ///
+    /// That holds up the page. So it must be short beside the growth that the pile has caused so far, unless an upload
+    /// would otherwise be refused.
+    fn should_drain(&self, capacity: usize, purpose: Purpose) -> bool {
+        let patience = match self.backlog.check_growth(capacity, purpose, self.pool.used_bytes()) {
+            Ok(()) => MAX_DRAIN_COST.min(SHORT_COST + COST_PER_NEW_BYTE * self.backlog.grown_bytes()),
+            Err(_) => MAX_LAST_RESORT_COST,
+        };
+        self.pool.is_over_allowance() && self.backlog.cost() <= patience
     }
 
-    /// Whether freed buffers pile up behind so little work that doing it now is better than growing the memory.
-    fn should_drain(&self) -> bool {
-        self.pool.is_over_allowance() && self.backlog.cost() <= COST_PER_NEW_BYTE * self.pool.idle_bytes()
+    /// Lets go of finished work, and of the idle buffers beyond the pool's allowance.
+    fn trim(&mut self) {
+        let finished = self.queue.finished();
+        self.backlog.finish(finished);
+        self.pool.trim(finished);
     }
 
     fn new_buffer(&mut self, capacity: usize) -> Option<BufferId> {
@@ -160,16 +167,20 @@ impl Backend for Cpu {
             return Err(heap::full(bytes));
         }
         let capacity = capacity(bytes, purpose);
-        let mut idle = self.reuse(capacity, purpose);
-        if idle.is_none() && self.should_drain() {
-            self.queue.drain();
-            idle = self.reuse(capacity, purpose);
-        }
-        if let Some(buffer) = idle {
+        if let Some(buffer) = self.pool.reuse(capacity, purpose, self.queue.finished()) {
             return Ok(buffer);
         }
-        if purpose != Purpose::Result && self.pool.is_over_allowance() {
-            self.backlog.add_upload(capacity as u64, self.pool.used_bytes())?;
+        self.trim();
+        if self.should_drain(capacity, purpose) {
+            self.queue.drain();
+            if let Some(buffer) = self.pool.reuse(capacity, purpose, self.queue.finished()) {
+                return Ok(buffer);
+            }
+            self.trim();
+        }
+        if self.pool.is_over_allowance() {
+            self.backlog.check_growth(capacity, purpose, self.pool.used_bytes())?;
+            self.backlog.add_growth(capacity, purpose);
         }
         let buffer = self.new_buffer(capacity).or_else(|| {
             self.release_idle();
@@ -190,6 +201,11 @@ impl Backend for Cpu {
     fn stores_narrow(&self, op: &Op) -> bool {
         // A normalization keeps its row in the result between passes.
         !matches!(op, Op::Normalize(_))
+    }
+
+    fn bytes_per_part(&self) -> usize {
+        // A stage, with its reader and its grid, and its node in the queue.
+        512
     }
 
     fn run(&mut self, op: Op, out: Output) -> Result<()> {

@@ -268,6 +268,11 @@ impl Backend for Gpu {
         matches!(op, Op::Map(_))
     }
 
+    fn bytes_per_part(&self) -> usize {
+        // The list of dispatches doubles as it grows, and the log keeps a record of each.
+        4 * size_of::<Dispatch>()
+    }
+
     fn run(&mut self, op: Op, out: Output) -> Result<()> {
         self.backlog.check()?;
         let mut planner = Planner::new(&self.abilities, &self.choices);

@@ -11,7 +11,7 @@ use crate::op::{Dims, Embedding, Gather, MAX_RANK, Op, Operand, Part};
 use crate::quant::Weights;
 use crate::tensor::{Tensor, fold_all};
 
-pub fn concat(engine: &mut Engine, xs: &[Tensor], axis: i64) -> Result<Tensor> {
+pub fn concat(engine: &mut Engine, xs: &[&Tensor], axis: i64) -> Result<Tensor> {
     ensure!(!xs.is_empty(), INVALID, "xs is [], but must hold at least one tensor");
     let first = &xs[0];
     let axis = axis_of(axis, &first.shape)?;
@@ -29,8 +29,11 @@ pub fn concat(engine: &mut Engine, xs: &[Tensor], axis: i64) -> Result<Tensor> {
         shape[axis] = shape[axis].saturating_add(x.shape[axis]);
     }
     engine.check_size(&shape, first.dtype)?;
-    let (mut parts, mut first_column) = (Vec::new(), 0);
-    for x in xs.iter().filter(|x| x.count() > 0) {
+    let filled = xs.iter().filter(|x| x.count() > 0);
+    let count = filled.clone().count();
+    engine.require_room(count.saturating_mul(size_of::<Part>()))?;
+    let (mut parts, mut first_column) = (Vec::with_capacity(count), 0);
+    for x in filled {
         let (columns, row_length) = (x.shape[axis..].iter().product(), shape[axis..].iter().product());
         let mut input = [x.operand()];
         let shape = fold_all(&x.shape, &mut input);

@@ -168,12 +168,15 @@ test('without workers, one thread runs', async () => {
 });
 
 test('a limit on shared memory gives a smaller maximum, and a refusal gives one thread', async () => {
-  const [limited, refused] = await inChromium(async ({ limitSharedMemory, probe }) => {
-    limitSharedMemory(256);
-    const first = await probe({ backend: 'wasm', threads: 4 });
-    limitSharedMemory(0);
-    return [first, await probe({ backend: 'wasm', threads: 4 })];
-  });
+  const limitedTo = (argument) =>
+    inChromium(
+      ({ limitSharedMemory, probe }, mebibytes) => {
+        limitSharedMemory(mebibytes);
+        return probe({ backend: 'wasm', threads: 4 });
+      },
+      { argument },
+    );
+  const [limited, refused] = [await limitedTo(256), await limitedTo(0)];
   assertStep(limited, { threads: 4 }, /256 MiB/);
   assertStep(refused, { threads: 1 }, /refused shared memory/);
 });
@@ -235,6 +238,17 @@ async function busyPage({ disguiseAdapter, probe, wrap }, options) {
   }
   return probe(options);
 }
+
+test('a hidden page, whose timers are slow, waits no more ticks than it must', async () => {
+  const { ticks, backend } = await inChromium(async ({ probe, wrap }) => {
+    let count = 0;
+    Object.defineProperty(document, 'hidden', { value: true });
+    wrap(globalThis, 'setInterval', (start, tick) => start(() => tick(count++), 1000));
+    wrap(GPU.prototype, 'requestAdapter', () => new Promise(() => {}));
+    return { ...(await probe({ threads: 1 })), ticks: count };
+  });
+  assert.ok(backend === 'wasm' && ticks < 10, `${backend} after ${ticks} ticks`);
+});
 
 test('a busy page keeps its GPU', async () => {
   assert.deepEqual(await inChromium(busyPage, { argument: {} }), { backend: 'webgpu', notes: [], right: true });

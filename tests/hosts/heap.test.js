@@ -15,6 +15,21 @@ async function crowd(g, { threads, gap }) {
     gather: ({ small }) => [g.gather(small, million)],
     embedding: ({ table }) => [g.embedding(table, million)],
     concat: ({ small }) => [g.concat(Array(30_000).fill(small))],
+    // The result takes the room that the parts were to have.
+    'a concat that fills the gap': ({ ctx }) => {
+      const made = [];
+      for (let length = Math.ceil(gap / 4 / 20_000); made.length === 0 && length > 0; length -= 8) {
+        const part = ctx.full([length], 1);
+        try {
+          made.push(g.concat(Array(20_000).fill(part)));
+        } catch (error) {
+          if (error.code !== 'out-of-memory' || length <= 8) throw error;
+        } finally {
+          part.dispose();
+        }
+      }
+      return made.length > 0 ? made : [ctx.tensor(column)];
+    },
     weights: ({ ctx }) => [ctx.weights(dense(2 ** 18, 4, column))],
     uploads: ({ ctx }) => [ctx.tensor([1])],
     results: ({ small }) => Object.values(g.topK(small, 1)),
@@ -84,23 +99,36 @@ for (const threads of [1, 2]) {
   });
 
   test(`uploads behind long work are refused early, naming sync(), with threads: ${threads}`, async () => {
-    const { refusal, heap, again } = await inNode(
+    const { refusal, heap, small } = await inNode(
       async ({ createContext, square, internals, outcome }, options) => {
         const ctx = await createContext(options);
         const data = new Float32Array(2 ** 22);
-        for (let i = 0; i < 2 * options.threads; i++) square(ctx, 2048).dispose();
-        const upload = () => ctx.tensor(data).dispose();
+        for (let i = 0; i < 50; i++) square(ctx, 2048).dispose();
         const stopped = await outcome(() => {
-          for (let round = 0; round < 200; round++) upload();
+          for (let round = 0; round < 200; round++) ctx.tensor(data).dispose();
         });
-        await ctx.sync();
-        return { refusal: stopped, heap: internals(ctx).heapBytes(), again: await outcome(upload) };
+        const found = { refusal: stopped, heap: internals(ctx).heapBytes(), small: ctx.tensor([1, 2]).shape };
+        ctx.dispose();
+        return found;
       },
       { argument: { backend: 'wasm', threads } },
     );
     assert.match(refusal, /^out-of-memory: the backlog is full.*sync\(\)/);
     assert.ok(heap < 400 * MIB, `the heap has ${heap} bytes`);
-    assert.equal(again, 'fulfilled');
+    assert.deepEqual(small, [2]);
+  });
+
+  test(`a batch of uploads and modest products is never refused, with threads: ${threads}`, async () => {
+    const totals = await inNode(
+      async ({ createContext, matmul, max }, options) => {
+        const ctx = await createContext(options);
+        const [data, w] = [new Float32Array(2 ** 20).fill(1), ctx.full([1024, 160], 1)];
+        const run = () => ctx.scope(() => max(matmul(ctx.tensor(data, [1024, 1024]), w))).item();
+        return [...new Set(await Promise.all(Array.from({ length: 80 }, run)))];
+      },
+      { argument: { backend: 'wasm', threads } },
+    );
+    assert.deepEqual(totals, [1024]);
   });
 
   test(`switching models stays near one model's memory, with threads: ${threads}`, async () => {
@@ -121,3 +149,17 @@ for (const threads of [1, 2]) {
     assert.ok(most < first + 100 * MIB, `the process grew from ${first} to ${most} bytes`);
   });
 }
+
+test('freeing a large tensor does not make the next call do the queued work', async () => {
+  const { before, after } = await inNode(async ({ createContext, square, sum }) => {
+    const ctx = await createContext({ backend: 'wasm', threads: 1 });
+    const old = ctx.tensor(new Uint8Array(320 << 20));
+    const product = square(ctx, 1024);
+    old.dispose();
+    const reserved = ctx.memory().reservedBytes;
+    sum(product, { axis: 0 });
+    return { before: reserved, after: ctx.memory().reservedBytes };
+  });
+  // Had the queue been drained, the pool would have dropped the buffer.
+  assert.ok(after > before, `${before} bytes became ${after}`);
+});

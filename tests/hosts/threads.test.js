@@ -38,29 +38,27 @@ for (const flags of [[], ['--wasm-enforce-bounds-checks']]) {
   });
 }
 
-test('contexts of any number of threads take over from one another, even in the middle of work', async () => {
-  const { found, memories } = await inNode(async ({ createContext, computes, neg, square, wrap }) => {
-    let instances = 0;
-    wrap(WebAssembly, 'instantiate', (instantiate, module, imports) => {
-      instances += Number(module instanceof WebAssembly.Module);
-      return instantiate(module, imports);
-    });
-    const outcomes = [];
+test('contexts of any number of threads take over one memory, even in the middle of work', async () => {
+  const { outcomes, memories } = await inNode(async ({ createContext, computes, neg, square, wrapClass }) => {
+    const found = { outcomes: [], memories: 0 };
+    // Holding what the package holds weakly keeps a collection from taking a spare.
+    const held = [];
+    wrapClass(globalThis, 'WeakRef', (construct, target) => (held.push(target), construct(target)));
+    wrapClass(WebAssembly, 'Memory', (construct, descriptor) => (found.memories++, construct(descriptor)));
     for (const threads of [2, 5, 3, 8, 2]) {
       const ctx = await createContext({ threads });
-      outcomes.push([ctx.info.threads, ctx.memory().reservedBytes, await computes(ctx)]);
+      found.outcomes.push([ctx.info.threads, ctx.memory().reservedBytes, await computes(ctx)]);
       const [, x] = [square(ctx, 2048), ctx.full([1], 1)];
       for (let i = 0; i < 50_000; i++) neg(x).dispose();
       ctx.dispose();
     }
-    return { found: outcomes, memories: instances };
+    return found;
   });
   assert.deepEqual(
-    found,
+    outcomes,
     [2, 5, 3, 8, 2].map((threads) => [threads, 0, true]),
   );
-  // A collection may take a spare one first.
-  assert.ok(memories < 5, `${memories} instances were made`);
+  assert.equal(memories, 1);
 });
 
 test('a context that is collected stops its workers, but not while a read waits for them', async () => {

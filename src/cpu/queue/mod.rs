@@ -20,8 +20,24 @@ pub use worker::Worker;
 use super::simd::V;
 use crate::heap;
 
-/// The scratch of one thread: 3 MiB.
-pub const SCRATCH_VECTORS: usize = 3 << 16;
+/// The working memory of one thread.
+struct Scratch(Vec<CacheLine>);
+
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+struct CacheLine([u8; 64]);
+
+impl Scratch {
+    const BYTES: usize = 3 << 20;
+
+    fn new() -> Self {
+        Self(vec![CacheLine([0; 64]); Self::BYTES / size_of::<CacheLine>()])
+    }
+
+    fn vectors(&mut self) -> &mut [V] {
+        bytemuck::cast_slice_mut(&mut self.0)
+    }
+}
 
 pub struct Stage {
     /// At least one.
@@ -110,14 +126,14 @@ pub struct Queue {
     cursor: Arc<Node>,
     /// The first stage that is not yet freed. Holding it leaves no worker with the last reference to a stage.
     head: Arc<Node>,
-    scratch: Vec<V>,
+    scratch: Scratch,
 }
 
 impl Default for Queue {
     fn default() -> Self {
         let progress = Arc::new(Progress { awaited: u64::MAX.into(), ..Default::default() });
         let tail = Node::new(Stage { tasks: 0, run: Box::new(|_, _| {}) }, 0);
-        Self { progress, cursor: tail.clone(), head: tail.clone(), tail, scratch: vec![V::ZERO; SCRATCH_VECTORS] }
+        Self { progress, cursor: tail.clone(), head: tail.clone(), tail, scratch: Scratch::new() }
     }
 }
 
@@ -170,22 +186,22 @@ impl Queue {
 
     /// Runs a stage here and now. The queue must be idle.
     pub fn run_now(&mut self, stage: &Stage) {
-        (0..stage.tasks).for_each(|task| (stage.run)(task, &mut self.scratch));
+        (0..stage.tasks).for_each(|task| (stage.run)(task, self.scratch.vectors()));
     }
 
     /// Runs the next task, if one may start.
     pub fn step(&mut self) -> bool {
         self.catch_up();
-        self.cursor.work(0, &mut self.scratch, &self.progress).is_some()
+        self.cursor.work(0, self.scratch.vectors(), &self.progress).is_some()
     }
 
     /// Runs the queue to its end, beside any workers. It gives up on a task that one of them takes too long over.
     pub fn drain(&mut self) {
-        /// Some tens of milliseconds. The page may not sleep, and a worker that has died never finishes.
-        const POLLS: u32 = 1 << 24;
-        let mut polls = POLLS;
-        while self.finished() < self.queued() && polls > 0 {
-            polls = if self.step() { POLLS } else { polls - 1 };
+        /// The page may not sleep, and a worker that has died never finishes. This many looks outlast a usual task.
+        const MAX_LOOKS: u32 = 1 << 22;
+        let mut looks = 0;
+        while self.finished() < self.queued() && looks < MAX_LOOKS {
+            looks = if self.step() { 0 } else { looks + 1 };
         }
     }
 

@@ -12,8 +12,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, Thread};
 
-use super::{Node, Progress, Queue, SCRATCH_VECTORS};
-use crate::cpu::simd::V;
+use super::{Node, Progress, Queue, Scratch};
 use crate::heap;
 
 /// Waking a sleeper takes as long as a small stage does, so a worker polls for about 100 µs first.
@@ -44,12 +43,12 @@ pub struct Worker {
 
 impl Worker {
     /// What [`Self::serve`] allocates.
-    pub const BYTES: usize = SCRATCH_VECTORS * size_of::<V>();
+    pub const BYTES: usize = Scratch::BYTES;
 
     /// Runs tasks until it is dismissed. It calls `ready` once it needs the allocator no more, and `notify` whenever
     /// the ticket that the page awaits has finished.
     pub fn serve(mut self, ready: fn(), notify: fn()) {
-        let (progress, mut scratch) = (self.progress.clone(), vec![V::ZERO; SCRATCH_VECTORS]);
+        let (progress, mut scratch) = (self.progress.clone(), Scratch::new());
         let workers = progress.workers.get().expect("set when it was hired");
         workers[self.index].get_or_init(thread::current);
         ready();
@@ -59,13 +58,15 @@ impl Worker {
             let node = &self.node;
             let on_duty = self.index + 1 < workers.len() || node.ticket <= progress.all_hands.load(SeqCst);
             let leave = if on_duty { progress.page_helps.load(SeqCst).into() } else { node.stage.tasks };
-            if let Some(last) = node.work(leave, &mut scratch, &progress) {
+            if let Some(last) = node.work(leave, scratch.vectors(), &progress) {
                 polls = POLLS;
                 if last && progress.awaited.load(SeqCst) <= node.ticket {
                     progress.awaited.store(u64::MAX, SeqCst);
                     notify();
-                    // The page needs a core to answer on.
-                    polls *= u32::from(node.ticket > progress.all_hands.load(SeqCst));
+                    // If every worker was at work, the page needs this one's core to answer on.
+                    if node.ticket <= progress.all_hands.load(SeqCst) {
+                        polls = 0;
+                    }
                 }
             } else if self.advance() {
                 polls = POLLS;

@@ -2,7 +2,7 @@
 import { cycle, laidOut } from '../inputs.js';
 import { reference } from '../reference/index.js';
 import { filled, plain, vector } from '../reference/plain.js';
-import { eachVariant } from '../tester.js';
+import { eachVariant, internals } from '../tester.js';
 import { denseWeights, QUANTIZED } from '../weights.js';
 
 const TOLERANCE = 1e-3;
@@ -17,10 +17,13 @@ const nearly = (shape, value) => ({
   accepts: (got) => Math.abs(got - value) <= TOLERANCE * value,
 });
 
-/** A row of tenths times `n` columns of ones, as views that take no memory. */
-function expectTenths(t, [m, k, n]) {
-  const spread = (value, shape) => t.g.broadcastTo(t.ctx.full([1], value), shape);
-  t.expect(() => t.g.matmul(spread(0.1, [m, k]), spread(1, [k, n])), nearly([m, n], k * TENTH), `${m}×${k}×${n}`);
+/** Each row is 2²⁴ and then ones, all of which a running sum loses. The operands are views of one row. */
+function expectOnesAfterGiant(t, [m, k, n]) {
+  const multiply = () => {
+    const row = t.g.concat([t.ctx.full([1], 2 ** 24), t.ctx.full([k - 1], 1)]);
+    return t.g.matmul(t.g.broadcastTo(row, [m, k]), t.g.broadcastTo(t.ctx.full([1], 1), [k, n]));
+  };
+  t.expect(multiply, nearly([m, n], 2 ** 24 + k - 1), `${m}×${k}×${n}`);
 }
 
 export default {
@@ -110,11 +113,24 @@ export default {
       nearly([8, 9], 2 ** 20 * TENTH),
     );
     await t.settle();
+    const [few, more, wide] = [
+      [3, 2 ** 24, 9],
+      [16, 2 ** 24, 9],
+      [1000, 2 ** 18, 1000],
+    ];
     // A GPU splits K among workgroups only while the result is small.
-    const wide = t.ctx.backend === 'webgpu' ? [[3000, 2 ** 18, 3000]] : [];
-    for (const shape of t.byDepth([], [], [[3, 2 ** 22, 9]], [[3, 2 ** 24, 9], [17, 2 ** 24, 9], ...wide]))
-      expectTenths(t, shape);
+    const thorough = t.ctx.backend === 'webgpu' ? [few, more, wide] : [few, more];
+    for (const shape of t.byDepth([], [], [few], thorough)) expectOnesAfterGiant(t, shape);
   }),
+
+  'so do those of which one unit of a GPU takes more than 16,384'(t) {
+    // K is split at most 256 ways.
+    for (const variant of t.ctx.backend === 'webgpu' ? ['tile-32x32', 'direct-4x4'] : [undefined]) {
+      internals(t.ctx).force('product', variant);
+      expectOnesAfterGiant(t, [3, 2 ** 22 + 2 ** 16, 9]);
+    }
+    internals(t.ctx).force('product', undefined);
+  },
 
   'so do those of weights and of convolutions'(t) {
     const k = t.byDepth(2 ** 18, 2 ** 20, 2 ** 22);
