@@ -42,9 +42,6 @@ export function locate(file: FileName, assets: URL | undefined): URL {
 function adviceFor(cause: unknown): string {
   // The browser's own message suggests 'unsafe-eval', which allows far more than is needed.
   if (/CSP|Content.Security.Policy/i.test(reasonOf(cause))) return "Add 'wasm-unsafe-eval' to the policy's script-src.";
-  if (cause instanceof ReferenceError) {
-    return "Browsers and Node have that global, but jsdom does not. Define it, or test in the 'node' environment.";
-  }
   return "If the package's files are served from elsewhere, give their folder as `assets`.";
 }
 

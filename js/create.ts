@@ -19,6 +19,14 @@ function assetsFolder(name: string, value: unknown): URL {
   throw check.invalid(name, value, 'the URL of a folder');
 }
 
+/** wasm-bindgen's glue needs these for every string, and would fail only at the first. */
+function requireTextCodecs(): void {
+  const missing = ['TextDecoder', 'TextEncoder'].find((name) => !(name in globalThis));
+  if (!missing) return;
+  const advice = "Browsers and Node have it, but Jest's jsdom does not: define it, or test in the 'node' environment.";
+  throw new WebGemmError('load-failed', `could not start, since ${missing} is not defined. ${advice}`);
+}
+
 /** Starts the fastest back end that works here. `info.notes` says why anything faster was passed over. */
 export async function createContext(options?: ContextOptions): Promise<Context> {
   const given = check.options(options, ['backend', 'threads', 'simd', 'gpu', 'assets', 'tuning']);
@@ -37,6 +45,7 @@ export async function createContext(options?: ContextOptions): Promise<Context> 
   );
   const baseline = check.optional(check.boolean, 'gpu.baseline', gpu.baseline) ?? false;
 
+  requireTextCodecs();
   const notes: string[] = [];
   if (backend !== 'wasm') {
     try {

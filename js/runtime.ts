@@ -9,7 +9,7 @@ import type { Context } from './types.js';
 export type Core = Pick<typeof Cpu, Exclude<keyof typeof Cpu & keyof typeof Gpu, 'open' | 'initSync' | 'default'>>;
 
 export type Args<F> = F extends (...args: infer A) => unknown ? A : never;
-export type Returns<F> = F extends (...args: never) => infer R ? R : never;
+type Returns<F> = F extends (...args: never) => infer R ? R : never;
 
 /** An idle context gives back its pool's buffers after this long. */
 const IDLE_MS = 2000;

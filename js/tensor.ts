@@ -2,7 +2,7 @@
 import { checkNestable, nest } from './arrays.js';
 import { invalid, oneOf, optional, show } from './check.js';
 import { WebGemmError } from './error.js';
-import type { Args, Core, Returns, Runtime } from './runtime.js';
+import type { Args, Core, Runtime } from './runtime.js';
 import type { ArrayOf, DType, Nested, Shape, Tensor, Weights } from './types.js';
 import type { WebGpuRuntime } from './webgpu/runtime.js';
 
@@ -166,10 +166,17 @@ export function requireGpu(runtime: Runtime, method: string): WebGpuRuntime {
   throw new WebGemmError('unavailable', `${method} needs the 'webgpu' back end, but this context uses 'wasm'`);
 }
 
+interface Argument {
+  handle: Handle;
+  name: string;
+  earlier: Argument | undefined;
+}
+
 /** Reads the tensors of one call, which must all belong to the context of the first. */
 export class Call {
   readonly runtime: Runtime;
-  readonly #read: [Handle, name: string][] = [];
+  /** The last handle that was read, which leads to the earlier ones. */
+  #read: Argument | undefined;
 
   constructor(name: string, first: unknown, expected = 'a Tensor') {
     if (!Handle.is(first)) throw invalid(name, first, expected);
@@ -177,7 +184,7 @@ export class Call {
   }
 
   #idOf(handle: Handle, name: string): number {
-    this.#read.push([handle, name]);
+    this.#read = { handle, name, earlier: this.#read };
     return Handle.idOf(handle, this.runtime, name);
   }
 
@@ -200,14 +207,14 @@ export class Call {
     return typeof value === 'number' ? [-1, value] : [this.tensor(name, value, 'a number or a Tensor'), 0];
   }
 
-  /** Calls an export. An option's getter may have disposed of an argument since, and its id be another's by now. */
-  run<K extends keyof Core>(name: K, ...args: Args<Core[K]>): Returns<Core[K]> {
-    for (const [handle, argument] of this.#read) Handle.idOf(handle, this.runtime, argument);
-    return this.runtime.call(name, ...args);
+  /** Call it last before the export: a getter may have disposed of an argument, whose id may be another's by now. */
+  confirm(): Runtime {
+    for (let read = this.#read; read; read = read.earlier) Handle.idOf(read.handle, this.runtime, read.name);
+    return this.runtime;
   }
 
   /** Calls an export that makes a tensor. */
   make<K extends keyof Core>(name: K, ...args: Args<Core[K]>): Tensor {
-    return new TensorHandle(this.runtime, this.run(name, ...args) as number);
+    return new TensorHandle(this.runtime, this.confirm().call(name, ...args) as number);
   }
 }

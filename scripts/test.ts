@@ -5,8 +5,8 @@ import { LEFT_OUT } from '../tests/conformance.js';
 import { chromiumFlags, findProgram } from './browsers.js';
 import { ensureRust, ensureWasmPack, run } from './toolchain.js';
 
-/** These need other browsers, outside tools or downloads, or test something else than the package. */
-const SLOW = /^tests\/(apps\/|models\/|bench|demo)|firefox/;
+/** With the build, these must stay under 20 minutes from nothing, on two cores. */
+const MAIN = /^tests\/(contest|docs|examples|software-gpu|wasm|hosts\/(fallbacks|loading|node))\.test/;
 /** These spend their time on one core, compiling shaders, so all the others run beside them. */
 const SOFTWARE_GPU = /software-gpu/;
 
@@ -39,7 +39,7 @@ for (const program of slow ? (['chromium', 'chromedriver', 'firefox'] as const) 
 
 const files = readdirSync('tests', { recursive: true, encoding: 'utf8' })
   .map((file) => `tests/${file}`)
-  .filter((file) => file.endsWith('.test.js') && !file.includes('node_modules') && SLOW.test(file) === slow);
+  .filter((file) => file.endsWith('.test.js') && !file.includes('node_modules') && MAIN.test(file) !== slow);
 const lanes = await Promise.allSettled([
   nodeTests(files.filter((file) => SOFTWARE_GPU.test(file))).then(slow ? browserRustTests : nativeRustTests),
   nodeTests(files.filter((file) => !SOFTWARE_GPU.test(file))),

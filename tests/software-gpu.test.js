@@ -1,4 +1,4 @@
-// The suite on software WebGPU, in Chromium.
+// The suite's field cases on software WebGPU, in Chromium.
 import { testSuiteOn } from './suite-tests.js';
 
-testSuiteOn(/^chromium-gpu/);
+testSuiteOn('chromium-gpu-field');

@@ -1,11 +1,11 @@
 // Makes a test of the suite, through the built package, for each of some targets.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { describeFailure, runTarget, TARGETS } from './targets.js';
+import { describeFailure, runTarget } from './targets.js';
 
-/** `wanted` matches their names. Dawn needs a real GPU and WebKit a display, so those targets are run by hand. */
-export function testSuiteOn(wanted) {
-  for (const target of Object.keys(TARGETS).filter((name) => wanted.test(name))) {
+/** Dawn needs a real GPU and WebKit a display, so those targets are run by hand. */
+export function testSuiteOn(...targets) {
+  for (const target of targets) {
     test(`the suite passes on ${target}`, async (t) => {
       const results = [];
       await runTarget(target, undefined, (result) => void results.push(result));

@@ -106,7 +106,8 @@ const wasm = (start, depth, info) => ({ start, options: { backend: 'wasm', ...in
 const webgpu = (start, depth, gpu) => ({ start, options: { backend: 'webgpu', gpu }, info: {}, depth });
 
 // A software GPU takes up to a few seconds to compile each pipeline. Unless a filter is given, its targets run these.
-const WITH_VARIANTS_AT_EDGES = '^[^[]*$|^(products|integer|reductions|rows)/(sizes|.*lengths).*edge';
+const FIELD = '^(context|field)/[^[]*$';
+const WITH_VARIANTS_AT_EDGES = '^(?!field/)[^[]*$|^(products|integer|reductions|rows)/(sizes|.*lengths).*edge';
 const STANDARDS = '^(context|conformance|field|accuracy)/[^[]*$';
 
 export const TARGETS = {
@@ -127,6 +128,7 @@ export const TARGETS = {
   'dawn-baseline': webgpu(inDawn, 'light', { baseline: true }),
   'webkit-1': wasm(inWebKit, 'light', { threads: 1 }),
   'webkit-2': wasm(inWebKit, 'light', { threads: 2 }),
+  'chromium-gpu-field': { ...webgpu(inChromium, 'light'), cases: FIELD },
 };
 
 /** Runs the cases whose names match `filter` on a target, and calls `report` with each one's result. */

@@ -1,4 +1,4 @@
-// The suite on wasm, in Node and Chromium.
+// The suite on wasm: with threads in Node, and with relaxed SIMD in Chromium.
 import { testSuiteOn } from './suite-tests.js';
 
-testSuiteOn(/^(node|chromium-(?!gpu))/);
+testSuiteOn('node', 'chromium-relaxed-1');

@@ -52,14 +52,14 @@ export function topK(
   options?: { axis?: number; largest?: boolean },
 ): { values: Tensor; indices: Tensor } {
   const [call, { axis = -1, largest = true }] = [new Call('x', x), check.options(options, ['axis', 'largest'])];
-  const { runtime } = call;
-  const [values, indices] = call.run(
-    'topK',
+  const args = [
     call.tensor('x', x),
     check.integer('k', k),
     check.integer('axis', axis),
     check.boolean('largest', largest),
-  );
+  ] as const;
+  const runtime = call.confirm();
+  const [values, indices] = runtime.call('topK', ...args);
   return { values: new TensorHandle(runtime, values!), indices: new TensorHandle(runtime, indices!) };
 }
 

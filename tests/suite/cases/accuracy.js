@@ -19,14 +19,14 @@ const FUNCTIONS = {
 };
 /**
  * For activations close to a normal distribution, of which one in 32 may be an outlier that is so many times larger:
- * the root mean square of the error, over that of the exact product of the other activations.
+ * the root mean square of the error, over that of the exact product without the enlarging.
  */
-const INT8_BOUNDS = { 1: 0.012, 10: 0.06, 100: 0.6 };
+const INT8_BOUNDS = { 1: 0.012, 10: 0.05, 100: 0.5 };
 
 const norm = (values) => Math.sqrt(values.reduce((sum, value) => sum + value * value, 0));
 const percent = (share) => `${(100 * share).toFixed(2)}%`;
 
-/** The error of a product with rounded activations, relative to all of the result and to the part that is no outlier's. */
+/** The error of a product with rounded activations, relative to the result, and to the result without outliers. */
 async function int8Error(t, m, weights, factor) {
   const bell = () => t.random.real() + t.random.real() - t.random.real() - t.random.real();
   const others = plain([m, 1024], 'f32', bell);
@@ -67,6 +67,6 @@ export default {
       lines.push(`outliers ×${factor}: ${percent(ofAll)} (${percent(ofOthers)})`);
       t.ok(ofOthers <= bound, `with outliers ×${factor}, the error is ${ofOthers}; the bound is ${bound}`);
     }
-    t.notes.push(`${t.name}, of the result (and of the other activations' part): ${lines.join(', ')}`);
+    t.notes.push(`${t.name}, of the result (and of that without outliers): ${lines.join(', ')}`);
   }),
 };

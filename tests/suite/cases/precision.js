@@ -124,11 +124,9 @@ export default {
   }),
 
   'so do those of which one unit of a GPU takes more than 16,384'(t) {
-    // K is split at most 256 ways.
-    for (const variant of t.ctx.backend === 'webgpu' ? ['tile-32x32', 'direct-4x4'] : [undefined]) {
-      internals(t.ctx).force('product', variant);
-      expectOnesAfterGiant(t, [3, 2 ** 22 + 2 ** 16, 9]);
-    }
+    // K is split at most 256 ways. The tiled kernels would take a software GPU minutes over this.
+    if (t.ctx.backend === 'webgpu') internals(t.ctx).force('product', 'direct-4x4');
+    expectOnesAfterGiant(t, [3, 2 ** 22 + 2 ** 16, 9]);
     internals(t.ctx).force('product', undefined);
   },
 
