@@ -126,8 +126,9 @@ pub fn direct(
         }
         summed += span;
         let is_last = k + stride >= place.end_k;
-        if flags[LONG_K] != 0 && (is_last || summed % comptime!(STRETCH as u32) == 0) {
+        if flags[LONG_K] != 0 && (is_last || summed == comptime!(STRETCH as u32)) {
             carry(&mut sums, &mut carried, is_last, rows);
+            summed = 0;
         }
     }
 

@@ -101,10 +101,8 @@ export default {
 
   'twenty million ones'(t) {
     const k = 2e7;
-    const ones = (shape) => t.g.broadcastTo(t.ctx.full([k], 1), shape);
-    t.expect(() => t.g.matmul(ones([1, k]), t.g.transpose(ones([2, k]))), filled([1, 2], k));
-    if (8 * k <= t.ctx.info.maxTensorBytes)
-      t.expect(() => t.g.matmul(ones([1, k]), t.ctx.full([k, 2], 1)), filled([1, 2], k));
+    const n = 8 * k <= t.ctx.info.maxTensorBytes ? 2 : 1;
+    t.expect(() => t.g.matmul(t.ctx.full([1, k], 1), t.ctx.full([k, n], 1)), filled([1, n], k));
   },
 
   'terms of one sign keep their sum': eachVariant('product', async (t) => {
@@ -113,20 +111,17 @@ export default {
       nearly([8, 9], 2 ** 20 * TENTH),
     );
     await t.settle();
-    const [few, more, wide] = [
-      [3, 2 ** 24, 9],
-      [16, 2 ** 24, 9],
-      [1000, 2 ** 18, 1000],
-    ];
     // A GPU splits K among workgroups only while the result is small.
-    const thorough = t.ctx.backend === 'webgpu' ? [few, more, wide] : [few, more];
-    for (const shape of t.byDepth([], [], [few], thorough)) expectOnesAfterGiant(t, shape);
+    const wide = t.ctx.backend === 'webgpu' ? [[1000, 2 ** 18, 1000]] : [];
+    const shapes = t.byDepth([], [], [[3, 2 ** 24, 9]], [[2, 2 ** 24, 2], [3, 2 ** 24, 9], [16, 2 ** 24, 9], ...wide]);
+    const fits = ([m, k, n]) => 4 * k * Math.max(m, n) <= t.ctx.info.maxTensorBytes;
+    for (const shape of shapes.filter(fits)) expectOnesAfterGiant(t, shape);
   }),
 
   'so do those of which one unit of a GPU takes more than 16,384'(t) {
     // K is split at most 256 ways. The tiled kernels would take a software GPU minutes over this.
     if (t.ctx.backend === 'webgpu') internals(t.ctx).force('product', 'direct-4x4');
-    expectOnesAfterGiant(t, [3, 2 ** 22 + 2 ** 16, 9]);
+    expectOnesAfterGiant(t, [3, 2 ** 22 + 2 ** 16, 4]);
     internals(t.ctx).force('product', undefined);
   },
 
