@@ -29,10 +29,10 @@ export function later(callback: () => void, milliseconds: number): Timer {
 }
 
 const TICK_MS = 50;
-/** Browsers slow the timers of a hidden page to this. */
-const HIDDEN_TICK_MS = 1000;
+/** Browsers slow the timers of a hidden page to one a second. There a tick counts for more, but never for all of that. */
+const HIDDEN_TICK_MS = 250;
 
-/** Rejects if `promise` takes too long. Time in which this thread was too busy to hear an answer does not count. */
+/** Rejects if `promise` takes too long. It counts ticks, so time in which this thread is too busy to hear is left out. */
 export async function within<T>(milliseconds: number, what: string, promise: Promise<T>): Promise<T> {
   let timer: Timer | undefined;
   let [waited, lastTick] = [0, performance.now()];

@@ -56,6 +56,11 @@ impl<B: Backend + ?Sized> Engine<B> {
         if heap::has_room(bytes) { Ok(()) } else { Err(heap::full(bytes)) }
     }
 
+    /// As [`Self::require_room`], for a list of items. What the next calls need must remain beside it.
+    pub fn require_list(&mut self, count: usize, item_bytes: usize) -> Result<()> {
+        self.require_room(count.saturating_mul(item_bytes).saturating_add(heap::CALL_BYTES))
+    }
+
     /// Frees the storage that has lost its last tensor. It runs between calls, so that an `Op` under construction
     /// may name the buffer of a temporary that is already dropped.
     pub fn collect(&mut self) {
@@ -111,7 +116,7 @@ impl Engine {
         let result = self.empty(shape, dtype, Purpose::Result)?;
         let len = result.count();
         if let Op::Concat(parts) = &op {
-            self.require_room(parts.len().saturating_mul(self.backend.bytes_per_part()))?;
+            self.require_list(parts.len(), self.backend.bytes_per_part())?;
         }
         if len > 0 {
             self.backend.run(op, Output { buffer: result.storage.buffer, dtype, len })?;

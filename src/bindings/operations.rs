@@ -210,7 +210,7 @@ pub fn broadcast_to(x: u32, shape: &[f64]) -> Result<u32> {
 pub fn concat(xs: &Float64Array, axis: f64) -> Result<u32> {
     make(&|engine, h| {
         let count = xs.length() as usize;
-        engine.require_room(count * size_of::<(f64, &Tensor)>())?;
+        engine.require_list(count, size_of::<(f64, &Tensor)>())?;
         let mut parts = Vec::with_capacity(count);
         for x in xs.to_vec() {
             parts.push(h.tensor(x as u32)?);

@@ -31,7 +31,7 @@ pub fn concat(engine: &mut Engine, xs: &[&Tensor], axis: i64) -> Result<Tensor> 
     engine.check_size(&shape, first.dtype)?;
     let filled = xs.iter().filter(|x| x.count() > 0);
     let count = filled.clone().count();
-    engine.require_room(count.saturating_mul(size_of::<Part>()))?;
+    engine.require_list(count, size_of::<Part>())?;
     let (mut parts, mut first_column) = (Vec::with_capacity(count), 0);
     for x in filled {
         let (columns, row_length) = (x.shape[axis..].iter().product(), shape[axis..].iter().product());

@@ -243,11 +243,11 @@ test('a hidden page, whose timers are slow, waits no more ticks than it must', a
   const { ticks, backend } = await inChromium(async ({ probe, wrap }) => {
     let count = 0;
     Object.defineProperty(document, 'hidden', { value: true });
-    wrap(globalThis, 'setInterval', (start, tick) => start(() => tick(count++), 1000));
+    wrap(globalThis, 'setInterval', (start, tick) => start(() => tick(count++), 300));
     wrap(GPU.prototype, 'requestAdapter', () => new Promise(() => {}));
     return { ...(await probe({ threads: 1 })), ticks: count };
   });
-  assert.ok(backend === 'wasm' && ticks < 10, `${backend} after ${ticks} ticks`);
+  assert.ok(backend === 'wasm' && ticks < 20, `${backend} after ${ticks} ticks`);
 });
 
 test('a busy page keeps its GPU', async () => {

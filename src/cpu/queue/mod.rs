@@ -197,8 +197,8 @@ impl Queue {
 
     /// Runs the queue to its end, beside any workers. It gives up on a task that one of them takes too long over.
     pub fn drain(&mut self) {
-        /// The page may not sleep, and a worker that has died never finishes. This many looks outlast a usual task.
-        const MAX_LOOKS: u32 = 1 << 22;
+        /// The page may not sleep, and a worker that has died never finishes. This many outlast any usual task.
+        const MAX_LOOKS: u32 = 1 << 26;
         let mut looks = 0;
         while self.finished() < self.queued() && looks < MAX_LOOKS {
             looks = if self.step() { 0 } else { looks + 1 };
