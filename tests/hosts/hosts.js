@@ -62,7 +62,8 @@ export function softwareVulkan() {
   // Debian's program is a script that starts the one in lib/.
   const folder = program === '/usr/bin/chromium' ? '/usr/lib/chromium' : dirname(program);
   const driver = join(folder, 'vk_swiftshader_icd.json');
-  return { VK_DRIVER_FILES: driver, VK_ICD_FILENAMES: driver };
+  // Debian's Chromium has its own Vulkan loader, and installs no other.
+  return { VK_DRIVER_FILES: driver, VK_ICD_FILENAMES: driver, LD_LIBRARY_PATH: folder };
 }
 
 /** An `intercept` that answers the requests for one of the package's files, at most `times` times. */
