@@ -1,9 +1,13 @@
 // The context that users hold, over either runtime.
 import { bytesOf, flatten, typedArray } from './arrays.js';
 import * as check from './check.js';
+import { compile } from './compile.js';
+import { dtypeName } from './dtypes.js';
+import { DISPOSE } from './handle.js';
+import { profile } from './profile.js';
 import type { Runtime } from './runtime.js';
 import { keep, scope } from './scope.js';
-import { DISPOSE, dtypeName, requireGpu, TensorHandle } from './tensor.js';
+import { requireGpu, TensorHandle } from './tensor.js';
 import { tune } from './tune.js';
 import { Tuner } from './tuning.js';
 import type { Context } from './types.js';
@@ -18,6 +22,14 @@ export function makeContext(runtime: Runtime, notes: string[], tuning?: unknown)
   const allNotes = refusal ? [...notes, `The tuning was ignored, since ${refusal}. Call tune() again.`] : notes;
   const made = (id: number) => new TensorHandle(runtime, id);
   const dtypeOrF32 = (dtype: unknown) => check.optional(dtypeName, 'dtype', dtype) ?? 'f32';
+  /** A method that a compiled function's body may not call. It throws there, even if it is async. */
+  const outsideBodies =
+    <A extends unknown[], R>(action: string, method: (...args: A) => R) =>
+    (...args: A): R => {
+      runtime.refuseInBody(action);
+      return method(...args);
+    };
+  const dispose = outsideBodies("the context's dispose()", () => runtime.dispose());
 
   const context: Context = {
     backend: runtime.backend,
@@ -46,23 +58,29 @@ export function makeContext(runtime: Runtime, notes: string[], tuning?: unknown)
         runtime.call('tensor', { bytes: bytesOf('bytes', bytes), element: storedType('dtype', dtype) }, extents),
       );
     },
-    full: (shape, value, dtype) =>
-      made(runtime.call('full', check.integers('shape', shape), check.number('value', value), dtypeOrF32(dtype))),
+    full(shape, value, dtype) {
+      const extents = check.integers('shape', shape);
+      const tensor = made(runtime.call('full', extents, check.number('value', value), dtypeOrF32(dtype)));
+      if (runtime.isLabelling) runtime.label('full', [], tensor.shape);
+      return tensor;
+    },
     fromGpuBuffer: (buffer, shape, dtype) =>
       made(
         requireGpu(runtime, 'fromGpuBuffer').importBuffer(buffer, check.integers('shape', shape), dtypeOrF32(dtype)),
       ),
-    weights: (source) => importWeights(runtime, source),
+    weights: outsideBodies('weights()', (source) => importWeights(runtime, source)),
     scope: (body) => scope(runtime, body),
     keep: (tensor) => keep(runtime, tensor),
-    sync: async () => runtime.guard(runtime.sync()),
+    compile: (body) => compile(runtime, body) as never,
+    profile: outsideBodies('profile()', (body) => profile(runtime, body)),
+    sync: outsideBodies('sync()', async () => runtime.guard(runtime.sync())),
     memory: () =>
       runtime.ended
         ? { tensors: 0, bytes: 0, reservedBytes: 0 }
         : { tensors: runtime.live, bytes: runtime.call('liveBytes'), reservedBytes: runtime.call('reservedBytes') },
-    tune: (options) => tune(context, tuner, options),
-    dispose: () => runtime.dispose(),
-    [DISPOSE]: () => runtime.dispose(),
+    tune: outsideBodies('tune()', (options) => tune(context, tuner, options)),
+    dispose,
+    [DISPOSE]: dispose,
   };
   // For the project's own tests, which force each kernel variant. It is no part of the API.
   const internals = {

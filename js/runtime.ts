@@ -3,7 +3,7 @@ import type * as Cpu from '#types/cpu';
 import type * as Gpu from '#types/gpu';
 import { type ErrorCode, WebGemmError } from './error.js';
 import { later, reasonOf, type Timer } from './platform.js';
-import type { Context } from './types.js';
+import type { Context, Shape } from './types.js';
 
 /** The exports that every module has. */
 export type Core = Pick<typeof Cpu, Exclude<keyof typeof Cpu & keyof typeof Gpu, 'open' | 'initSync' | 'default'>>;
@@ -28,6 +28,9 @@ export abstract class Runtime<Exports extends Core = Core> {
   live = 0;
   /** For each open scope, the tensors made in it. */
   readonly scopes: object[][] = [];
+  /** Stands for the innermost body that `compile` is recording. */
+  body: object | undefined;
+  isProfiling = false;
   readonly lost: Promise<WebGemmError>;
   readonly finalizer = new FinalizationRegistry<number>((handle) => this.release(handle));
 
@@ -48,6 +51,10 @@ export abstract class Runtime<Exports extends Core = Core> {
   abstract sync(): Promise<void>;
   /** The bytes of a tensor that came from `readable`. */
   abstract read(handle: number, bytes: number): Promise<ArrayBuffer>;
+  /** Does ahead of time all that the first replay of a recording would. `isKept` says whether it still exists. */
+  abstract prepare(recording: number, inputs: Uint32Array, isKept: () => boolean): Promise<void>;
+  /** The milliseconds of each operation that was timed since the last call. */
+  abstract takeTimes(): Promise<number[]>;
   /** Starts queued work that nobody is waiting for yet. */
   protected abstract advance(): void;
   protected abstract close(reason: WebGemmError): void;
@@ -69,6 +76,22 @@ export abstract class Runtime<Exports extends Core = Core> {
     if (this.#ended) throw new WebGemmError(this.#ended.code, this.#ended.message, { cause: this.#ended.cause });
   }
 
+  refuseInBody(action: string): void {
+    if (!this.body) return;
+    const reason = 'which runs once, only to have its operations recorded';
+    throw new WebGemmError('invalid-argument', `${action} is not allowed in the body of compile(), ${reason}`);
+  }
+
+  /** Whether calls must be described. A recording keeps that for later profiles. */
+  get isLabelling(): boolean {
+    return this.isProfiling || this.body !== undefined;
+  }
+
+  /** Describes the call that has just been made. */
+  label(name: string, shapes: Shape[], resultShape: Shape): void {
+    (this as Runtime).call('label', JSON.stringify({ name, shapes, resultShape }));
+  }
+
   /** Calls an export. Anything but a WebGemmError is a trap, after which the instance is never entered again. */
   call<K extends keyof Exports>(name: K, ...args: Args<Exports[K]>): Returns<Exports[K]> {
     this.check();
@@ -82,7 +105,7 @@ export abstract class Runtime<Exports extends Core = Core> {
     }
   }
 
-  /** The index of a tensor's dtype, and its shape. */
+  /** The code of a tensor's dtype, and its shape. */
   describe(handle: number): [dtype: number, shape: number[]] {
     const at = (this as Runtime).call('describe', handle) >>> 2;
     // Growing a memory empties the views of it, unless it is shared.
@@ -119,10 +142,15 @@ export abstract class Runtime<Exports extends Core = Core> {
     (this as Runtime).call('releaseIdle');
   }
 
-  /** Gives up a handle that counts as live. It never throws. */
+  /** As `free`, for a handle that counts as live. */
   release(handle: number): void {
+    if (!this.#ended) this.live--;
+    this.free(handle);
+  }
+
+  /** Gives up a handle. It never throws. */
+  free(handle: number): void {
     if (this.#ended) return;
-    this.live--;
     this.quietly(() => (this as Runtime).call('release', handle));
     this.touch();
   }

@@ -1,22 +1,18 @@
 // Scopes, which dispose of the tensors that a function makes and does not return.
 import { callable, invalid } from './check.js';
 import { WebGemmError } from './error.js';
+import { Handle } from './handle.js';
 import type { Runtime } from './runtime.js';
-import { Handle, TensorHandle } from './tensor.js';
+import { contents } from './structure.js';
+import { TensorHandle } from './tensor.js';
 import type { Tensor } from './types.js';
 
-function isPlain(value: unknown): value is object {
-  if (typeof value !== 'object' || value === null) return false;
-  const prototype: unknown = Object.getPrototypeOf(value);
-  return Array.isArray(value) || prototype === null || Object.getPrototypeOf(prototype) === null;
-}
-
-/** `root`, and everything inside its arrays and plain objects. */
-function contents(root: unknown): Set<unknown> {
-  const found = new Set([root]);
-  // A set's iterator also visits what is added meanwhile, and a cycle adds nothing.
-  for (const item of found) if (isPlain(item)) for (const child of Object.values(item)) found.add(child);
-  return found;
+export function refusePromise(result: unknown, holder: string): void {
+  const { then } = Object(result) as Partial<PromiseLike<unknown>>;
+  if (typeof then !== 'function') return;
+  // The body will go on to fail on its disposed tensors, and the error below already says why.
+  then.call(result, undefined, () => {});
+  throw new WebGemmError('invalid-argument', `body returned a promise, but ${holder} cannot span an await`);
 }
 
 export function scope<T>(runtime: Runtime, body: () => T): T {
@@ -27,12 +23,7 @@ export function scope<T>(runtime: Runtime, body: () => T): T {
   runtime.scopes.push(made);
   try {
     const result = body();
-    const { then } = Object(result) as Partial<PromiseLike<unknown>>;
-    if (typeof then === 'function') {
-      // The body will go on to fail on its disposed tensors, and the error below already says why.
-      then.call(result, undefined, () => {});
-      throw new WebGemmError('invalid-argument', 'body returned a promise, but a scope cannot span an await');
-    }
+    refusePromise(result, 'a scope');
     returned = contents(result);
     return result;
   } finally {
@@ -46,6 +37,7 @@ export function scope<T>(runtime: Runtime, body: () => T): T {
 
 export function keep(runtime: Runtime, tensor: unknown): Tensor {
   runtime.check();
+  runtime.refuseInBody('keep()');
   if (!Handle.is(tensor) || !(tensor instanceof TensorHandle)) throw invalid('tensor', tensor, 'a Tensor');
   Handle.idOf(tensor, runtime, 'tensor');
   Handle.keep(tensor);

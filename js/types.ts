@@ -91,6 +91,26 @@ export interface Context extends Disposable {
   scope<T>(body: () => T & (T extends PromiseLike<unknown> ? never : unknown)): T;
   /** Takes a tensor out of every open scope, and returns it. The caller must dispose of it. */
   keep(tensor: Tensor): Tensor;
+  /**
+   * A faster form of `(...inputs) => ctx.scope(() => body(...inputs))`, with the same values within the numeric contract.
+   * - `body` runs once for each new combination of the inputs' shapes, dtypes and strides, and its operations are
+   *   replayed after that. The 32 recordings that were used last are kept.
+   * - JavaScript numbers, and data that `body` uploads, are frozen in the recording. Pass what changes as a tensor.
+   * - Results are new tensors, which no later call overwrites. A fused step may skip a rounding to f16.
+   * - A recording keeps alive the tensors and weights that `body` took from outside, and `memory()` counts their bytes.
+   *   If one of them was disposed and `body` has to run again, that call throws 'disposed'.
+   * - Inside `body`, these throw 'invalid-argument': reading, waiting, returning a promise, importing weights, `keep`,
+   *   and disposing of an input or of what came from outside. If `body` throws, nothing has run.
+   * - One compiled function may call another. They are never scoped.
+   */
+  compile<Inputs extends readonly (Tensor | readonly Tensor[])[], Result>(
+    body: (...inputs: Inputs) => Result,
+  ): Compiled<Inputs, Result>;
+  /**
+   * Runs `body`, which may be async, and gives a row for each operation that was queued until it ended, in order.
+   * Each runs by itself, so the whole takes longer than it otherwise would. It opens no scope.
+   */
+  profile(body: () => unknown): Promise<ProfileRow[]>;
   /** Resolves when all queued work is done, and rejects if any has failed since the last call. */
   sync(): Promise<void>;
   /** The number of live tensors and weights, their bytes, and the bytes reserved with the pool's idle buffers. */
@@ -108,6 +128,27 @@ export interface Context extends Disposable {
   fromGpuBuffer(buffer: GPUBuffer, shape: Shape, dtype?: DType): Tensor;
   /** Frees everything and ends the workers. Safe twice. Pending reads reject with 'disposed'; `lost` stays pending. */
   dispose(): void;
+}
+
+/** The result of `compile()`. */
+export interface Compiled<Inputs extends readonly unknown[], Result> extends Disposable {
+  (...inputs: Inputs): Result;
+  /** Records, and compiles the GPU's pipelines side by side, so that the first call is as fast as the second. Runs nothing. */
+  prepare(...inputs: Inputs): Promise<void>;
+  /** Frees the recordings, and lets go of what they kept alive. Safe twice. */
+  dispose(): void;
+}
+
+/** One operation of a profile, or several that were fused. Views do no work, and have no row. */
+export interface ProfileRow {
+  /** Such as 'matmul', or 'matmul + add + gelu'. */
+  name: string;
+  /** Of the tensors and weights that the first operation was given. */
+  shapes: Shape[];
+  resultShape: Shape;
+  /** The kernel that ran. These names may change in any release. */
+  variant: string;
+  ms: number;
 }
 
 /** The result of `tune()`. Store it with `JSON.stringify`. */

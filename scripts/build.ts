@@ -3,48 +3,20 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { dirname } from 'node:path';
-import { build, type Plugin } from 'esbuild';
+import { build } from 'esbuild';
 import { pickSimd } from '../js/wasm/simd.js';
-import { buildModules, type Glue, modified, MODULES } from './modules.js';
+import { glues, wrapInFactory } from './glue.js';
+import { buildModules, modified, MODULES } from './modules.js';
 import { reportSizes } from './sizes.js';
 import { run } from './toolchain.js';
-
-/** Resolves `#glue/NAME`. One that is not built yet is left empty, since its modules are missing too. */
-const glues: Plugin = {
-  name: 'glues',
-  setup(bundler) {
-    bundler.onResolve({ filter: /^#glue\// }, ({ path }) => ({
-      path: `target/${path.slice(1)}.js`,
-      namespace: 'glue',
-    }));
-    bundler.onLoad({ filter: /./, namespace: 'glue' }, ({ path }) => ({
-      contents: modified(path) ? readFileSync(path) : 'export default () => ({ default() {} })',
-    }));
-  },
-};
-
-async function wrapInFactory(glue: Glue, contents: string): Promise<void> {
-  const { outputFiles } = await build({
-    stdin: { contents: contents.replace(/(\w+)\.requestDevice\(/, 'host.requestDevice($1, ') },
-    bundle: true,
-    write: false,
-    format: 'iife',
-    globalName: 'glue',
-    // An instance is freed whole, and must not be entered by a finalizer afterwards.
-    define: { FinalizationRegistry: 'undefined' },
-  });
-  writeFileSync(
-    `target/glue/${glue}.js`,
-    `export default function bind(host) {\n${outputFiles[0]!.text}\nreturn glue;\n}`,
-  );
-}
 
 async function bundleScripts(): Promise<void> {
   for (const file of readdirSync('pkg')) if (!file.endsWith('.wasm')) rmSync(`pkg/${file}`, { recursive: true });
   const shared = { bundle: true, minify: true, format: 'esm', target: 'es2022' } as const;
   // Our own names show in stack traces and consoles. The glues', which are many, are not worth their bytes.
   const named = 'target/scripts/index.js';
-  await build({ ...shared, entryPoints: ['js/index.ts'], outfile: named, keepNames: true, external: ['#glue/*'] });
+  const imports = { external: ['#glue/*'], alias: { '#codes': './target/glue/codes.js' } };
+  await build({ ...shared, ...imports, entryPoints: ['js/index.ts'], outfile: named, keepNames: true });
   // The glues go in index.js itself, since service workers ban `import()`.
   const entryPoints = { index: named, worker: 'js/wasm/worker.ts' };
   await build({ ...shared, entryPoints, outdir: 'pkg', plugins: [glues] });

@@ -16,6 +16,7 @@ async function checkRust(): Promise<void> {
     run('cargo', ['test', '--no-run', '--locked', ...args], { ...driver, ...env });
   await clippy(['--package=webgemm-kernels']);
   await clippy(['--package=webgemm-bindgen', '--target-dir=target/bindgen']);
+  await clippy(['--package=webgemm-abi', '--target-dir=target/abi']);
   await clippy(['--features=threads']);
   // The bindings, the SIMD layer and the GPU back end exist only in wasm.
   const simd = { RUSTFLAGS: '--cfg=web_sys_unstable_apis -Ctarget-feature=+simd128,+relaxed-simd' };

@@ -1,5 +1,5 @@
 // Compiles the wasm modules: cargo, then wasm-bindgen, then Binaryen.
-import { copyFileSync, mkdirSync, readdirSync, readFileSync, statSync, utimesSync } from 'node:fs';
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { ensureRust, run, TARGET } from './toolchain.js';
 
 const GLUES = ['cpu', 'threads', 'gpu'] as const;
@@ -36,6 +36,8 @@ const SETTINGS: Record<Glue, { args: string[]; flags: string[]; env: Record<stri
 };
 
 const SHADERS = 'target/wgsl/shaders.txt';
+/** Holds the value of WEBGEMM_MINIFY that the shaders were made with. */
+const MINIFY_STAMP = 'target/wgsl/minify.txt';
 
 export const modified = (path: string): number => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
@@ -55,12 +57,23 @@ function buildBindgen(): Promise<string> {
 async function emitShaders(): Promise<void> {
   console.error('Compiling the CubeCL kernels to WGSL. The first time takes some minutes.');
   const emitter = await buildProgram('webgemm-kernels', 'target');
-  if (modified(emitter) > modified(SHADERS)) await run(emitter, ['target/wgsl']);
+  const minify = process.env.WEBGEMM_MINIFY === '0' ? '0' : '1';
+  const sameSetting = modified(MINIFY_STAMP) > 0 && readFileSync(MINIFY_STAMP, 'utf8') === minify;
+  if (sameSetting && modified(SHADERS) >= modified(emitter)) return;
+  await run(emitter, ['target/wgsl']);
+  writeFileSync(MINIFY_STAMP, minify);
+}
+
+/** Writes the tables of functions and dtypes that the scripts import as `#codes`. */
+async function emitCodes(): Promise<void> {
+  await run(await buildProgram('webgemm-abi', 'target/abi'), ['target/glue']);
 }
 
 /** Cargo cannot tell whether a module is stale, since those of one glue overwrite each other in its folder. */
 function lastChange(glue: Glue): number {
-  const sources = readdirSync('src', { recursive: true }).map((file) => `src/${file}`);
+  const sources = ['src', 'abi/src'].flatMap((folder) =>
+    readdirSync(folder, { recursive: true }).map((file) => `${folder}/${file}`),
+  );
   const settings = ['Cargo.toml', 'Cargo.lock', 'scripts/modules.ts', 'scripts/optimise.ts'];
   return Math.max(...[...sources, ...settings, ...(glue === 'gpu' ? [SHADERS] : [])].map(modified));
 }
@@ -114,6 +127,6 @@ export async function buildModules(names: string[]): Promise<Map<Glue, string>> 
       bound.set(glue, source);
     }
   };
-  await Promise.all([bindgen, ...GLUES.map(buildAll)]);
+  await Promise.all([bindgen, emitCodes(), ...GLUES.map(buildAll)]);
   return bound;
 }

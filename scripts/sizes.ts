@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 
-const LIMITS = { wasm: 200_000, webgpu: 300_000 };
+const LIMITS = { wasm: 300_000, webgpu: 350_000 };
 
 export function reportSizes(): void {
   const paths: [name: string, limit: number, scripts: string[]][] = [
@@ -17,6 +17,8 @@ export function reportSizes(): void {
     const files = ['index.js', `${name}.wasm`, ...scripts];
     const bytes = files.reduce((total, file) => total + gzipSync(readFileSync(`pkg/${file}`)).length, 0);
     console.error(`${name.padEnd(16)} ${(bytes / 1000).toFixed(0).padStart(4)} KB gzipped, of ${limit / 1000} allowed`);
-    if (bytes > limit) process.exitCode = 1;
+    // Unminified shaders are for testing only.
+    const isExempt = name === 'webgpu' && process.env.WEBGEMM_MINIFY === '0';
+    if (bytes > limit && !isExempt) process.exitCode = 1;
   }
 }

@@ -17,13 +17,14 @@ async function rustTests(): Promise<void> {
   await ensureRust();
   // One package at a time: together they would unify their features, and CubeCL would be compiled again.
   for (const name of ['webgemm', 'webgemm-kernels']) await run('cargo', ['test', '--locked', '--package', name]);
+  await run('cargo', ['test', '--locked', '--lib', '--features=loom', 'cpu::queue']);
 
   await ensureWasmPack();
   const capabilities = resolve('target/webdriver.json');
   const chrome = { binary: findProgram('chromium'), args: chromiumFlags(true) };
   writeFileSync(capabilities, JSON.stringify({ 'goog:chromeOptions': chrome }));
   const browser = ['--headless', '--chrome', '--chromedriver', findProgram('chromedriver'), '--mode', 'no-install'];
-  await run('wasm-pack', ['test', ...browser, '--', '--locked', '--features=gpu', '--test=wasm'], {
+  await run('wasm-pack', ['test', ...browser, '--', '--locked', '--test=wasm'], {
     RUSTFLAGS: '--cfg=web_sys_unstable_apis -Ctarget-feature=+simd128,+relaxed-simd',
     WASM_BINDGEN_TEST_WEBDRIVER_JSON: capabilities,
     WASM_BINDGEN_TEST_TIMEOUT: '300',

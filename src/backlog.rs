@@ -15,6 +15,7 @@ const SMALL_UPLOAD_BYTES: usize = 4096;
 /// What unfinished work amounts to.
 #[derive(Default)]
 struct Load {
+    operations: usize,
     cost: u64,
     /// The new memory that was taken while freed buffers waited for it, and the part of that which uploads took.
     grown_bytes: u64,
@@ -22,7 +23,7 @@ struct Load {
 }
 
 pub struct Backlog {
-    /// The ticket and load of each unfinished operation.
+    /// The ticket and load of each unfinished operation or replay.
     waiting: VecDeque<(u64, Load)>,
     total: Load,
     max_cost: u64,
@@ -30,19 +31,24 @@ pub struct Backlog {
 
 impl Backlog {
     pub fn new(max_cost: u64) -> Self {
-        Self { waiting: VecDeque::new(), total: Load::default(), max_cost }
+        // An empty table would ask for room on every call, until something was queued.
+        Self { waiting: VecDeque::with_capacity(64), total: Load::default(), max_cost }
     }
 
     /// Refuses more work once the limit is passed.
     pub fn check(&self) -> Result<()> {
-        let count = self.waiting.len();
-        let has_room = heap::has_room(heap::table_growth::<(u64, Load)>(count + 1, self.waiting.capacity()));
+        let count = self.total.operations;
         ensure!(
-            count < MAX_OPERATIONS && self.total.cost < self.max_cost && has_room,
+            count < MAX_OPERATIONS && self.total.cost < self.max_cost,
             OUT_OF_MEMORY,
             "the backlog is full, with {count} operations queued; await sync() or a read before queueing more"
         );
         Ok(())
+    }
+
+    /// The room that the heap must have for one more entry.
+    pub fn table_growth(&self) -> usize {
+        heap::table_growth::<(u64, Load)>(self.waiting.len() + 1, self.waiting.capacity())
     }
 
     /// Refuses new memory for an upload once the limit is passed.
@@ -68,8 +74,9 @@ impl Backlog {
         self.waiting.is_empty()
     }
 
-    pub fn add(&mut self, ticket: u64, cost: u64) {
-        self.waiting.push_back((ticket, Load { cost, ..Load::default() }));
+    pub fn add(&mut self, ticket: u64, operations: usize, cost: u64) {
+        self.waiting.push_back((ticket, Load { operations, cost, ..Load::default() }));
+        self.total.operations += operations;
         self.total.cost += cost;
     }
 
@@ -85,6 +92,7 @@ impl Backlog {
     /// Forgets the operations up to `ticket`.
     pub fn finish(&mut self, ticket: u64) {
         while let Some((_, done)) = self.waiting.pop_front_if(|entry| entry.0 <= ticket) {
+            self.total.operations -= done.operations;
             self.total.cost -= done.cost;
             self.total.grown_bytes -= done.grown_bytes;
             self.total.upload_bytes -= done.upload_bytes;
@@ -99,7 +107,7 @@ mod tests {
     #[test]
     fn only_large_uploads_are_refused_and_only_until_the_work_is_done() {
         let (mut backlog, size) = (Backlog::new(u64::MAX), 200 << 20);
-        backlog.add(1, 1);
+        backlog.add(1, 1, 1);
         [Purpose::Result, Purpose::Result, Purpose::Upload].into_iter().for_each(|why| backlog.add_growth(size, why));
         assert!(backlog.check_growth(size, Purpose::Upload, 0).is_ok());
         backlog.add_growth(size, Purpose::Weights);

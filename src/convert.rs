@@ -2,6 +2,7 @@
 
 use half::f16;
 
+use crate::backend::Backend;
 use crate::codes::DType;
 use crate::engine::Engine;
 use crate::ensure;
@@ -54,10 +55,8 @@ impl Element {
 
     /// The typed array that holds such elements.
     pub fn array_name(self) -> &'static str {
-        let stored =
-            ["Float32Array", "Int32Array", "Uint32Array", "Float16Array", "Int16Array", "Int8Array", "Uint8Array"];
         match self {
-            Self::Stored(dtype) => stored[dtype as usize],
+            Self::Stored(dtype) => dtype.row().array,
             Self::Bf16 => "Uint16Array",
             Self::F64 => "Float64Array",
             Self::I64 => "BigInt64Array",
@@ -179,7 +178,7 @@ pub fn upload_with(
             // The next element overwrites the bytes that a narrow one does not need.
             converted[i * to_size..][..4].copy_from_slice(&bits.to_le_bytes());
         }
-        engine.backend.write(to.storage.buffer, start * to_size, &converted[..(count * to_size).next_multiple_of(4)]);
+        engine.backend.write(to.storage.buffer(), start * to_size, &converted[..(count * to_size).next_multiple_of(4)]);
     }
     Ok(())
 }

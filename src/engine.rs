@@ -1,48 +1,45 @@
-//! The meeting point of `ops` and a back end: it allocates results, enforces the limits and queues work.
+//! The meeting point of `ops` and the back end: it allocates results, enforces the limits, and queues or records work.
 
 use std::rc::Rc;
 
+use crate::backend::{Backend, Plan};
 use crate::codes::DType;
-use crate::ensure;
 use crate::error::{List, Result, TOO_LARGE};
-use crate::heap;
-use crate::op::{BufferId, MAX_RANK, Op, Output};
-use crate::ops::elementwise::cast;
+use crate::layout::{dims, row_major};
+use crate::op::{Bindings, BufferId, MAX_RANK, Map, Op, Output, Part};
 use crate::pool::Purpose;
-use crate::tensor::{Ledger, Storage, Tensor, dims, row_major};
+use crate::profile::{Label, Profile};
+use crate::recording::{Recorder, Workspace};
+use crate::tensor::{Ledger, Storage, Tensor};
+use crate::{ensure, heap};
+
+/// A module has one back end.
+#[cfg(not(feature = "gpu"))]
+pub type Device = crate::cpu::Cpu;
+#[cfg(feature = "gpu")]
+pub type Device = crate::gpu::device::Gpu;
+
+pub type DevicePlan = Plan<<Device as Backend>::Work>;
 
 /// The most elements that a shape may span, so that every index fits an i32.
 pub const MAX_ELEMENTS: usize = i32::MAX as usize;
 
-/// An in-order queue of work. A buffer may be freed as soon as the last work that uses it is queued.
-pub trait Backend {
-    fn max_buffer_bytes(&self) -> usize;
-    fn allocate(&mut self, bytes: usize, purpose: Purpose) -> Result<BufferId>;
-    /// Drops the buffers that nothing uses.
-    fn release_idle(&mut self);
-    /// Fills part of a buffer that was allocated for the host. `offset` is a multiple of 4.
-    fn write(&mut self, buffer: BufferId, offset: usize, bytes: &[u8]);
-    /// Whether `op` can itself store elements that are narrower than 32 bits.
-    fn stores_narrow(&self, op: &Op) -> bool;
-    /// More than the heap that it takes to plan and queue one part of a concat.
-    fn bytes_per_part(&self) -> usize;
-    fn run(&mut self, op: Op, out: Output) -> Result<()>;
-    fn free(&mut self, buffer: BufferId);
-}
-
-pub struct Engine<B: ?Sized = dyn Backend> {
+pub struct Engine {
+    pub backend: Device,
+    /// While it is recording, work goes to it and nothing is queued.
+    pub recorder: Recorder,
+    pub workspace: Workspace,
+    pub profile: Option<Profile<Device>>,
     ledger: Rc<Ledger>,
     allocations: u64,
-    pub backend: B,
 }
 
-impl<B: Backend> Engine<B> {
-    pub fn new(backend: B) -> Self {
-        Self { ledger: Rc::default(), allocations: 0, backend }
+impl Engine {
+    pub fn new(backend: Device) -> Self {
+        let (recorder, workspace, ledger) = Default::default();
+        Self { backend, recorder, workspace, profile: None, ledger, allocations: 0 }
     }
-}
 
-impl<B: Backend + ?Sized> Engine<B> {
     pub fn live_bytes(&self) -> u64 {
         self.ledger.live_bytes.get()
     }
@@ -61,6 +58,23 @@ impl<B: Backend + ?Sized> Engine<B> {
         self.require_room(count.saturating_mul(item_bytes).saturating_add(heap::CALL_BYTES))
     }
 
+    /// Refuses more work while too much is queued, or the heap has no room to keep track of it.
+    pub fn check_backlog(&mut self) -> Result<()> {
+        let backlog = self.backend.backlog();
+        backlog.check()?;
+        let growth = backlog.table_growth();
+        self.require_room(growth)
+    }
+
+    /// Now and then, makes sure of room for the small allocations of the next calls.
+    fn count_allocation(&mut self) -> Result<()> {
+        if self.allocations.is_multiple_of(heap::CALLS_PER_CHECK) {
+            self.require_room(heap::CALL_BYTES)?;
+        }
+        self.allocations += 1;
+        Ok(())
+    }
+
     /// Frees the storage that has lost its last tensor. It runs between calls, so that an `Op` under construction
     /// may name the buffer of a temporary that is already dropped.
     pub fn collect(&mut self) {
@@ -68,9 +82,7 @@ impl<B: Backend + ?Sized> Engine<B> {
             self.backend.free(buffer);
         }
     }
-}
 
-impl Engine {
     /// The bytes of a tensor, if it is within the limits.
     pub fn check_size(&self, shape: &[usize], dtype: DType) -> Result<usize> {
         ensure!(shape.len() <= MAX_RANK, TOO_LARGE, "shape {} has rank {}, over {MAX_RANK}", List(shape), shape.len());
@@ -86,41 +98,97 @@ impl Engine {
         Ok(bytes as usize)
     }
 
-    pub fn allocate(&mut self, bytes: usize, purpose: Purpose) -> Result<Rc<Storage>> {
-        if self.allocations.is_multiple_of(heap::CALLS_PER_CHECK) {
-            self.require_room(heap::CALL_BYTES)?;
-        }
-        self.allocations += 1;
-        Ok(Storage::new(self.backend.allocate(bytes, purpose)?, bytes, &self.ledger))
+    /// As [`Self::check_size`], for a narrow result that is first computed in 32 bits.
+    pub fn check_wide_size(&self, shape: &[usize], dtype: DType) -> Result<()> {
+        let limit = self.backend.max_buffer_bytes();
+        ensure!(
+            self.check_size(shape, dtype)? / dtype.size() <= limit / 4,
+            TOO_LARGE,
+            "{dtype} of shape {} is computed in 32 bits, which is over the limit of {limit} bytes (info.maxTensorBytes)",
+            List(shape)
+        );
+        Ok(())
     }
 
-    /// A contiguous tensor that is yet to be filled.
+    pub fn allocate(&mut self, bytes: usize, purpose: Purpose) -> Result<Rc<Storage>> {
+        self.count_allocation()?;
+        let storage = Storage::new(self.backend.allocate(bytes, purpose)?, bytes, &self.ledger);
+        if self.recorder.is_active() {
+            self.require_room(self.recorder.growth(1))?;
+            self.recorder.hold(&storage);
+        }
+        Ok(storage)
+    }
+
+    /// A contiguous tensor with a buffer that is yet to be filled.
     pub fn empty(&mut self, shape: &[usize], dtype: DType, purpose: Purpose) -> Result<Tensor> {
         let storage = self.allocate(self.check_size(shape, dtype)?, purpose)?;
         Ok(Tensor { storage, dtype, offset: 0, shape: dims(shape), strides: row_major(shape) })
     }
 
-    /// Queues `op`, and returns its result.
+    /// A contiguous tensor for queued or recorded work to fill.
+    pub fn new_result(&mut self, shape: &[usize], dtype: DType) -> Result<Tensor> {
+        if !self.recorder.is_active() {
+            self.check_backlog()?;
+            return self.empty(shape, dtype, Purpose::Result);
+        }
+        self.count_allocation()?;
+        self.require_room(self.recorder.growth(1))?;
+        let storage = self.recorder.new_slot(self.check_size(shape, dtype)?);
+        Ok(Tensor { storage, dtype, offset: 0, shape: dims(shape), strides: row_major(shape) })
+    }
+
+    /// Queues or records `op`, and returns its result.
     pub fn run(&mut self, op: Op, shape: &[usize], dtype: DType) -> Result<Tensor> {
-        if dtype.size() < 4 && !self.backend.stores_narrow(&op) {
-            let limit = self.backend.max_buffer_bytes();
-            ensure!(
-                self.check_size(shape, dtype)? / dtype.size() <= limit / 4,
-                TOO_LARGE,
-                "{dtype} of shape {} is computed in 32 bits, which is over the limit of {limit} bytes (info.maxTensorBytes)",
-                List(shape)
-            );
-            let wide = self.run(op, shape, dtype.wide())?;
-            return cast(self, &wide, dtype);
+        if dtype.size() < 4 && !Device::stores_narrow(&op) {
+            self.check_wide_size(shape, dtype)?;
+            // A recording makes these two steps only after it has fused what it can.
+            if !self.recorder.is_active() {
+                let wide = self.run(op, shape, dtype.wide())?;
+                return self.run(Op::Map(Map::conversion(wide.storage.value, wide.dtype, wide.count())), shape, dtype);
+            }
         }
-        let result = self.empty(shape, dtype, Purpose::Result)?;
-        let len = result.count();
-        if let Op::Concat(parts) = &op {
-            self.require_list(parts.len(), self.backend.bytes_per_part())?;
-        }
-        if len > 0 {
-            self.backend.run(op, Output { buffer: result.storage.buffer, dtype, len })?;
+        let result = self.new_result(shape, dtype)?;
+        if result.count() > 0 {
+            self.submit(op, Output { value: result.storage.value, dtype, len: result.count(), part: None })?;
         }
         Ok(result)
+    }
+
+    /// Queues or records `map`, to fill a part of a tensor from [`Self::new_result`].
+    pub fn run_into(&mut self, map: Map, result: &Tensor, part: Part) -> Result<()> {
+        let len = map.shape.iter().product();
+        self.submit(Op::Map(map), Output { value: result.storage.value, dtype: result.dtype, len, part: Some(part) })
+    }
+
+    fn submit(&mut self, op: Op, out: Output) -> Result<()> {
+        if self.recorder.is_active() {
+            self.require_room(self.recorder.growth(1))?;
+            return self.recorder.push(op, out);
+        }
+        self.enqueue(&op, &out, &[])
+    }
+
+    /// Names the work since the last labels, in the body that is being recorded or else in the profile.
+    pub fn label(&mut self, labels: &[Label]) {
+        match &mut self.profile {
+            Some(profile) if !self.recorder.is_active() => profile.label(labels),
+            _ => self.recorder.label(labels),
+        }
+    }
+
+    /// Plans one operation and queues it.
+    pub fn enqueue(&mut self, op: &Op, out: &Output, slots: &[BufferId]) -> Result<()> {
+        let plan: DevicePlan = self.backend.plan(op, out);
+        let mut temporaries = Vec::new();
+        for &bytes in &plan.temporaries {
+            temporaries.push(self.allocate(bytes, Purpose::Result)?.buffer());
+        }
+        let bindings = Bindings { slots, temporaries: &temporaries };
+        match &mut self.profile {
+            Some(profile) => profile.enqueue(&mut self.backend, plan, bindings)?,
+            None => self.backend.enqueue(plan, bindings),
+        }
+        Ok(())
     }
 }

@@ -69,7 +69,7 @@ impl Class {
 }
 
 /// For each class, an index into its family's variants, or `None` to let the planner choose.
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Choices([Option<usize>; Class::NAMES.len()]);
 
 impl Choices {

@@ -1,4 +1,5 @@
 //! The wasm back end's kernels in their scalar form, with overflow checks on.
+#![cfg(not(feature = "gpu"))]
 
 mod common;
 

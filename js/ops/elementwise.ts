@@ -1,22 +1,24 @@
 // Elementwise operations.
+import { FUNCTIONS } from '#codes';
+import { Call } from '../call.js';
 import * as check from '../check.js';
-import { Call, dtypeName } from '../tensor.js';
+import { dtypeName } from '../dtypes.js';
 import type { Binary, DType, PerChannel, Tensor, Unary } from '../types.js';
 
 const binary =
-  (name: string): Binary =>
+  (name: keyof typeof FUNCTIONS): Binary =>
   (a, b) => {
     if (typeof a === 'number' && typeof b === 'number')
       throw check.invalid('b', b, `a Tensor, since a is the number ${a}`);
-    const call = typeof a === 'number' ? new Call('b', b) : new Call('a', a, 'a number or a Tensor');
-    return call.make('binary', name, ...call.value('a', a), ...call.value('b', b));
+    const call = typeof a === 'number' ? new Call(name, 'b', b) : new Call(name, 'a', a, 'a number or a Tensor');
+    return call.make('binary', FUNCTIONS[name], ...call.value('a', a), ...call.value('b', b));
   };
 
 const unary =
-  (name: string): Unary =>
+  (name: keyof typeof FUNCTIONS): Unary =>
   (x) => {
-    const call = new Call('x', x);
-    return call.make('unary', name, call.tensor('x', x));
+    const call = new Call(name, 'x', x);
+    return call.make('unary', FUNCTIONS[name], call.tensor('x', x));
   };
 
 /** a + b. Integers wrap. */
@@ -65,14 +67,20 @@ export function gelu(x: Tensor, options?: { approximate?: 'none' | 'tanh' }): Te
 
 /** A float becomes an integer by truncating and saturating, with NaN as 0. An integer that does not fit wraps. */
 export function cast(x: Tensor, dtype: DType): Tensor {
-  const call = new Call('x', x);
+  const call = new Call('cast', 'x', x);
   return call.make('cast', call.tensor('x', x), dtypeName('dtype', dtype));
 }
 
+/** Without `dtype`, it dequantizes. */
 function affine(x: Tensor, { scale, zeroPoint = 0 }: { scale?: unknown; zeroPoint?: unknown }, dtype?: string): Tensor {
-  const call = new Call('x', x);
-  const values = Float64Array.of(...call.value('scale', scale), ...call.value('zeroPoint', zeroPoint));
-  return call.make('quantize', call.tensor('x', x), values, dtype);
+  const call = new Call(dtype ? 'quantize' : 'dequantize', 'x', x);
+  return call.make(
+    'quantize',
+    call.tensor('x', x),
+    call.pair('scale', scale),
+    call.pair('zeroPoint', zeroPoint),
+    dtype,
+  );
 }
 
 const quantizedType = check.resultType('i8', 'u8');

@@ -1,18 +1,18 @@
 // Views, and the operations that move elements.
 import { type HostArray, typedArray } from '../arrays.js';
+import { Call } from '../call.js';
 import * as check from '../check.js';
-import { Call } from '../tensor.js';
 import type { Indices, Shape, Tensor, Weights } from '../types.js';
 
 /** A view under another shape, one extent of which may be -1. It copies only if x's strides force it to. */
 export function reshape(x: Tensor, shape: Shape): Tensor {
-  const call = new Call('x', x);
+  const call = new Call('reshape', 'x', x);
   return call.make('reshape', call.tensor('x', x), check.integers('shape', shape));
 }
 
 /** A view whose axis i is x's axis `permutation[i]`. Without a permutation, the axes are reversed. */
 export function transpose(x: Tensor, permutation?: readonly number[]): Tensor {
-  const call = new Call('x', x);
+  const call = new Call('transpose', 'x', x);
   return call.make('transpose', call.tensor('x', x), check.optional(check.integers, 'permutation', permutation));
 }
 
@@ -22,7 +22,7 @@ const bound: check.Check<number> = (name, value) =>
 /** A view of part of an axis, the first by default. The bounds are as in `Array.prototype.slice`. */
 export function slice(x: Tensor, options: { axis?: number; start?: number; end?: number }): Tensor {
   const [call, { axis = 0, start = 0, end = Infinity }] = [
-    new Call('x', x),
+    new Call('slice', 'x', x),
     check.options(options, ['axis', 'start', 'end']),
   ];
   return call.make('slice', call.tensor('x', x), check.integer('axis', axis), bound('start', start), bound('end', end));
@@ -30,7 +30,7 @@ export function slice(x: Tensor, options: { axis?: number; start?: number; end?:
 
 /** A view that repeats x to fill `shape`. */
 export function broadcastTo(x: Tensor, shape: Shape): Tensor {
-  const call = new Call('x', x);
+  const call = new Call('broadcastTo', 'x', x);
   return call.make('broadcastTo', call.tensor('x', x), check.integers('shape', shape));
 }
 
@@ -40,7 +40,7 @@ const axisOf = (options: unknown): number =>
 /** Joins tensors of one dtype along an axis, the first by default. */
 export function concat(xs: readonly Tensor[], options?: { axis?: number }): Tensor {
   if (!Array.isArray(xs) || xs.length === 0) throw check.invalid('xs', xs, 'an array of at least one Tensor');
-  const call = new Call('xs[0]', xs[0]);
+  const call = new Call('concat', 'xs[0]', xs[0]);
   return call.make(
     'concat',
     check.list('xs', xs, (name, x) => call.tensor(name, x), 'an array'),
@@ -63,7 +63,7 @@ function tensorOrNumbers(call: Call, name: string, value: unknown): [handle: num
  * One that is out of range throws if it is given as a number, and is clamped if it is in a tensor.
  */
 export function gather(x: Tensor, indices: Indices, options?: { axis?: number }): Tensor {
-  const call = new Call('x', x);
+  const call = new Call('gather', 'x', x);
   return call.make('gather', call.tensor('x', x), axisOf(options), ...tensorOrNumbers(call, 'indices', indices));
 }
 
@@ -72,6 +72,6 @@ export function gather(x: Tensor, indices: Indices, options?: { axis?: number })
  * embedding table. Indices are as in `gather`.
  */
 export function embedding(weights: Weights, ids: Indices): Tensor {
-  const call = new Call('weights', weights, 'Weights');
+  const call = new Call('embedding', 'weights', weights, 'Weights');
   return call.make('embedding', call.tensorOrWeights('weights', weights), ...tensorOrNumbers(call, 'ids', ids));
 }

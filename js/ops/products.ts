@@ -1,10 +1,13 @@
 // Matrix products, convolution and pooling.
+import { ACTIVATIONS, FUNCTIONS } from '#codes';
+import { Call } from '../call.js';
 import * as check from '../check.js';
-import { Call } from '../tensor.js';
 import type { Activation, Padding, Pair, PerChannel, Tensor, Weights } from '../types.js';
 
 const MATMUL_OPTIONS = ['transposeA', 'transposeB', 'alpha', 'beta', 'c', 'bias', 'activation', 'compute'] as const;
-const activationName = check.oneOf('relu', 'relu6', 'gelu', 'gelu-tanh', 'silu', 'sigmoid', 'tanh');
+const activationName = check.oneOf(...ACTIVATIONS);
+const activationCode = (value: unknown): number =>
+  FUNCTIONS[check.optional(activationName, 'activation', value) ?? 'identity'];
 const integerResultType = check.resultType('i32', 'i16', 'i8', 'u8', 'f32');
 const computeType = check.oneOf('f32', 'int8');
 
@@ -32,7 +35,7 @@ export function matmul(
     compute?: 'f32' | 'int8';
   },
 ): Tensor {
-  const [call, given] = [new Call('a', a), check.options(options, MATMUL_OPTIONS)];
+  const [call, given] = [new Call('matmul', 'a', a), check.options(options, MATMUL_OPTIONS)];
   return call.make(
     'matmul',
     call.tensor('a', a),
@@ -43,33 +46,27 @@ export function matmul(
     check.optional(check.finite, 'beta', given.beta) ?? 1,
     call.optional('c', given.c),
     call.optional('bias', given.bias),
-    check.optional(activationName, 'activation', given.activation),
+    activationCode(given.activation),
     check.optional(computeType, 'compute', given.compute) === 'int8',
   );
 }
 
-/** For each mode, the keys of its factor, its term and its last number. */
-const REQUANTIZE_KEYS = {
-  'fixed-point': ['multiplier', 'exponent', 'zeroPoint'],
-  integer: ['multiplier', 'offset', 'shift'],
-  float: ['scale', undefined, 'zeroPoint'],
+/** For each mode, the options that may be tensors, and the one integer. */
+const REQUANTIZE_OPTIONS = {
+  'fixed-point': { perChannel: ['multiplier', 'exponent'], integer: 'zeroPoint' },
+  integer: { perChannel: ['multiplier', 'offset'], integer: 'shift' },
+  float: { perChannel: ['scale'], integer: 'zeroPoint' },
 } as const;
+const requantizeMode = check.oneOf('fixed-point', 'integer', 'float');
 
-function requantizing(call: Call, value: unknown): [mode: string, values: number[], last: number] {
-  if (value === undefined) return ['none', [-1, 0, -1, 0], 0];
-  const mode = check.oneOf(
-    'fixed-point',
-    'integer',
-    'float',
-  )('requantize.mode', check.record('requantize', value).mode);
-  const [factor, term, last] = REQUANTIZE_KEYS[mode];
-  const given = check.options(value, ['mode', factor, last, ...(term ? [term] : [])], 'requantize');
-  const values = [factor, term].flatMap((key) => (key ? call.value(`requantize.${key}`, given[key]) : [-1, 0]));
-  return [
-    mode,
-    values,
-    last === 'zeroPoint' && given[last] === undefined ? 0 : check.integer(`requantize.${last}`, given[last]),
-  ];
+/** The option with its own fields, checked. */
+function readRequantize(call: Call, value: unknown): { mode: string } {
+  const mode = requantizeMode('requantize.mode', check.record('requantize', value).mode);
+  const { perChannel, integer } = REQUANTIZE_OPTIONS[mode];
+  const given = check.options(value, ['mode', ...perChannel, integer], 'requantize');
+  const pairs = perChannel.map((key) => [key, call.pair(`requantize.${key}`, given[key])] as const);
+  const { [integer]: number = integer === 'zeroPoint' ? 0 : undefined } = given;
+  return { mode, ...Object.fromEntries(pairs), [integer]: check.integer(`requantize.${integer}`, number) };
 }
 
 /**
@@ -100,22 +97,21 @@ export function matmulInteger(
     dtype?: 'i32' | 'i16' | 'i8' | 'u8' | 'f32';
   },
 ): Tensor {
-  const call = new Call('a', a);
+  const call = new Call('matmulInteger', 'a', a);
   const given = check.options(options, ['aZeroPoint', 'bZeroPoint', 'bias', 'requantize', 'clamp', 'dtype']);
-  const { aZeroPoint = 0, bZeroPoint = 0, clamp = [-Infinity, Infinity] } = given;
-  const [mode, factors, last] = requantizing(call, given.requantize);
+  const { aZeroPoint = 0, bZeroPoint, requantize, clamp = [-Infinity, Infinity] } = given;
   const bounds = check.list('clamp', clamp, check.number, '[min, max]');
   if (bounds.length !== 2) throw check.invalid('clamp', clamp, '[min, max]');
-  const zeros = [...call.value('aZeroPoint', aZeroPoint), ...call.value('bZeroPoint', bZeroPoint)];
   return call.make(
     'matmulInteger',
     call.tensor('a', a),
     call.tensorOrWeights('b', b),
-    Float64Array.of(...zeros, call.optional('bias', given.bias) ?? -1, 0, ...factors),
-    given.bZeroPoint !== undefined,
-    mode,
-    last,
-    bounds,
+    call.pair('aZeroPoint', aZeroPoint),
+    bZeroPoint === undefined ? undefined : call.pair('bZeroPoint', bZeroPoint),
+    call.optional('bias', given.bias),
+    requantize === undefined ? undefined : readRequantize(call, requantize),
+    bounds[0]!,
+    bounds[1]!,
     check.optional(integerResultType, 'dtype', given.dtype) ?? 'i32',
   );
 }
@@ -143,7 +139,7 @@ export function conv2d(
     activation?: Activation;
   },
 ): Tensor {
-  const call = new Call('x', x);
+  const call = new Call('conv2d', 'x', x);
   const given = check.options(options, ['padding', 'strides', 'dilations', 'groups', 'c', 'bias', 'activation']);
   return call.make(
     'conv2d',
@@ -153,13 +149,13 @@ export function conv2d(
     check.optional(check.integer, 'groups', given.groups) ?? 1,
     call.optional('c', given.c),
     call.optional('bias', given.bias),
-    check.optional(activationName, 'activation', given.activation),
+    activationCode(given.activation),
   );
 }
 
 /** For float NCHW images. `strides` defaults to the window, padding never wins, and the result's extents round down. */
 export function maxPool2d(x: Tensor, options: { window: Pair; strides?: Pair; padding?: Padding }): Tensor {
-  const call = new Call('x', x);
+  const call = new Call('maxPool2d', 'x', x);
   const { window, strides = window, padding } = check.options(options, ['window', 'strides', 'padding']);
   const [height, width] = check.tuple('window', window, 2) as [number, number];
   return call.make('maxPool2d', call.tensor('x', x), height, width, motion(padding, strides));

@@ -1,17 +1,18 @@
 // Reductions, top-k and the normalizations.
+import { NORMALIZATIONS, REDUCTIONS } from '#codes';
+import { Call } from '../call.js';
 import * as check from '../check.js';
-import { Call, TensorHandle } from '../tensor.js';
 import type { Reduction, Tensor } from '../types.js';
 
 const REDUCTION_OPTIONS = ['axis', 'keepDims'] as const;
 const oneAxis: typeof check.axes = (name, value) => Float64Array.of(check.integer(name, value));
 
 const reduction =
-  (name: string, axes = check.axes): Reduction =>
+  (name: keyof typeof REDUCTIONS, axes = check.axes): Reduction =>
   (x, options) => {
-    const [call, { axis, keepDims }] = [new Call('x', x), check.options(options, REDUCTION_OPTIONS)];
+    const [call, { axis, keepDims }] = [new Call(name, 'x', x), check.options(options, REDUCTION_OPTIONS)];
     const keep = check.optional(check.boolean, 'keepDims', keepDims) ?? false;
-    return call.make('reduce', name, call.tensor('x', x), check.optional(axes, 'axis', axis), keep);
+    return call.make('reduce', REDUCTIONS[name], call.tensor('x', x), check.optional(axes, 'axis', axis), keep);
   };
 
 /** The sum. i8, u8 and i16 give i32, here and in `prod`, `l1`, `sumSquare` and `maxAbs`. */
@@ -51,24 +52,26 @@ export function topK(
   k: number,
   options?: { axis?: number; largest?: boolean },
 ): { values: Tensor; indices: Tensor } {
-  const [call, { axis = -1, largest = true }] = [new Call('x', x), check.options(options, ['axis', 'largest'])];
+  const [call, { axis = -1, largest = true }] = [new Call('topK', 'x', x), check.options(options, ['axis', 'largest'])];
   const args = [
     call.tensor('x', x),
     check.integer('k', k),
     check.integer('axis', axis),
     check.boolean('largest', largest),
   ] as const;
-  const runtime = call.confirm();
-  const [values, indices] = runtime.call('topK', ...args);
-  return { values: new TensorHandle(runtime, values!), indices: new TensorHandle(runtime, indices!) };
+  const [values, indices] = call.confirm().call('topK', ...args);
+  return { values: call.result(values!), indices: call.result(indices!) };
 }
 
 /** softmax(scale * x + mask) along an axis, the last by default. The mask broadcasts; a row of -Infinity gives zeros. */
 export function softmax(x: Tensor, options?: { axis?: number; scale?: number; mask?: Tensor }): Tensor {
-  const [call, { axis = -1, scale = 1, mask }] = [new Call('x', x), check.options(options, ['axis', 'scale', 'mask'])];
+  const [call, { axis = -1, scale = 1, mask }] = [
+    new Call('softmax', 'x', x),
+    check.options(options, ['axis', 'scale', 'mask']),
+  ];
   return call.make(
     'normalize',
-    'softmax',
+    NORMALIZATIONS.softmax,
     call.tensor('x', x),
     oneAxis('axis', axis),
     undefined,
@@ -78,11 +81,15 @@ export function softmax(x: Tensor, options?: { axis?: number; scale?: number; ma
   );
 }
 
-function norm(name: string, x: Tensor, given: Partial<Record<'axis' | 'scale' | 'bias' | 'epsilon', unknown>>): Tensor {
-  const [call, { axis = -1, scale, bias, epsilon = 1e-5 }] = [new Call('x', x), given];
+function norm(
+  name: keyof typeof NORMALIZATIONS,
+  x: Tensor,
+  given: Partial<Record<'axis' | 'scale' | 'bias' | 'epsilon', unknown>>,
+): Tensor {
+  const [call, { axis = -1, scale, bias, epsilon = 1e-5 }] = [new Call(name, 'x', x), given];
   return call.make(
     'normalize',
-    name,
+    NORMALIZATIONS[name],
     call.tensor('x', x),
     check.axes('axis', axis),
     call.optional('scale', scale),

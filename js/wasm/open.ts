@@ -13,9 +13,15 @@ import { Workers } from './workers.js';
 const DEFAULT_MAX_THREADS = 8;
 
 async function instantiate(url: URL, shared?: WebAssembly.Memory): Promise<Instance> {
-  const core = (shared ? bindThreaded : bindSingle)({ error }) as Instance['core'];
+  const times: number[] = [];
+  let start = 0;
+  const timer = {
+    startTimer: () => (start = performance.now()),
+    stopTimer: () => times.push(performance.now() - start),
+  };
+  const core = (shared ? bindThreaded : bindSingle)({ error, ...timer }) as Instance['core'];
   const { memory } = await core.default({ module_or_path: await compile(url), memory: shared });
-  return { core, memory };
+  return { core, memory, times };
 }
 
 function openingFailure(url: URL, cause: unknown): WebGemmError {

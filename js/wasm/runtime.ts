@@ -15,6 +15,8 @@ const DONE = Promise.resolve();
 export interface Instance {
   core: typeof Threads;
   memory: WebAssembly.Memory;
+  /** Where its timer puts the milliseconds of each operation of a profile. */
+  times: number[];
 }
 
 interface Waiter {
@@ -25,6 +27,7 @@ interface Waiter {
 export class WasmRuntime extends Runtime<typeof Threads> implements Listener {
   readonly backend = 'wasm';
   readonly info: { threads: number; simd: Simd };
+  readonly #times: number[];
   #workers: Workers | undefined;
   #retire: (() => void) | undefined;
   /** In the order of their tickets. */
@@ -33,9 +36,10 @@ export class WasmRuntime extends Runtime<typeof Threads> implements Listener {
   #busyMs = 0;
   #yielding = false;
 
-  constructor({ core, memory }: Instance, simd: Simd) {
+  constructor({ core, memory, times }: Instance, simd: Simd) {
     super();
     this.info = { threads: 1, simd };
+    this.#times = times;
     this.attach(core, memory);
     this.call('open');
   }
@@ -76,6 +80,14 @@ export class WasmRuntime extends Runtime<typeof Threads> implements Listener {
     const copy = new Uint8Array(bytes);
     this.call('read', handle, copy);
     return copy.buffer;
+  }
+
+  async prepare(recording: number): Promise<void> {
+    this.call('link', recording);
+  }
+
+  async takeTimes(): Promise<number[]> {
+    return this.#times.splice(0);
   }
 
   /** Resolves the waiters whose work is done, and asks the workers to report on the next. */
@@ -124,5 +136,6 @@ export class WasmRuntime extends Runtime<typeof Threads> implements Listener {
     if (reason.code === 'disposed') this.#retire?.();
     else this.#workers?.terminate();
     this.#workers = this.#retire = undefined;
+    this.#times.length = 0;
   }
 }

@@ -69,6 +69,7 @@ async function openDevice(options: Options, candidate: Candidate, subgroups: boo
     baseline ? undefined : limits.maxComputeWorkgroupStorageSize,
     subgroups ? (info.subgroupMinSize ?? 4) : 0,
     !baseline && Boolean(navigator.gpu.wgslLanguageFeatures?.has('packed_4x8_integer_dot_product')),
+    !baseline && candidate.adapter.features.has('timestamp-query'),
   ) as Promise<GPUDevice>;
   const device = await within(deadlinesOf(options).request, 'requestDevice', opening).catch((cause: unknown) => {
     opening.then(

@@ -1,17 +1,17 @@
 // The asynchronous half of the WebGPU back end's work, which is waiting and reading.
 import type * as Gpu from '#types/gpu';
 import { invalid, tagOf } from '../check.js';
+import { rowOf } from '../dtypes.js';
 import { WebGemmError } from '../error.js';
 import { reasonOf, within } from '../platform.js';
 import { error, Runtime } from '../runtime.js';
+import type { DType } from '../types.js';
+import { PipelineSource } from './pipelines.js';
+import { MAP_MODE_READ, StagingBuffers, USAGE } from './staging.js';
 
 /** Firefox looks for finished work every 100 ms, or when something is submitted. */
 const POLL_MS = 2;
-/** Reads up to this size reuse their staging buffers, of which this many are kept. */
-const STAGING = { maxBytes: 4 << 20, count: 8 };
-/** GPUBufferUsage, which is not a global everywhere. */
-const USAGE = { mapRead: 1, copySrc: 4, copyDst: 8, storage: 128 };
-const MAP_MODE_READ = 1;
+const NANOSECONDS_PER_MS = 1e6;
 
 const wholeWords = (bytes: number): number => Math.ceil(bytes / 4) * 4;
 
@@ -22,7 +22,10 @@ export class WebGpuRuntime extends Runtime<typeof Gpu> {
   device!: GPUDevice;
   /** Resolves when every error scope so far has been reported to Rust, in order. */
   #checked: Promise<unknown> = Promise.resolve();
-  #staging: GPUBuffer[] = [];
+  readonly #staging = new StagingBuffers();
+  readonly #pipelines = new PipelineSource();
+  /** For each operation of a profile, when it was submitted and when it was seen to be done. */
+  readonly #timed: { submitted: number; done: Promise<number> }[] = [];
   #waits = 0;
   #poll: ReturnType<typeof setInterval> | undefined;
   #watching = false;
@@ -41,16 +44,22 @@ export class WebGpuRuntime extends Runtime<typeof Gpu> {
       const known = Object.entries(descriptor.requiredLimits ?? {}).filter(([name]) => name in adapter.limits);
       return adapter.requestDevice({ ...descriptor, requiredLimits: Object.fromEntries(known) });
     },
+    createComputePipeline: (device: GPUDevice, descriptor: GPUComputePipelineDescriptor): unknown =>
+      this.#pipelines.create(device, descriptor),
+    stopTimer: (): void => {
+      const now = () => performance.now();
+      this.#timed.push({ submitted: now(), done: this.device.queue.onSubmittedWorkDone().then(now, now) });
+    },
     beginScope: (): void => {
       this.device.pushErrorScope('out-of-memory');
       this.device.pushErrorScope('internal');
       this.device.pushErrorScope('validation');
     },
-    endScope: (ticket: number): void => {
+    endScope: (scope: number): void => {
       // A scope can only reject if the device is lost, which is reported by itself.
       const pop = () => this.device.popErrorScope().catch(() => null);
       this.#checked = Promise.all([pop(), pop(), pop(), this.#checked]).then(([mistake, refusal, shortage]) =>
-        this.quietly(() => this.call('settle', ticket, (shortage ?? refusal ?? mistake)?.message, Boolean(shortage))),
+        this.quietly(() => this.call('settle', scope, (shortage ?? refusal ?? mistake)?.message, Boolean(shortage))),
       );
     },
     // writeBuffer refuses resizable memory, and in some browsers shared memory.
@@ -77,39 +86,53 @@ export class WebGpuRuntime extends Runtime<typeof Gpu> {
   }
 
   async sync(): Promise<void> {
-    const ticket = this.call('flush');
+    const batch = this.call('flush');
     await this.#wait(
       this.device.queue.onSubmittedWorkDone().catch((cause: unknown) => this.lose(reasonOf(cause), cause)),
     );
-    this.call('finish', ticket);
+    this.call('finish', batch);
     this.call('takeFailure');
   }
 
-  async read(handle: number, bytes: number): Promise<ArrayBuffer> {
+  #copy(from: GPUBuffer, offset: number, to: GPUBuffer, bytes: number): void {
+    const encoder = this.device.createCommandEncoder();
+    encoder.copyBufferToBuffer(from, offset, to, 0, wholeWords(bytes));
+    this.device.queue.submit([encoder.finish()]);
+  }
+
+  /** Submits all work, and then a copy of a tensor from `readable`. Gives the last batch. */
+  #copyOut(handle: number, purpose: 'read' | 'export', to: GPUBuffer, bytes: number): number {
+    return this.call('transfer', handle, purpose, (from: GPUBuffer, offset: number) =>
+      this.#copy(from, offset, to, bytes),
+    );
+  }
+
+  /** The bytes that `fill` has the GPU copy to a staging buffer. */
+  async #download(bytes: number, fill: (staging: GPUBuffer) => void): Promise<ArrayBuffer> {
     const length = wholeWords(bytes);
-    const size = length > STAGING.maxBytes ? length : 2 ** Math.ceil(Math.log2(Math.max(length, 256)));
-    const spare = this.#staging.findIndex((buffer) => buffer.size === size);
-    const [staging = this.device.createBuffer({ size, usage: USAGE.mapRead | USAGE.copyDst })] =
-      spare < 0 ? [] : this.#staging.splice(spare, 1);
-    let reusable = false;
+    const staging = this.#staging.take(this.device, length);
     try {
-      const ticket = this.call('copyOut', handle, staging, false);
-      await this.#wait(
-        staging.mapAsync(MAP_MODE_READ, 0, length).catch((cause: unknown) => this.#explain(cause, bytes)),
-      );
-      this.call('finish', ticket);
-      this.call('checkResult', handle);
+      fill(staging);
+      await this.#wait(staging.mapAsync(MAP_MODE_READ, 0, length));
+      this.check();
       const copy = staging.getMappedRange(0, length).slice(0, bytes);
       staging.unmap();
-      reusable = size <= STAGING.maxBytes;
+      this.#staging.giveBack(staging);
       return copy;
     } catch (cause) {
+      staging.destroy();
       throw cause instanceof WebGemmError ? cause : await this.#explain(cause, bytes);
     } finally {
-      if (!reusable) staging.destroy();
-      else if (this.#staging.push(staging) > STAGING.count) this.#staging.shift()?.destroy();
       if (!this.ended) this.touch();
     }
+  }
+
+  async read(handle: number, bytes: number): Promise<ArrayBuffer> {
+    let batch = 0;
+    const copy = await this.#download(bytes, (staging) => (batch = this.#copyOut(handle, 'read', staging, bytes)));
+    this.call('finish', batch);
+    this.call('checkResult', handle);
+    return copy;
   }
 
   /** A failed mapping means a lost device, which may be announced a little later, or else no memory. */
@@ -126,22 +149,56 @@ export class WebGpuRuntime extends Runtime<typeof Gpu> {
       size: wholeWords(bytes),
       usage: USAGE.storage | USAGE.copySrc | USAGE.copyDst,
     });
-    this.call('copyOut', handle, buffer, true);
+    this.#copyOut(handle, 'export', buffer, bytes);
     return buffer;
   }
 
-  importBuffer(buffer: unknown, shape: Float64Array, dtype: string): number {
-    const { usage, mapState } = Object(buffer) as Partial<GPUBuffer>;
+  importBuffer(buffer: unknown, shape: Float64Array, dtype: DType): number {
+    const { usage, mapState, size } = Object(buffer) as Partial<GPUBuffer>;
     if (typeof usage !== 'number' || tagOf(buffer) !== 'GPUBuffer') {
       throw invalid('buffer', buffer, 'a GPUBuffer');
     }
     if (!(usage & USAGE.copySrc)) throw invalid('buffer.usage', usage, 'one that includes COPY_SRC');
     if (mapState !== 'unmapped') throw invalid('buffer.mapState', mapState, "'unmapped'");
-    return this.call('copyIn', buffer as GPUBuffer, shape, dtype);
+    const handle = this.call('importTarget', size!, shape, dtype);
+    const bytes = shape.reduce((count, extent) => count * extent, rowOf(dtype).bytes);
+    this.call('transfer', handle, 'import', (to: GPUBuffer) => this.#copy(buffer as GPUBuffer, 0, to, bytes));
+    return handle;
+  }
+
+  async prepare(recording: number, inputs: Uint32Array, isKept: () => boolean): Promise<void> {
+    const [requests, descriptors] = this.#pipelines.collect(() => this.call('requestPipelines', recording, inputs));
+    const compile = async (descriptor: GPUComputePipelineDescriptor, index: number): Promise<void> => {
+      // One that fails is asked for again by the blocking call, whose errors are tracked.
+      const pipeline = await this.device.createComputePipelineAsync(descriptor).catch(() => undefined);
+      this.#pipelines.supply(pipeline, () => this.call('endPipelineRequest', requests[index]!, Boolean(pipeline)));
+    };
+    await Promise.all(descriptors.map(compile));
+    if (isKept()) this.call('encodeRecording', recording);
+    await this.#checked;
+    if (isKept()) this.call('checkRecording', recording);
+  }
+
+  async takeTimes(): Promise<number[]> {
+    const timed = this.#timed.splice(0);
+    if (timed.length > 0 && this.device.features.has('timestamp-query')) return this.#readTimestamps();
+    const ends = Promise.all(timed.map(({ done }) => done));
+    await this.#wait(ends);
+    return (await ends).map((end, i, all) => Math.max(0, end - Math.max(timed[i]!.submitted, all[i - 1] ?? 0)));
+  }
+
+  async #readTimestamps(): Promise<number[]> {
+    const source = this.call('takeTimestamps');
+    const reading = this.#download(source.size, (staging) => this.#copy(source, 0, staging, source.size));
+    source.destroy();
+    const stamps = new BigUint64Array(await reading);
+    // A GPU may reset its clock between two timestamps.
+    const duration = (pair: number) => Math.max(0, Number(stamps[2 * pair + 1]! - stamps[2 * pair]!));
+    return Array.from({ length: stamps.length / 2 }, (_, pair) => duration(pair) / NANOSECONDS_PER_MS);
   }
 
   protected advance(): void {
-    const ticket = this.call('flush');
+    const batch = this.call('flush');
     if (this.#watching || this.#waits > 0 || !this.call('finish', 0)) return;
     // Nobody is waiting, but the backlog must still learn that the GPU has caught up.
     this.#watching = true;
@@ -149,7 +206,7 @@ export class WebGpuRuntime extends Runtime<typeof Gpu> {
       () =>
         this.quietly(() => {
           this.#watching = false;
-          this.call('finish', ticket);
+          this.call('finish', batch);
           this.advance();
         }),
       () => {},
@@ -158,12 +215,12 @@ export class WebGpuRuntime extends Runtime<typeof Gpu> {
 
   override releaseIdle(): void {
     super.releaseIdle();
-    for (const buffer of this.#staging.splice(0)) buffer.destroy();
+    this.#staging.clear();
   }
 
   protected close(): void {
     clearInterval(this.#poll);
-    this.#staging = [];
+    this.#staging.clear();
     this.device.destroy();
   }
 }

@@ -1,190 +1,143 @@
-//! Elementwise operations. Each unit owns 16 bytes of the result, so narrow dtypes never share a word.
+//! Elementwise kernels. Each unit owns 16 bytes of the result, so narrow dtypes never share a word.
 
 use cubecl::prelude::*;
+use webgemm_abi::codes::{DType, MAX_MAP_INPUTS, MAX_MAP_STEPS};
+use webgemm_abi::kernels::layout::table::MAX_VIEWS;
+use webgemm_abi::kernels::{Access, register};
 
-use crate::abi::flag::map as flag;
-use crate::abi::word::COUNT;
-use crate::codes::{DType, Function};
-use crate::math::{SIGN, activate, exp, is_nan, log, magnitude, pow, to_f16};
-use crate::read::{
-    F4, I4, U4, below, bits, floats, four, global_unit, ints, locate, named, narrowness, quad, run, steps,
-};
+use crate::arguments::{Map, MapArgument, MapChain, MapInputs, MapPass};
+use crate::dtypes::{from_float, to_float};
+use crate::functions::{Operands, apply};
+use crate::grid::global_unit;
+use crate::lanes::{U4, four, pack_bytes, push};
 
 #[cube]
-pub fn map(flags: &[u32], parameters: &[U4], a: &[U4], b: &[U4], c: &[U4], out: &mut [U4]) {
-    let unit = global_unit();
-    let (dtype, domain) = (flags[flag::RESULT], flags[flag::DOMAIN]);
-    let narrow = narrowness(dtype);
-    if unit >= named(parameters, COUNT) {
+pub fn map(args: Map, out: &mut [U4]) {
+    let (unit, pass) = (global_unit(), args.pass());
+    if unit >= pass.units() {
         terminate!();
     }
+    let shift = pass.result().packing_shift();
     let mut words = U4::new(0);
-    for part in 0..1u32 << narrow {
-        let index = ((unit << narrow) + part) * 4;
-        let first = locate(parameters, 0usize, index);
-        let mut second = first + steps(parameters, 0usize);
-        let mut third = second + steps(parameters, 0usize);
-        let mut fourth = third + steps(parameters, 0usize);
-        if flags[flag::WHOLE_QUADS] == 0 {
-            second = locate(parameters, 0usize, index + 1);
-            third = locate(parameters, 0usize, index + 2);
-            fourth = locate(parameters, 0usize, index + 3);
-        }
-        let x = input(a, column(first, second, third, fourth, 0usize), flags[0], domain);
-        let y = input(b, column(first, second, third, fourth, 1usize), flags[1], domain);
-        let z = input(c, column(first, second, third, fourth, 2usize), flags[2], domain);
-        let mut value = apply_integer(flags[flag::FUNCTION], domain == comptime!(DType::U32 as u32), x, y);
-        if domain == comptime!(DType::F32 as u32) {
-            value = from_float(apply_float(flags[flag::FUNCTION], x, y, z), dtype);
-        }
-        // Each part pushes the earlier ones toward the front.
-        if narrow == 0 {
-            words = value;
-        } else if narrow == 1 {
-            let halves = (value & U4::new(0xffff)) << four::<u32>(0, 16, 0, 16);
-            let (front, back) =
-                (halves.extract(0usize) | halves.extract(1usize), halves.extract(2usize) | halves.extract(3usize));
-            words = four::<u32>(words.extract(2usize), words.extract(3usize), front, back);
-        } else {
-            words = push(words, pack_bytes(value));
-        }
+    for quad in 0..1u32 << shift {
+        let at = locate_quad(pass, args.inputs(), ((unit << shift) + quad) * 4);
+        let operands = Operands {
+            x: read_input(pass, args.inputs(), at, 0usize),
+            y: read_input(pass, args.inputs(), at, 1usize),
+            z: read_input(pass, args.inputs(), at, 2usize),
+        };
+        words = append(pass, words, apply(args.function(), pass.domain(), operands));
     }
-    out[unit as usize] = words;
+    store_words(pass, out, unit, words);
 }
 
-/// The low byte of each lane, as one word.
+/// Every index of a register is an override, so a pipeline keeps only the values and steps that its chain uses.
 #[cube]
-pub fn pack_bytes(values: U4) -> u32 {
-    ((values & U4::new(0xff)) << run(0, 8)).vector_sum()
+pub fn map_chain(args: MapChain, out: &mut [U4]) {
+    let (unit, pass) = (global_unit(), args.pass());
+    if unit >= pass.units() {
+        terminate!();
+    }
+    let shift = pass.result().packing_shift();
+    let mut words = U4::new(0);
+    for quad in 0..1u32 << shift {
+        let mut registers = Array::<U4>::new(register::COUNT);
+        #[unroll]
+        for table in 0..comptime!(MAX_MAP_INPUTS.div_ceil(MAX_VIEWS)) {
+            let inputs = args.inputs().at(table);
+            // The inputs fill the tables in order, so a table whose first view is unused has none.
+            if !inputs.views().at(0usize).access().is(Access::Constant) {
+                let at = locate_quad(pass, inputs, ((unit << shift) + quad) * 4);
+                #[unroll]
+                for view in 0..MAX_VIEWS {
+                    let value = read_input(pass, inputs, at, view);
+                    registers[comptime!(register::of_input(table * MAX_VIEWS + view))] = value;
+                }
+            }
+        }
+        // A shorter chain is padded with steps that copy the result of the one before.
+        #[unroll]
+        for index in 0..MAX_MAP_STEPS {
+            let step = args.steps().at(index);
+            let operands = Operands {
+                x: read_argument(step.arguments().at(0usize), &mut registers),
+                y: read_argument(step.arguments().at(1usize), &mut registers),
+                z: read_argument(step.arguments().at(2usize), &mut registers),
+            };
+            registers[comptime!(register::of_step(index))] = apply(step.function(), pass.domain(), operands);
+        }
+        words = append(pass, words, registers[comptime!(register::of_step(MAX_MAP_STEPS - 1))]);
+    }
+    store_words(pass, out, unit, words);
 }
 
-/// Drops the first lane and appends one.
 #[cube]
-pub fn push(lanes: U4, last: u32) -> U4 {
-    four::<u32>(lanes.extract(1usize), lanes.extract(2usize), lanes.extract(3usize), last)
+fn read_argument(argument: MapArgument, registers: &mut Array<U4>) -> U4 {
+    registers[register::NUMBER] = U4::new(argument.number());
+    registers[argument.register() as usize]
+}
+
+/// Where the views of a table have each of four consecutive elements.
+#[derive(CubeType, Clone, Copy)]
+#[expand(derive(Clone, Copy))]
+struct QuadPlaces {
+    first: U4,
+    second: U4,
+    third: U4,
+    fourth: U4,
 }
 
 #[cube]
-pub fn column<T: Scalar>(
-    a: Vector<T, Const<4>>,
-    b: Vector<T, Const<4>>,
-    c: Vector<T, Const<4>>,
-    d: Vector<T, Const<4>>,
-    #[comptime] lane: usize,
-) -> Vector<T, Const<4>> {
-    four::<T>(a.extract(lane), b.extract(lane), c.extract(lane), d.extract(lane))
+fn locate_quad(pass: MapPass, inputs: MapInputs, index: u32) -> QuadPlaces {
+    let shape = inputs.shape();
+    let first = shape.locate(index);
+    let mut second = first + shape.steps();
+    let mut third = second + shape.steps();
+    let mut fourth = third + shape.steps();
+    if !pass.whole_quads() {
+        second = shape.locate(index + 1);
+        third = shape.locate(index + 2);
+        fourth = shape.locate(index + 3);
+    }
+    QuadPlaces { first, second, third, fourth }
 }
 
+/// Four elements of an input, in the domain.
 #[cube]
-fn input(buffer: &[U4], at: U4, how: u32, domain: u32) -> U4 {
-    let mut value = quad(buffer, at, how);
-    let dtype = how % 8;
-    if domain == comptime!(DType::F32 as u32)
-        && dtype != comptime!(DType::F32 as u32)
-        && dtype != comptime!(DType::F16 as u32)
-    {
-        value = bits::<f32>(select(
-            dtype == comptime!(DType::U32 as u32),
-            F4::cast_from(value),
-            F4::cast_from(ints(value)),
-        ));
+fn read_input(pass: MapPass, inputs: MapInputs, at: QuadPlaces, #[comptime] index: usize) -> U4 {
+    let view = inputs.views().at(index);
+    let places = four::<u32>(view.pick(at.first), view.pick(at.second), view.pick(at.third), view.pick(at.fourth));
+    let mut value = view.read(places);
+    if pass.domain().is(DType::F32) {
+        value = to_float(value, view.dtype());
+    }
+    value
+}
+
+/// Converts four results to their dtype, and packs them after `words`, which move toward the front to make room.
+#[cube]
+fn append(pass: MapPass, words: U4, results: U4) -> U4 {
+    let mut value = results;
+    if pass.domain().is(DType::F32) {
+        value = from_float(results, pass.result());
+    }
+    let shift = pass.result().packing_shift();
+    if shift == 1 {
+        let halves = (value & U4::new(0xffff)) << four::<u32>(0, 16, 0, 16);
+        let front = halves.extract(0usize) | halves.extract(1usize);
+        let back = halves.extract(2usize) | halves.extract(3usize);
+        value = four::<u32>(words.extract(2usize), words.extract(3usize), front, back);
+    } else if shift == 2 {
+        value = push(words, pack_bytes(value));
     }
     value
 }
 
 #[cube]
-fn apply_float(function: u32, x: U4, y: U4, z: U4) -> U4 {
-    let (a, b, c) = (floats(x), floats(y), floats(z));
-    let mut result = x;
-    if function == comptime!(Function::Neg as u32) {
-        result = x ^ U4::new(SIGN);
-    } else if function == comptime!(Function::Abs as u32) {
-        result = magnitude(x);
-    } else if function != comptime!(Function::Identity as u32) {
-        let mut value = a + b;
-        if function < comptime!(Function::Neg as u32) {
-            value = activate(a, function);
-        } else if function == comptime!(Function::Exp as u32) {
-            value = exp(a);
-        } else if function == comptime!(Function::Log as u32) {
-            value = log(a);
-        } else if function == comptime!(Function::Sqrt as u32) {
-            value = a.sqrt();
-        } else if function == comptime!(Function::Sub as u32) {
-            value = a - b;
-        } else if function == comptime!(Function::Mul as u32) {
-            value = a * b;
-        } else if function == comptime!(Function::Div as u32) {
-            value = a / b;
-        } else if function == comptime!(Function::Maximum as u32) {
-            value = select_many(is_nan(x), a, select_many(is_nan(y), b, a.max(b)));
-        } else if function == comptime!(Function::Minimum as u32) {
-            value = select_many(is_nan(x), a, select_many(is_nan(y), b, a.min(b)));
-        } else if function == comptime!(Function::Pow as u32) {
-            value = pow(a, b);
-        } else if function == comptime!(Function::Quantize as u32) {
-            value = (a / b).round() + c;
-        } else if function == comptime!(Function::Dequantize as u32) {
-            value = (a - c) * b;
-        }
-        result = bits::<f32>(value);
+fn store_words(pass: MapPass, out: &mut [U4], unit: u32, words: U4) {
+    let mut at = unit;
+    if pass.has_part() {
+        at = pass.part().locate(unit);
     }
-    result
-}
-
-#[cube]
-fn apply_integer(function: u32, unsigned: bool, x: U4, y: U4) -> U4 {
-    // Flipping the top bit makes signed values compare as unsigned ones.
-    let flip = U4::new(select(unsigned, 0u32, SIGN));
-    let mut result = x;
-    if function == comptime!(Function::Relu as u32) {
-        result = (x ^ flip).max(flip) ^ flip;
-    } else if function == comptime!(Function::Relu6 as u32) {
-        result = (x ^ flip).max(flip).min(flip + U4::new(6)) ^ flip;
-    } else if function == comptime!(Function::Neg as u32) {
-        result = U4::new(0) - x;
-    } else if function == comptime!(Function::Abs as u32) && !unsigned {
-        result = bits::<i32>(ints(x).abs());
-    } else if function == comptime!(Function::Add as u32) {
-        result = x + y;
-    } else if function == comptime!(Function::Sub as u32) {
-        result = x - y;
-    } else if function == comptime!(Function::Mul as u32) {
-        result = x * y;
-    } else if function == comptime!(Function::Maximum as u32) {
-        result = (x ^ flip).max(y ^ flip) ^ flip;
-    } else if function == comptime!(Function::Minimum as u32) {
-        result = (x ^ flip).min(y ^ flip) ^ flip;
-    }
-    result
-}
-
-/// Truncates and saturates, with NaN as 0. WGSL's own conversion stops at the last float below each limit.
-#[cube]
-pub fn saturate(x: U4, unsigned: bool) -> U4 {
-    let in_range = below(magnitude(x), select(unsigned, 0x4f80_0000u32, 0x4f00_0000u32));
-    let size = U4::cast_from(floats(select_many(in_range, magnitude(x), U4::new(0))));
-    let positive = select_many(in_range, size, U4::new(select(unsigned, u32::MAX, comptime!(!SIGN))));
-    let negative = select(unsigned, U4::new(0), select_many(in_range, U4::new(0) - size, U4::new(SIGN)));
-    select_many(is_nan(x), U4::new(0), select_many(below(x, SIGN), positive, negative))
-}
-
-#[cube]
-fn from_float(x: U4, dtype: u32) -> U4 {
-    let mut result = x;
-    if dtype == comptime!(DType::F16 as u32) {
-        result = to_f16(x);
-    } else if dtype != comptime!(DType::F32 as u32) {
-        result = saturate(x, dtype == comptime!(DType::U32 as u32));
-        if dtype > comptime!(DType::F16 as u32) {
-            let greatest = select(
-                dtype == comptime!(DType::I16 as u32),
-                32767i32,
-                select(dtype == comptime!(DType::I8 as u32), 127i32, 255i32),
-            );
-            let least = select(dtype == comptime!(DType::U8 as u32), 0i32, !greatest);
-            result = bits::<i32>(ints(result).max(I4::new(least)).min(I4::new(greatest)));
-        }
-    }
-    result
+    out[at as usize] = words;
 }

@@ -1,16 +1,18 @@
-//! Functions of real numbers, and f16 conversion. Fused and lone activations both use these.
+//! Functions of real numbers, and their order.
 //!
 //! WGSL's own exp and log are loosely specified, and it may assume that NaN and Infinity never occur. So these are
 //! polynomials, and special values are recognised and made as bits.
 
 use cubecl::prelude::*;
+use webgemm_abi::codes::{DType, Function, fit};
 
-use crate::codes::{Function, fit};
-use crate::read::{B4, F4, I4, U4, below, bits, floats, ints};
+use crate::choice::Choice;
+use crate::lanes::{B4, F4, I4, U4, below, bits, equals, floats, ints};
 
 pub const SIGN: u32 = 1 << 31;
 pub const INFINITY: u32 = 0x7f80_0000;
-pub const NAN: u32 = 0x7fc0_0000;
+pub const NEGATIVE_INFINITY: u32 = SIGN | INFINITY;
+const NAN: u32 = 0x7fc0_0000;
 
 #[cube]
 pub fn magnitude(x: U4) -> U4 {
@@ -20,11 +22,6 @@ pub fn magnitude(x: U4) -> U4 {
 #[cube]
 pub fn is_nan(x: U4) -> B4 {
     magnitude(x).greater_than(&U4::new(INFINITY))
-}
-
-#[cube]
-pub fn equals(x: U4, value: u32) -> B4 {
-    x.equal(&U4::new(value))
 }
 
 /// Horner's rule. The coefficients are given as bits, since a comptime argument must be hashable.
@@ -73,7 +70,7 @@ pub fn log(x: F4) -> F4 {
     let y = fma(n, F4::new(comptime!(fit::LN_2[0])), fma(n, F4::new(comptime!(fit::LN_2[1])), log_m));
     let special = select_many(equals(raw, INFINITY), raw, U4::new(NAN));
     let result = select_many(below(raw, INFINITY), bits::<f32>(y), special);
-    floats(select_many(equals(magnitude(raw), 0), U4::new(comptime!(SIGN | INFINITY)), result))
+    floats(select_many(equals(magnitude(raw), 0), U4::new(NEGATIVE_INFINITY), result))
 }
 
 #[cube]
@@ -91,64 +88,77 @@ pub fn pow(a: F4, b: F4) -> F4 {
     product = select_many(b.less_than(&F4::new(0.0f32)), one / product, product);
     let general = select_many(a.abs().equal(&one), one, exp(b * log(a.abs())));
     let y = bits::<f32>(select_many(whole, select_many(below(count, 32), product, general), general));
+    // A negative finite base has only whole powers, and the odd ones keep its sign.
     let undefined = below(bits::<f32>(a) - U4::new(comptime!(SIGN + 1)), comptime!(INFINITY - 1));
     floats(select_many(whole, y | (bits::<f32>(a) & (count << U4::new(31))), select_many(undefined, U4::new(NAN), y)))
 }
 
-/// Any activation. Those that need an exponential share one, which keeps the text short.
+/// The activations that need an exponential. They share one, which keeps the text short.
+pub const SMOOTH_ACTIVATIONS: [Function; 5] =
+    [Function::Gelu, Function::GeluTanh, Function::Silu, Function::Sigmoid, Function::Tanh];
+
 #[cube]
-pub fn activate(x: F4, function: u32) -> F4 {
+pub fn smooth_activation(x: F4, function: Choice<Function>) -> F4 {
     let zero = F4::new(0.0f32);
     let one = F4::new(1.0f32);
-    let mut y = x;
-    if function >= comptime!(Function::Gelu as u32) {
-        let t = x.abs().min(F4::new(fit::TAIL_LIMIT));
-        let mut argument = x;
-        if function == comptime!(Function::Gelu as u32) {
-            argument = polynomial(t, comptime!(terms(&fit::TAIL)));
-        } else if function == comptime!(Function::GeluTanh as u32) {
-            argument = x * polynomial(t * t, comptime!(terms(&fit::GELU_TANH)));
-        } else if function == comptime!(Function::Tanh as u32) {
-            argument = x + x;
-        }
-        let e = exp(-argument.abs());
-        y = select_many(x.less_than(&zero), e, one) / (one + e);
-        if function == comptime!(Function::Gelu as u32) {
-            y = select_many(x.less_than(&zero), zero, x)
-                - select_many(t.less_than(&F4::new(fit::TAIL_LIMIT)), t * e, zero);
-        } else if function == comptime!(Function::Tanh as u32) {
-            let near = fma(polynomial(x * x, comptime!(terms(&fit::TANH))) * x * x, x, x);
-            let far = floats(bits::<f32>((one - e) / (one + e)) | (bits::<f32>(x) & U4::new(SIGN)));
-            y = select_many(x.abs().less_than(&F4::new(fit::TANH_LIMIT)), near, far);
-        } else if function != comptime!(Function::Sigmoid as u32) {
-            y *= x;
-        }
-    } else if function != comptime!(Function::Identity as u32) {
-        y = select_many(x.less_than(&zero), zero, x);
-        if function == comptime!(Function::Relu6 as u32) {
-            y = select_many(x.greater_than(&F4::new(6.0f32)), F4::new(6.0f32), y);
-        }
+    let t = x.abs().min(F4::new(fit::TAIL_LIMIT));
+    let mut exponent = x;
+    if function.is(Function::Gelu) {
+        exponent = polynomial(t, comptime!(terms(&fit::TAIL)));
+    } else if function.is(Function::GeluTanh) {
+        exponent = x * polynomial(t * t, comptime!(terms(&fit::GELU_TANH)));
+    } else if function.is(Function::Tanh) {
+        exponent = x + x;
+    }
+    // With a negative exponent nothing overflows. `y` starts as the sigmoid.
+    let e = exp(-exponent.abs());
+    let mut y = select_many(x.less_than(&zero), e, one) / (one + e);
+    if function.is(Function::Gelu) {
+        // Here `e` is the tail of the normal distribution, and gelu(x) = relu(x) - |x| * tail.
+        y = relu(x) - select_many(t.less_than(&F4::new(fit::TAIL_LIMIT)), t * e, zero);
+    } else if function.is(Function::Tanh) {
+        // Near zero, 1 - e would cancel.
+        let near = fma(polynomial(x * x, comptime!(terms(&fit::TANH))) * x * x, x, x);
+        let far = floats(bits::<f32>((one - e) / (one + e)) | (bits::<f32>(x) & U4::new(SIGN)));
+        y = select_many(x.abs().less_than(&F4::new(fit::TANH_LIMIT)), near, far);
+    } else if function.is_any(comptime!(vec![Function::Silu, Function::GeluTanh])) {
+        y *= x;
     }
     y
 }
 
-/// Widens the f16 in the high half of each lane. `unpack2x16float` may flush subnormals, and need not keep NaN.
+/// Unlike `max`, it keeps a NaN.
 #[cube]
-pub fn from_f16(half: U4) -> U4 {
-    let normal = ((half & U4::new(0x7fff_0000)) >> U4::new(3)) + U4::new(112 << 23);
-    // A subnormal has no leading one. Taking that away gives the lesser value for subnormals alone.
-    let subnormal = fma(floats(normal), F4::new(2.0f32), F4::new(comptime!(-1f32 / 16_384.0)));
-    let finite = bits::<f32>(subnormal.min(floats(normal)));
-    select_many(below(normal, 143 << 23), finite, normal | U4::new(INFINITY)) | (half & U4::new(SIGN))
+pub fn relu(x: F4) -> F4 {
+    select_many(x.less_than(&F4::new(0.0f32)), F4::new(0.0f32), x)
 }
 
-/// Rounds to f16, ties to even, into the low half of each lane.
+/// A value as a u32 that is greatest where the value is the most wanted. NaN is above all, and -0 equals 0.
 #[cube]
-pub fn to_f16(x: U4) -> U4 {
-    let size = magnitude(x);
-    let odd = (size >> U4::new(13)) & U4::new(1);
-    let normal = ((size - U4::new(comptime!((112 << 23) - 0xfff)) + odd) >> U4::new(13)).min(U4::new(0x7c00));
-    let subnormal = U4::cast_from((floats(size.min(U4::new(113 << 23))) * F4::new(16_777_216.0f32)).round());
-    let finite = select_many(below(size, 113 << 23), subnormal, normal);
-    select_many(is_nan(x), U4::new(0x7e00), finite) | ((x ^ size) >> U4::new(16))
+pub fn sort_key(x: U4, domain: Choice<DType>, wants_least: bool) -> U4 {
+    let flip = U4::new(select(wants_least, u32::MAX, 0u32));
+    let mut key = x ^ U4::new(select(domain.is(DType::I32), SIGN, 0u32)) ^ flip;
+    if domain.is(DType::F32) {
+        key = float_sort_key(x, flip);
+    }
+    key
+}
+
+/// As `sort_key`, for floats. `flip` is all ones to reverse the order.
+#[cube]
+pub fn float_sort_key(x: U4, flip: U4) -> U4 {
+    let ordered = select_many(below(x, SIGN), x + U4::new(SIGN), U4::new(0) - x);
+    select_many(is_nan(x), U4::new(u32::MAX), ordered ^ flip)
+}
+
+/// The inverse of `sort_key`.
+#[cube]
+pub fn from_sort_key(key: U4, domain: Choice<DType>, wants_least: bool) -> U4 {
+    let ordered = key ^ U4::new(select(wants_least, u32::MAX, 0u32));
+    let mut value = ordered ^ U4::new(select(domain.is(DType::I32), SIGN, 0u32));
+    if domain.is(DType::F32) {
+        let number = select_many(below(ordered, SIGN), U4::new(0) - ordered, ordered - U4::new(SIGN));
+        value = select_many(equals(key, u32::MAX), key, number);
+    }
+    value
 }

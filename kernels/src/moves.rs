@@ -1,44 +1,52 @@
-//! Kernels that move elements without arithmetic, one a unit: gather, which also serves concat, and embedding.
+//! Kernels that move elements without arithmetic, one a unit.
 
 use cubecl::prelude::*;
+use webgemm_abi::codes::DType;
 
-use crate::abi::word::gather::{EXTENT, STRIDE};
-use crate::abi::word::{COLUMNS, COUNT, DEPTH, FIRST_COLUMN, ROW_LENGTH};
-use crate::codes::DType;
-use crate::read::{U4, global_unit, locate, named, quad};
-use crate::right::{decode_right, fetch_right};
+use crate::arguments::{CopyToPart, Embedding, Gather, View};
+use crate::grid::global_unit;
+use crate::lanes::U4;
 
-/// The index at `at`, wrapped if it is negative and clamped to the extent.
+/// It stores single words, so the part may start and end anywhere.
 #[cube]
-fn index_at(parameters: &[U4], indices: &[U4], at: u32, how: u32) -> u32 {
-    let extent = named(parameters, EXTENT);
-    let mut index = crate::read::fetch(indices, U4::new(at), how).extract(0usize);
-    if how % 8 == comptime!(DType::I32 as u32) && i32::reinterpret(index) < 0 {
+pub fn copy_to_part(args: CopyToPart, out: &mut [u32]) {
+    let (unit, x) = (global_unit(), args.x());
+    if unit < args.units() {
+        let at = x.pick(args.shape().locate(unit));
+        out[args.part().locate(unit) as usize] = x.read(U4::new(at)).extract(0usize);
+    }
+}
+
+/// The index at `at`, wrapped if it is negative and clamped to `extent`.
+#[cube]
+fn read_index(indices: View, at: u32, extent: u32) -> u32 {
+    let mut index = indices.fetch(U4::new(at)).extract(0usize);
+    if indices.dtype().is(DType::I32) && i32::reinterpret(index) < 0 {
         index = i32::reinterpret(index + extent).max(0) as u32;
     }
     index.min(extent - 1)
 }
 
 #[cube]
-pub fn gather(flags: &[u32], parameters: &[U4], x: &[U4], indices: &[U4], out: &mut [u32]) {
-    let unit = global_unit();
-    if unit < named(parameters, COUNT) {
-        let (at, columns) = (locate(parameters, 0usize, unit), named(parameters, COLUMNS));
-        let shift = index_at(parameters, indices, at.extract(1usize), flags[1]) * named(parameters, STRIDE);
-        let place = unit / columns * named(parameters, ROW_LENGTH) + named(parameters, FIRST_COLUMN) + unit % columns;
-        out[place as usize] = quad(x, U4::new(at.extract(0usize) + shift), flags[0]).extract(0usize);
+pub fn gather(args: Gather, out: &mut [u32]) {
+    let (unit, x, indices) = (global_unit(), args.x(), args.indices());
+    if unit < args.units() {
+        let at = args.shape().locate(unit);
+        let index = read_index(indices, indices.pick(at), args.extent());
+        out[unit as usize] = x.read(U4::new(x.pick(at) + index * args.stride())).extract(0usize);
     }
 }
 
 /// Fills the rows whose id is among this piece's columns.
 #[cube]
-pub fn embedding(flags: &[u32], parameters: &[U4], ids: &[U4], weights: &[U4], out: &mut [u32]) {
-    let (unit, depth) = (global_unit(), named(parameters, DEPTH));
-    let at = locate(parameters, 0usize, unit / depth).extract(0usize);
-    let column = index_at(parameters, ids, at, flags[0]) - named(parameters, FIRST_COLUMN);
-    if unit < named(parameters, COUNT) && column < named(parameters, COLUMNS) {
-        let raw = fetch_right(flags, parameters, weights, 0, unit % depth, column / 4 * 4);
-        let values = decode_right(flags, parameters, weights, 0, unit % depth, column / 4 * 4, raw);
+pub fn embedding(args: Embedding, out: &mut [u32]) {
+    let (unit, ids, weights) = (global_unit(), args.ids(), args.weights());
+    let (row, k) = (unit / args.k(), unit % args.k());
+    // An id before the piece wraps round, and so is beyond it too.
+    let column = read_index(ids, ids.pick(args.rows().locate(row)), args.all_columns()) - args.first_column();
+    if unit < args.units() && column < args.columns() {
+        let first = column / 4 * 4;
+        let values = weights.decode(0, k, first, weights.fetch(0, k, first));
         out[unit as usize] = values.extract_dynamic((column % 4) as usize);
     }
 }

@@ -1,9 +1,10 @@
 //! Who cooperates: a team of units that shares an output, from one unit, through a subgroup, to a whole workgroup.
 
 use cubecl::prelude::*;
+use webgemm_abi::kernels::UNITS;
 
-use crate::abi::word::{SPACING_SHIFT, TEAM_SHIFT};
-use crate::read::{U4, named};
+use crate::arguments::{Team, TeamExpand};
+use crate::lanes::U4;
 
 /// This unit's number in its workgroup.
 #[cube]
@@ -22,32 +23,33 @@ pub fn unit_number(#[comptime] subgroups: bool) -> u32 {
 }
 
 #[cube]
-pub fn team_size(parameters: &[U4]) -> u32 {
-    1 << named(parameters, TEAM_SHIFT)
-}
+impl Team {
+    pub fn size(self) -> u32 {
+        1 << self.size_shift()
+    }
 
-/// The distance between the numbers of a team's members.
-#[cube]
-pub fn spacing(parameters: &[U4]) -> u32 {
-    1 << named(parameters, SPACING_SHIFT)
-}
+    /// The distance between the numbers of its members.
+    pub fn spacing(self) -> u32 {
+        1 << self.spacing_shift()
+    }
 
-/// A unit's place in its team.
-#[cube]
-pub fn member(parameters: &[U4], unit: u32) -> u32 {
-    (unit >> named(parameters, SPACING_SHIFT)) & (team_size(parameters) - 1)
-}
+    /// A unit's place in its team.
+    pub fn member(self, unit: u32) -> u32 {
+        (unit >> self.spacing_shift()) & (self.size() - 1)
+    }
 
-/// The number of a unit's team in its workgroup.
-#[cube]
-pub fn team(parameters: &[U4], unit: u32) -> u32 {
-    let within = spacing(parameters) - 1;
-    ((unit >> named(parameters, TEAM_SHIFT)) & !within) | (unit & within)
+    /// The number of a unit's team, counting through workgroups of `UNITS`.
+    pub fn number(self, workgroup: u32, unit: u32) -> u32 {
+        // The bits of `unit` that give its place in the team are cut out.
+        let low_bits = self.spacing() - 1;
+        let in_workgroup = ((unit >> self.size_shift()) & !low_bits) | (unit & low_bits);
+        workgroup * (comptime!(UNITS as u32) >> self.size_shift()) + in_workgroup
+    }
 }
 
 /// The value of the unit whose number differs by the bit `distance`. Every unit of the workgroup must call it.
 #[cube]
-pub fn exchange(value: U4, unit: u32, distance: u32, board: &mut Shared<[U4]>, #[comptime] subgroups: bool) -> U4 {
+pub fn exchange(value: U4, unit: u32, distance: u32, scratch: &mut Shared<[U4]>, #[comptime] subgroups: bool) -> U4 {
     let mut other = value;
     let mut far = true;
     if comptime!(subgroups) {
@@ -57,9 +59,9 @@ pub fn exchange(value: U4, unit: u32, distance: u32, board: &mut Shared<[U4]>, #
         }
     }
     if far {
-        board[unit as usize] = value;
+        scratch[unit as usize] = value;
         sync_cube();
-        other = board[(unit ^ distance) as usize];
+        other = scratch[(unit ^ distance) as usize];
         sync_cube();
     }
     other

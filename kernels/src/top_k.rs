@@ -3,65 +3,85 @@
 //! An entry is two words: a key, then an index. Padding has the least key and the last index, so it loses to all.
 
 use cubecl::prelude::*;
+use webgemm_abi::kernels::{SORT_SIZE, UNITS};
 
-use crate::abi::flag::top_k as flag;
-use crate::abi::word::top_k::{KEEP, RUNS};
-use crate::abi::word::{COUNT, DEPTH, SPAN};
-use crate::abi::{SORT_SIZE, UNITS};
-use crate::read::{U4, global_unit, locate, named, quad, steps, word, workgroup};
-use crate::reduce::key;
+use crate::arguments::{Buffer, KeptEntries, Merge, Sort};
+use crate::grid::{global_unit, workgroup};
+use crate::lanes::U4;
+use crate::math::sort_key;
 
 #[cube]
 fn beats(key: u32, index: u32, other_key: u32, other_index: u32) -> bool {
     key > other_key || (key == other_key && index < other_index)
 }
 
-/// Stores an entry, or in the last dispatch its index alone.
 #[cube]
-fn keep(flags: &[u32], out: &mut [u32], place: u32, key: u32, index: u32) {
-    if flags[flag::TO_ENTRIES] == 0 {
-        out[place as usize] = index;
-    } else {
+fn key_at(entries: Buffer, place: u32) -> u32 {
+    entries.word(2 * place)
+}
+
+#[cube]
+fn index_at(entries: Buffer, place: u32) -> u32 {
+    entries.word(2 * place + 1)
+}
+
+#[cube]
+fn store_entry(kept: KeptEntries, out: &mut [u32], place: u32, key: u32, index: u32) {
+    if kept.with_keys() {
         out[(2 * place) as usize] = key;
         out[(2 * place + 1) as usize] = index;
+    } else {
+        out[place as usize] = index;
     }
 }
 
-/// A bitonic sort of `SPAN` entries, a power of two.
+/// Each workgroup sorts one run.
 #[cube]
-pub fn sort(flags: &[u32], parameters: &[U4], x: &[U4], out: &mut [u32]) {
-    if workgroup() >= named(parameters, COUNT) {
+pub fn sort(args: Sort, out: &mut [u32]) {
+    if workgroup() >= args.workgroups() {
         terminate!();
     }
-    let (size, length, units) = (named(parameters, SPAN), named(parameters, DEPTH), comptime!(UNITS as u32));
-    let (row, first) = (workgroup() / named(parameters, RUNS), workgroup() % named(parameters, RUNS) * size);
-    let start = locate(parameters, 0usize, row).extract(0usize);
+    let (x, size, length, units) = (args.x(), args.run_length(), args.length(), comptime!(UNITS as u32));
+    let (row, first) = (workgroup() / args.runs(), workgroup() % args.runs() * size);
+    let start = x.pick(args.rows().locate(row));
     let mut keys = Shared::<[u32]>::new_slice(SORT_SIZE);
     let mut indices = Shared::<[u32]>::new_slice(SORT_SIZE);
     for i in range_stepped(UNIT_POS_X, size, units) {
-        let mut index = first + i;
-        let mut own = 0u32;
-        if index >= length {
+        let column = first + i;
+        let mut key = 0u32;
+        let mut index = column;
+        if column >= length {
             index = 0xffff_ffffu32;
-        } else if flags[flag::FROM_ENTRIES] == 0 {
-            let value = quad(x, U4::new(start + index * steps(parameters, 0usize).extract(0usize)), flags[0]);
-            own = key(value, flags[flag::DOMAIN], flags[flag::LEAST] != 0).extract(0usize);
+        } else if args.reads_entries() {
+            key = key_at(x.buffer(), row * length + column);
+            index = index_at(x.buffer(), row * length + column);
         } else {
-            own = word(x, 2 * (row * length + index));
-            index = word(x, 2 * (row * length + index) + 1);
+            let value = x.read(U4::new(start + column * x.step()));
+            key = sort_key(value, args.domain(), args.wants_least()).extract(0usize);
         }
-        keys[i as usize] = own;
+        keys[i as usize] = key;
         indices[i as usize] = index;
     }
+    bitonic_sort(&mut keys, &mut indices, size);
+    let count = args.kept().count();
+    for i in range_stepped(UNIT_POS_X, count, units) {
+        store_entry(args.kept(), out, workgroup() * count + i, keys[i as usize], indices[i as usize]);
+    }
+}
+
+/// Sorts the first `size` entries, best first. It begins and ends with a barrier.
+#[cube]
+fn bitonic_sort(keys: &mut Shared<[u32]>, indices: &mut Shared<[u32]>, size: u32) {
     let mut width = 2u32;
     while width <= size {
         let mut distance = width / 2;
         while distance > 0 {
             sync_cube();
-            for pair in range_stepped(UNIT_POS_X, size / 2, units) {
+            for pair in range_stepped(UNIT_POS_X, size / 2, comptime!(UNITS as u32)) {
                 let low = 2 * pair - (pair & (distance - 1));
                 let (i, j) = (low as usize, (low + distance) as usize);
                 let (key_i, index_i, key_j, index_j) = (keys[i], indices[i], keys[j], indices[j]);
+                // Blocks of `width` are sorted in alternate directions.
                 if beats(key_j, index_j, key_i, index_i) == (low & width == 0) {
                     keys[i] = key_j;
                     indices[i] = index_j;
@@ -74,45 +94,43 @@ pub fn sort(flags: &[u32], parameters: &[U4], x: &[U4], out: &mut [u32]) {
         width *= 2;
     }
     sync_cube();
-    let kept = named(parameters, KEEP);
-    for i in range_stepped(UNIT_POS_X, kept, units) {
-        keep(flags, out, workgroup() * kept + i, keys[i as usize], indices[i as usize]);
-    }
 }
 
-/// Merges sorted runs of `SPAN` entries in pairs. Each entry finds its place by searching the other run.
+/// Merges sorted runs in pairs. Each unit takes an entry, and finds its place by searching the other run.
 #[cube]
-pub fn merge(flags: &[u32], parameters: &[U4], x: &[U4], out: &mut [u32]) {
+pub fn merge(args: Merge, out: &mut [u32]) {
     let unit = global_unit();
-    if unit >= named(parameters, COUNT) {
+    if unit >= args.units() {
         terminate!();
     }
-    let (size, runs, kept) = (named(parameters, SPAN), named(parameters, RUNS), named(parameters, KEEP));
-    let (pairs, pair) = ((runs + 1) / 2, unit / size / 2);
+    let (entries, size, runs, count) = (args.entries(), args.run_length(), args.runs(), args.kept().count());
+    let (pairs_in_row, pair) = ((runs + 1) / 2, unit / size / 2);
     // The last run of an odd number is paired with one of padding.
-    let run = unit / size % (2 * pairs);
-    let row_start = pair / pairs * runs;
-    let mut own_key = 0u32;
-    let mut own_index = 0xffff_ffffu32;
+    let run = unit / size % (2 * pairs_in_row);
+    let (first_run, other_run) = (pair / pairs_in_row * runs, run ^ 1);
+    let mut key = 0u32;
+    let mut index = 0xffff_ffffu32;
     if run < runs {
-        own_key = word(x, 2 * ((row_start + run) * size + unit % size));
-        own_index = word(x, 2 * ((row_start + run) * size + unit % size) + 1);
+        key = key_at(entries, (first_run + run) * size + unit % size);
+        index = index_at(entries, (first_run + run) * size + unit % size);
     }
+
+    // `low` ends as the number of entries of the other run that go before this one.
     let mut low = 0u32;
-    let mut high = select((run ^ 1) < runs, size, 0u32);
+    let mut high = select(other_run < runs, size, 0u32);
     while low < high {
         let middle = (low + high) / 2;
-        let at = 2 * ((row_start + (run ^ 1)) * size + middle);
+        let at = (first_run + other_run) * size + middle;
         // Padding ties with padding, and then the earlier run goes first.
-        let earlier = run % 2 == 1 && own_index == u32::MAX;
-        if earlier || beats(word(x, at), word(x, at + 1), own_key, own_index) {
+        let yields = run % 2 == 1 && index == u32::MAX;
+        if yields || beats(key_at(entries, at), index_at(entries, at), key, index) {
             low = middle + 1;
         } else {
             high = middle;
         }
     }
     let place = unit % size + low;
-    if place < kept {
-        keep(flags, out, pair * kept + place, own_key, own_index);
+    if place < count {
+        store_entry(args.kept(), out, pair * count + place, key, index);
     }
 }

@@ -3,10 +3,19 @@
 use js_sys::Uint8Array;
 use wasm_bindgen::prelude::*;
 
-use super::{State, install, with};
-pub use crate::cpu::Cpu as Device;
+use super::state::{State, install, with};
+use crate::backend::Backend;
+use crate::engine::{Device, DevicePlan};
 use crate::error::Result;
-use crate::op::BufferId;
+use crate::op::{Bindings, BufferId};
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(js_namespace = host, js_name = startTimer)]
+    fn start_timer();
+    #[wasm_bindgen(js_namespace = host, js_name = stopTimer)]
+    fn stop_timer();
+}
 
 #[wasm_bindgen]
 pub fn open() {
@@ -14,7 +23,16 @@ pub fn open() {
 }
 
 pub fn upload(device: &mut Device, buffer: BufferId, bytes: &Uint8Array) {
-    bytes.copy_to(&mut device.bytes(buffer)[..bytes.length() as usize]);
+    bytes.copy_to(&mut device.contents_mut(buffer)[..bytes.length() as usize]);
+}
+
+/// Runs one operation to its end, between the host's timers.
+pub fn enqueue_timed(device: &mut Device, plan: DevicePlan, bindings: Bindings) {
+    device.queue.drain();
+    start_timer();
+    device.enqueue(plan, bindings);
+    device.queue.drain();
+    stop_timer();
 }
 
 /// Copies out a tensor from `readable`, whose work has finished.
@@ -22,14 +40,16 @@ pub fn upload(device: &mut Device, buffer: BufferId, bytes: &Uint8Array) {
 pub fn read(x: u32, into: &Uint8Array) -> Result<()> {
     with(|State { engine, handles, .. }| {
         let x = handles.tensor(x)?;
-        into.copy_from(&engine.backend.bytes(x.storage.buffer)[x.offset * x.dtype.size()..][..into.length() as usize]);
+        into.copy_from(
+            &engine.backend.contents(x.storage.buffer())[x.offset * x.dtype.size()..][..into.length() as usize],
+        );
         Ok(())
     })
 }
 
 #[wasm_bindgen(js_name = isX86)]
 pub fn is_x86() -> bool {
-    with(|state| state.engine.backend.traits.x86)
+    with(|state| state.engine.backend.machine.x86)
 }
 
 #[wasm_bindgen]

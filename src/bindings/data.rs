@@ -3,14 +3,16 @@
 use js_sys::{Float32Array, Uint8Array};
 use wasm_bindgen::prelude::*;
 
-use super::{Object, State, integers, upload, with, with_room};
+use super::device::upload;
+use super::state::{Object, State, integers, with, with_room};
 use crate::codes::DType;
 use crate::convert::{self, Array, Bytes, Element};
 use crate::engine::Engine;
 use crate::error::{Result, choose};
-use crate::ops::{count_of, elementwise, shape_of};
-use crate::quant::Weights;
+use crate::ops::arguments::{count_of, shape_of};
+use crate::ops::elementwise;
 use crate::quant::formats::{self, NBits, Numbers};
+use crate::quant::{Weights, gguf};
 
 #[wasm_bindgen]
 extern "C" {
@@ -52,7 +54,7 @@ pub fn tensor(data: &HostArray, shape: &[f64], dtype: Option<String>) -> Result<
     with_room(|State { engine, handles, .. }| {
         let tensor = convert::destination(engine, data.array(), &shape, dtype)?;
         if data.1 == Element::Stored(dtype) {
-            upload(&mut engine.backend, tensor.storage.buffer, &data.0);
+            upload(&mut engine.backend, tensor.storage.buffer(), &data.0);
         } else {
             convert::upload(engine, data.array(), &tensor)?;
         }
@@ -148,5 +150,5 @@ pub fn nbits_weights(
 
 #[wasm_bindgen(js_name = ggufWeights)]
 pub fn gguf_weights(k: f64, n: f64, data: &HostArray, name: &str) -> Result<u32> {
-    import(k, n, data, &|engine, shape, data| formats::gguf(engine, shape, data, name))
+    import(k, n, data, &|engine, shape, data| gguf::gguf(engine, shape, data, name))
 }

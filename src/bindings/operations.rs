@@ -5,28 +5,74 @@ use js_sys::Float64Array;
 use wasm_bindgen::prelude::*;
 
 use super::data::{Held, HostArray, hold};
-use super::{Handles, Object, State, integers, make, with_room};
-use crate::codes::{DType, Function, Normalization, Reduction, Requantize};
+use super::state::{Handles, Object, State, integers, make, with_room};
+use crate::codes::{DType, Function, Normalization, Reduction};
 use crate::error::{Error, INVALID, Result, choose};
+use crate::op::Requantize;
+use crate::ops::arguments::{TensorOrNumber, shape_of};
 use crate::ops::indexing::Indices;
 use crate::ops::integer::IntegerOptions;
-use crate::ops::matmul::{MatmulOptions, Right};
+use crate::ops::matmul::{MatmulOptions, TensorOrWeights};
 use crate::ops::reduce::NormalizeOptions;
 use crate::ops::window::{ConvOptions, Motion};
-use crate::ops::{self, Value, elementwise, indexing, views, window};
+use crate::ops::{self, elementwise, indexing, views, window};
 use crate::tensor::Tensor;
 
+#[wasm_bindgen]
+extern "C" {
+    /// The `requantize` option, checked. It has the fields of its mode, with a pair for each tensor or number.
+    #[wasm_bindgen(typescript_type = "{ mode: string }")]
+    pub type HostRequantize;
+    #[wasm_bindgen(method, getter)]
+    fn mode(this: &HostRequantize) -> String;
+    #[wasm_bindgen(method, getter)]
+    fn multiplier(this: &HostRequantize) -> Vec<f64>;
+    #[wasm_bindgen(method, getter)]
+    fn exponent(this: &HostRequantize) -> Vec<f64>;
+    #[wasm_bindgen(method, getter)]
+    fn offset(this: &HostRequantize) -> Vec<f64>;
+    #[wasm_bindgen(method, getter)]
+    fn scale(this: &HostRequantize) -> Vec<f64>;
+    #[wasm_bindgen(method, getter, js_name = zeroPoint)]
+    fn zero_point(this: &HostRequantize) -> f64;
+    #[wasm_bindgen(method, getter)]
+    fn shift(this: &HostRequantize) -> f64;
+}
+
 impl Handles {
-    /// Item `index` of a list in which each tensor or number is a pair: a handle or -1, then the number.
-    fn value(&self, pairs: &[f64], index: usize) -> Result<Value> {
-        let (handle, number) = (pairs[2 * index], pairs[2 * index + 1]);
-        Ok(if handle < 0.0 { Value::Number(number) } else { Value::Tensor(self.tensor(handle as u32)?.clone()) })
+    /// JavaScript passes such an argument as a pair: a handle or -1, then the number.
+    fn tensor_or_number(&self, pair: &[f64]) -> Result<TensorOrNumber> {
+        let &[handle, number] = pair.first_chunk().expect("a pair");
+        Ok(if handle < 0.0 {
+            TensorOrNumber::Number(number)
+        } else {
+            TensorOrNumber::Tensor(self.tensor(handle as u32)?.clone())
+        })
     }
 
-    fn right(&self, handle: u32) -> Result<Right<'_>> {
-        Ok(match self.get(handle)? {
-            Object::Tensor(tensor) => Right::Tensor(tensor),
-            Object::Weights(weights) => Right::Weights(weights),
+    fn tensor_or_weights(&self, handle: u32) -> Result<TensorOrWeights<'_>> {
+        match self.get(handle)? {
+            Object::Weights(weights) => Ok(TensorOrWeights::Weights(weights)),
+            _ => self.tensor(handle).map(TensorOrWeights::Tensor),
+        }
+    }
+
+    fn requantize(&self, given: Option<&HostRequantize>) -> Result<Requantize<TensorOrNumber, f64>> {
+        let Some(given) = given else { return Ok(Requantize::None) };
+        let read = |pair: Vec<f64>| self.tensor_or_number(&pair);
+        Ok(match given.mode().as_str() {
+            "fixed-point" => Requantize::FixedPoint {
+                multiplier: read(given.multiplier())?,
+                exponent: read(given.exponent())?,
+                zero_point: given.zero_point(),
+            },
+            "integer" => Requantize::Integer {
+                offset: read(given.offset())?,
+                multiplier: read(given.multiplier())?,
+                shift: given.shift(),
+            },
+            "float" => Requantize::Float { scale: read(given.scale())?, zero_point: given.zero_point() },
+            _ => unreachable!("JavaScript has checked the mode"),
         })
     }
 
@@ -45,7 +91,7 @@ fn dtype_of(name: &str) -> Result<DType> {
 
 #[wasm_bindgen]
 pub fn full(shape: &[f64], value: f64, dtype: &str) -> Result<u32> {
-    make(&|engine, _| elementwise::full(engine, &ops::shape_of(&integers(shape))?, value, dtype_of(dtype)?))
+    make(&|engine, _| elementwise::full(engine, &shape_of(&integers(shape))?, value, dtype_of(dtype)?))
 }
 
 #[wasm_bindgen]
@@ -54,21 +100,23 @@ pub fn cast(x: u32, dtype: &str) -> Result<u32> {
 }
 
 #[wasm_bindgen]
-pub fn unary(name: &str, x: u32) -> Result<u32> {
-    make(&|engine, h| elementwise::unary(engine, choose("function", name, Function::NAMES)?, h.tensor(x)?))
+pub fn unary(function: u32, x: u32) -> Result<u32> {
+    make(&|engine, h| elementwise::unary(engine, Function::from_code(function), h.tensor(x)?))
 }
 
 #[wasm_bindgen]
-pub fn binary(name: &str, a_handle: f64, a: f64, b_handle: f64, b: f64) -> Result<u32> {
-    let (function, pairs) = (choose("function", name, Function::NAMES)?, [a_handle, a, b_handle, b]);
-    make(&|engine, h| elementwise::binary(engine, function, &h.value(&pairs, 0)?, &h.value(&pairs, 1)?))
-}
-
-/// `values` are the scale and the zero point. Without `dtype`, it dequantizes.
-#[wasm_bindgen]
-pub fn quantize(x: u32, values: &[f64], dtype: Option<String>) -> Result<u32> {
+pub fn binary(function: u32, a_handle: f64, a: f64, b_handle: f64, b: f64) -> Result<u32> {
     make(&|engine, h| {
-        let (x, scale, zero) = (h.tensor(x)?, h.value(values, 0)?, h.value(values, 1)?);
+        let (a, b) = (h.tensor_or_number(&[a_handle, a])?, h.tensor_or_number(&[b_handle, b])?);
+        elementwise::binary(engine, Function::from_code(function), &a, &b)
+    })
+}
+
+/// Without `dtype`, it dequantizes.
+#[wasm_bindgen]
+pub fn quantize(x: u32, scale: &[f64], zero_point: &[f64], dtype: Option<String>) -> Result<u32> {
+    make(&|engine, h| {
+        let (x, scale, zero) = (h.tensor(x)?, h.tensor_or_number(scale)?, h.tensor_or_number(zero_point)?);
         match &dtype {
             Some(dtype) => elementwise::quantize(engine, x, &scale, &zero, dtype_of(dtype)?),
             None => elementwise::dequantize(engine, x, &scale, &zero),
@@ -86,42 +134,39 @@ pub fn matmul(
     beta: f32,
     c: Option<u32>,
     bias: Option<u32>,
-    activation: Option<String>,
+    activation: u32,
     round_a: bool,
 ) -> Result<u32> {
-    let (transposed, activation) = ([transpose_a, transpose_b], ops::activation(activation.as_deref())?);
+    let (transposed, activation) = ([transpose_a, transpose_b], Function::from_code(activation));
     make(&|engine, h| {
         let (c, bias) = (h.optional(c)?, h.optional(bias)?);
         let options = MatmulOptions { transposed, alpha, beta, c, bias, activation, round_a };
-        ops::matmul::matmul(engine, h.tensor(a)?, h.right(b)?, &options)
+        ops::matmul::matmul(engine, h.tensor(a)?, h.tensor_or_weights(b)?, &options)
     })
 }
 
-/// `values` are the two zero points, the bias, the factor and the term.
 #[wasm_bindgen(js_name = matmulInteger)]
 pub fn matmul_integer(
     a: u32,
     b: u32,
-    values: &[f64],
-    has_b_zero: bool,
-    mode: &str,
-    last: f64,
-    clamp: &[f64],
+    a_zero: &[f64],
+    b_zero: Option<Vec<f64>>,
+    bias: Option<u32>,
+    requantize: Option<HostRequantize>,
+    least: f64,
+    greatest: f64,
     dtype: &str,
 ) -> Result<u32> {
     make(&|engine, h| {
         let options = IntegerOptions {
-            a_zero: h.value(values, 0)?,
-            b_zero: has_b_zero.then_some(h.value(values, 1)?),
-            bias: h.value(values, 2)?,
-            mode: choose("mode", mode, Requantize::NAMES)?,
-            factor: h.value(values, 3)?,
-            term: h.value(values, 4)?,
-            last,
-            clamp: [clamp[0], clamp[1]],
+            a_zero: h.tensor_or_number(a_zero)?,
+            b_zero: b_zero.as_ref().map(|pair| h.tensor_or_number(pair)).transpose()?,
+            bias: h.optional(bias)?.cloned().map_or(TensorOrNumber::Number(0.0), TensorOrNumber::Tensor),
+            requantize: h.requantize(requantize.as_ref())?,
+            clamp: [least, greatest],
             dtype: dtype_of(dtype)?,
         };
-        ops::integer::matmul_integer(engine, h.tensor(a)?, h.right(b)?, &options)
+        ops::integer::matmul_integer(engine, h.tensor(a)?, h.tensor_or_weights(b)?, &options)
     })
 }
 
@@ -139,9 +184,9 @@ pub fn conv2d(
     groups: f64,
     c: Option<u32>,
     bias: Option<u32>,
-    activation: Option<String>,
+    activation: u32,
 ) -> Result<u32> {
-    let activation = ops::activation(activation.as_deref())?;
+    let activation = Function::from_code(activation);
     make(&|engine, h| {
         let (c, bias) = (h.optional(c)?, h.optional(bias)?);
         let options = ConvOptions { motion: motion(values), groups: groups as i64, c, bias, activation };
@@ -155,14 +200,14 @@ pub fn max_pool2d(x: u32, height: f64, width: f64, values: &[f64]) -> Result<u32
 }
 
 #[wasm_bindgen]
-pub fn reduce(name: &str, x: u32, axes: Option<Vec<f64>>, keep: bool) -> Result<u32> {
-    let (kind, axes) = (choose("reduction", name, Reduction::NAMES)?, axes.as_deref().map(integers));
+pub fn reduce(kind: u32, x: u32, axes: Option<Vec<f64>>, keep: bool) -> Result<u32> {
+    let (kind, axes) = (Reduction::from_code(kind), axes.as_deref().map(integers));
     make(&|engine, h| ops::reduce::reduce(engine, kind, h.tensor(x)?, axes.as_deref(), keep))
 }
 
 #[wasm_bindgen]
 pub fn normalize(
-    name: &str,
+    kind: u32,
     x: u32,
     axes: &[f64],
     scale: Option<u32>,
@@ -170,7 +215,7 @@ pub fn normalize(
     bias: Option<u32>,
     epsilon: f64,
 ) -> Result<u32> {
-    let (kind, axes) = (choose("normalization", name, Normalization::NAMES)?, &integers(axes));
+    let (kind, axes) = (Normalization::from_code(kind), &integers(axes));
     make(&|engine, h| {
         let options = NormalizeOptions { axes, scale: h.optional(scale)?, factor, bias: h.optional(bias)?, epsilon };
         ops::reduce::normalize(engine, kind, h.tensor(x)?, &options)
@@ -228,8 +273,10 @@ pub fn gather(x: u32, axis: f64, tensor: u32, numbers: Option<HostArray>) -> Res
 #[wasm_bindgen]
 pub fn embedding(weights: u32, tensor: u32, numbers: Option<HostArray>) -> Result<u32> {
     let numbers = hold(numbers)?;
-    make(&|engine, h| match h.right(weights)? {
-        Right::Weights(weights) => indexing::embedding(engine, weights, h.indices(tensor, &numbers)?),
-        Right::Tensor(_) => Err(Error::new(INVALID, format_args!("weights is a tensor; use gather for those"))),
+    make(&|engine, h| match h.tensor_or_weights(weights)? {
+        TensorOrWeights::Weights(weights) => indexing::embedding(engine, weights, h.indices(tensor, &numbers)?),
+        TensorOrWeights::Tensor(_) => {
+            Err(Error::new(INVALID, format_args!("weights is a tensor; use gather for those")))
+        }
     })
 }

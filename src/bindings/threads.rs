@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use wasm_bindgen::prelude::*;
 
-use super::{STATE, State, with};
+use super::state::{STATE, State, with};
 use crate::cpu::queue::Worker;
 use crate::error::Result;
 use crate::heap;

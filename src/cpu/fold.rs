@@ -16,8 +16,10 @@ pub struct Masks {
     flip: V,
 }
 
+/// One way to combine elements.
 trait Fold {
     const START: [u32; 2] = [0; 2];
+    /// Whether the state has a companion.
     const PAIRED: bool = false;
     /// One element as a state.
     fn lift(masks: Masks, x: V, index: V) -> State;
@@ -42,7 +44,7 @@ fn float_key(masks: Masks, x: V) -> V {
     ordered(x).xor(masks.flip).imax(x.fne(x).xor(constant!(SIGN)))
 }
 
-/// Its own inverse.
+/// Flips the magnitude of a negative float, so that it sorts as an i32. It is its own inverse.
 #[inline(always)]
 fn ordered(x: V) -> V {
     x.xor(x.shift_signed(31).shift_right(1))
@@ -107,6 +109,7 @@ impl Fold for FloatSum {
     }
 }
 
+/// The greatest key, and the index of the first element that has it.
 struct Position<const FLOAT: bool>;
 
 impl<const FLOAT: bool> Fold for Position<FLOAT> {
@@ -130,7 +133,8 @@ impl<const FLOAT: bool> Fold for Position<FLOAT> {
         [s[0].imax(t[0]), s[1].imax(t[1].and(t[0].igt(s[0])))]
     }
 
-    /// Floats compare as they are in half of the operations that keys take, unless there is a NaN among them.
+    /// Comparing floats as they are takes half the instructions that keys do. It is wrong for NaN, so it also sums
+    /// them, and gives up if the sum is NaN.
     #[inline(always)]
     fn head_start(masks: Masks, [a, b, c, d]: [&[V]; 4]) -> Option<([State; 4], usize)> {
         if !FLOAT || a.is_empty() {
@@ -180,6 +184,7 @@ fn along<F: Fold>(masks: Masks, runs: [&[V]; 4], len: usize) -> State {
         states = [0, 1, 2, 3].map(|i| F::append(states[i], F::lift(masks, [a, b, c, d][i], index)));
         index = index.iadd(four);
     }
+    // Each run has four lanes of states. After a transpose, merging the vectors leaves one lane for each run.
     let [values, companions] = [0, 1].map(|part| V::transpose(states.map(|state| state[part])));
     let mut merged =
         (1..4).fold([values[0], companions[0]], |merged, lane| F::merge(merged, [values[lane], companions[lane]]));
@@ -191,6 +196,7 @@ fn along<F: Fold>(masks: Masks, runs: [&[V]; 4], len: usize) -> State {
     merged
 }
 
+/// Folds element i of each run in turn into state i. The runs' indices count from `index`.
 #[inline(never)]
 fn across<F: Fold, const ROWS: usize>(
     masks: Masks,
@@ -284,7 +290,8 @@ impl Folder {
             Reduction::LogSumExp => value.fadd(math::log(companion)),
             Reduction::ArgMax | Reduction::ArgMin => companion,
             Reduction::Max | Reduction::Min | Reduction::MaxAbs if self.float => ordered(value.xor(self.masks.flip)),
-            _ => value.xor(self.masks.flip),
+            Reduction::Max | Reduction::Min | Reduction::MaxAbs => value.xor(self.masks.flip),
+            Reduction::Sum | Reduction::L1 | Reduction::SumSquare | Reduction::Prod => value,
         }
     }
 }

@@ -2,173 +2,224 @@
 
 use std::ops::Range;
 
-use super::Planner;
-use super::access::{RUN, Reader, pieces, store};
 use super::fold::{Folder, State};
-use super::queue::carve;
+use super::grid::Grid;
+use super::inputs::{InputList, Inputs};
+use super::ranges::pieces;
+use super::reader::Reader;
+use super::scratch::carve;
 use super::simd::{V, vectors, words_mut};
-use super::tile::{Grid, Target, Tile};
-use crate::codes::DType;
-use crate::error::Result;
-use crate::op::{Dims, Reduce};
+use super::store::store;
+use super::tile::Tile;
+use super::tuning::reduce::{MAX_WIDTH, MIN_SPAN_ACROSS, SHORT_ROW, SPAN_ALONG};
+use super::tuning::{LINE_WORDS, RUN};
+use super::workload::Workload;
+use crate::codes::{DType, Reduction};
+use crate::op::{Dims, Operand, Reduce, Value};
 
-/// The outputs whose states a task keeps at once.
-const WIDTH: usize = 4096;
-/// Rows shorter than this are gathered side by side, so that every lane has work.
-const SHORT_ROW: usize = 8;
-
-#[derive(Clone)]
-struct Job {
-    x: Reader,
-    folder: Folder,
+#[derive(Clone, Debug)]
+pub struct ReduceKernel {
+    x: Operand,
+    kind: Reduction,
+    /// The axes that count the rows. Each row of `length` elements gives one output.
     outer: Dims,
+    outputs: usize,
     length: usize,
-    across: bool,
+    /// Whether each lane takes a row of its own, rather than a share of one.
+    pub across: bool,
+    /// The most elements of a row that are folded into one partial result.
+    span: usize,
+    pub pass: Pass,
 }
 
-pub(super) fn plan(planner: &mut Planner, op: &Reduce, target: Target) -> Result<()> {
-    let (mut outer, domain) = (op.shape, op.x.dtype.wide());
-    let length = outer.pop().expect("a reduced axis");
-    let outputs: usize = outer.iter().product();
-    let across = outputs >= 4 && (length < SHORT_ROW || op.x.step() != 1 && op.x.row_step() < op.x.step());
-    let job = Job { x: planner.reader(&op.x, domain), folder: Folder::new(op.kind, domain), outer, length, across };
+#[derive(Clone, Copy, Debug)]
+pub enum Pass {
+    /// Folds whole rows into results.
+    Whole,
+    /// Folds each span of the rows into states, which are a row of values and a row of companions.
+    Partial,
+    /// Merges the states that this value holds into results.
+    Merge(Value),
+}
 
-    // No lane sums more than a few thousand values in a row, which bounds the rounding error.
-    let span = if across { length.isqrt().max(512) } else { 1 << 16 };
-    let splits = length.div_ceil(span);
-    let share = planner.share(outputs * splits);
-    let width = share
-        .next_multiple_of(if across {
-            16
-        } else if share > 4 {
-            4
-        } else {
-            1
-        })
-        .min(WIDTH);
-    if splits == 1 {
-        let grid = Grid::new([1, 1, outputs], [1, 1, width]);
-        let finish = move |tile: &mut Tile, scratch: &mut [V]| {
-            job.finish(tile, scratch, &|at, states, scratch| job.fold(at, 0..length, states, scratch))
-        };
-        planner.stages.push(grid.stage(target, finish));
-        return Ok(());
+/// The values and the companions of some outputs.
+type States<'a> = [&'a mut [V]; 2];
+
+impl ReduceKernel {
+    /// The first pass, which is also the last unless the rows are split.
+    pub fn new(op: &Reduce) -> Self {
+        let (mut outer, x) = (op.shape, op.x);
+        let length = outer.pop().expect("a reduced axis");
+        let outputs: usize = outer.iter().product();
+        let across = outputs >= 4 && (length < SHORT_ROW || x.step() != 1 && x.row_step() < x.step());
+        // Across rows, the root of the length balances the error of folding against that of merging.
+        let span = if across { length.isqrt().max(MIN_SPAN_ACROSS) } else { SPAN_ALONG };
+        let pass = if length <= span { Pass::Whole } else { Pass::Partial };
+        Self { x, kind: op.kind, outer, outputs, length, across, span, pass }
     }
 
-    let partials = planner.temporary(splits * 2 * outputs)?;
-    let (grid, first) = (Grid::new([splits, 2, outputs], [share.div_ceil(outputs), 2, width]), job.clone());
-    planner.stages.push(grid.stage(partials, move |tile, mut scratch| {
-        let mut states = [(); 2].map(|()| carve(&mut scratch, WIDTH));
-        let at = tile.columns();
-        for split in tile.planes() {
-            first.fold(at.clone(), split * span..length.min((split + 1) * span), &mut states, scratch);
-            for (row, state) in states.iter_mut().enumerate() {
-                store(tile.run(split, row, at.clone()), DType::U32, DType::U32, state);
+    /// The pass that follows a partial one.
+    pub fn merging(&self, partials: Value) -> Self {
+        Self { pass: Pass::Merge(partials), ..*self }
+    }
+
+    fn splits(&self) -> usize {
+        self.length.div_ceil(self.span)
+    }
+
+    pub fn grid(&self, load: Workload) -> Grid {
+        let (outputs, splits) = (self.outputs, self.splits());
+        let share = load.share(outputs * splits);
+        // Across rows, a task reads whole cache lines. Along them, it takes four at a time if it has that many.
+        let unit = match (self.across, share) {
+            (true, _) => LINE_WORDS,
+            (false, 5..) => 4,
+            (false, _) => 1,
+        };
+        let width = share.next_multiple_of(unit).min(MAX_WIDTH);
+        match self.pass {
+            Pass::Whole => Grid::new([1, 1, outputs], [1, 1, width]),
+            Pass::Partial => Grid::new([splits, 2, outputs], [share.div_ceil(outputs), 2, width]),
+            Pass::Merge(_) => Grid::new([1, 1, outputs], [1, 1, MAX_WIDTH]),
+        }
+    }
+
+    pub fn inputs(&self) -> InputList {
+        let mut list = InputList::default();
+        match self.pass {
+            Pass::Whole | Pass::Partial => list.add(&self.x),
+            Pass::Merge(partials) => list.add_value(partials),
+        }
+        list
+    }
+
+    #[inline(never)]
+    pub fn run(&self, inputs: &Inputs, tile: &mut Tile, mut scratch: &mut [V]) {
+        let (folder, rows) = (&Folder::new(self.kind, self.x.dtype.wide()), tile.columns());
+        let mut states = [(); 2].map(|()| carve(&mut scratch, MAX_WIDTH));
+        let reader = || RowReader { x: inputs.reader(&self.x, self.x.dtype.wide()), folder, kernel: self };
+        match self.pass {
+            Pass::Whole => {
+                reader().fold(rows, 0..self.length, &mut states, scratch);
+                self.finish(folder, states, tile);
+            }
+            Pass::Partial => {
+                for split in tile.planes() {
+                    let span = split * self.span..self.length.min((split + 1) * self.span);
+                    reader().fold(rows.clone(), span, &mut states, scratch);
+                    for (i, state) in states.iter_mut().enumerate() {
+                        store(tile.run(split, i, rows.clone()), DType::U32, DType::U32, state);
+                    }
+                }
+            }
+            Pass::Merge(partials) => {
+                self.merge(folder, inputs.words(partials), rows, &mut states);
+                self.finish(folder, states, tile);
             }
         }
-    }));
-    let grid = Grid::new([1, 1, outputs], [1, 1, WIDTH]);
-    planner.stages.push(grid.stage(target, move |tile, scratch| {
-        job.finish(tile, scratch, &|at, [values, companions], _| {
-            let partial = |split: usize, row: usize| {
-                vectors(partials.region.view(), (2 * split + row) * outputs + at.start, at.len())
-            };
-            for i in 0..at.len().div_ceil(4) {
-                let states = (0..splits).map(|split| [partial(split, 0)[i], partial(split, 1)[i]]);
-                [values[i], companions[i]] = states.fold(job.folder.start.map(V::splat), job.folder.merge);
-            }
-        });
-    }));
-    Ok(())
+    }
+
+    /// Leaves in `states` the merge of all the partial states of each of `rows`.
+    fn merge(&self, folder: &Folder, partials: &[u32], rows: Range<usize>, [values, companions]: &mut States) {
+        let partial =
+            |split: usize, i: usize| vectors(partials, (2 * split + i) * self.outputs + rows.start, rows.len());
+        let splits = self.splits();
+        for i in 0..rows.len().div_ceil(4) {
+            let states = (0..splits).map(|split| [partial(split, 0)[i], partial(split, 1)[i]]);
+            [values[i], companions[i]] = states.fold(folder.start.map(V::splat), folder.merge);
+        }
+    }
+
+    /// Turns the states of a tile into results, and stores them.
+    fn finish(&self, folder: &Folder, [values, companions]: States, tile: &mut Tile) {
+        let (dtype, values) = (tile.dtype(), &mut values[..tile.columns().len().div_ceil(4)]);
+        for (value, companion) in values.iter_mut().zip(companions.iter()) {
+            *value = folder.finish([*value, *companion], self.length);
+        }
+        store(tile.run(0, 0, tile.columns()), dtype, dtype.wide(), values);
+    }
 }
 
-type States<'a> = [&'a mut [V]; 2];
-/// Fills the states of some outputs, given scratch.
-type Fold<'a> = &'a dyn Fn(Range<usize>, &mut States, &mut [V]);
+/// Feeds the rows of the input to a [`Folder`].
+struct RowReader<'a> {
+    x: Reader<'a>,
+    folder: &'a Folder,
+    kernel: &'a ReduceKernel,
+}
 
-impl Job {
-    /// Leaves in `states` the fold of `part` of each of the rows `at`.
-    fn fold(&self, at: Range<usize>, part: Range<usize>, [values, companions]: &mut States, mut scratch: &mut [V]) {
-        let (Folder { masks, start, merge, across, .. }, step) = (self.folder, self.x.operand.step());
-        if self.across {
-            let count = at.len().div_ceil(4);
-            values[..count].fill(V::splat(start[0]));
-            companions[..count].fill(V::splat(start[1]));
-            let mut buffers = [(); 4].map(|()| carve(&mut scratch, at.len()));
-            let fours = part.start..part.start + part.len() / 4 * 4;
-            for first in fours.clone().step_by(4) {
-                let mut shifts = (first..).map(|j| j * step);
-                let runs = buffers
-                    .each_mut()
-                    .map(|buffer| self.x.read(&self.outer, at.clone(), shifts.next().unwrap_or(0), buffer));
-                (self.folder.across_four)(masks, [values, companions], runs, first);
-            }
-            for j in fours.end..part.end {
-                across(masks, [values, companions], [self.x.read(&self.outer, at.clone(), j * step, scratch)], j);
-            }
-            return;
+impl RowReader<'_> {
+    /// Leaves in `states` the fold of `span` of each of `rows`.
+    fn fold(&self, rows: Range<usize>, span: Range<usize>, states: &mut States, scratch: &mut [V]) {
+        if self.kernel.across {
+            self.fold_across(rows, span, states, scratch);
+        } else {
+            self.fold_along(rows, span, states, scratch);
         }
-        let (values, companions) = (words_mut(values), words_mut(companions));
-        let start_of = |row: usize| self.x.operand.locate(&self.outer, at.start + row) + part.start * step;
-        // Rows that are far apart make long streams from memory.
-        let quarter = at.len() / 4;
+    }
+
+    /// Each lane has a row. Element j of all the rows is one run, and four runs are folded at a time.
+    fn fold_across(&self, rows: Range<usize>, span: Range<usize>, states: &mut States, mut scratch: &mut [V]) {
+        let ([values, companions], Folder { masks, start, across, across_four, .. }) = (states, *self.folder);
+        let (outer, step, count) = (&self.kernel.outer, self.x.operand.step(), rows.len().div_ceil(4));
+        values[..count].fill(V::splat(start[0]));
+        companions[..count].fill(V::splat(start[1]));
+        let mut buffers = [(); 4].map(|()| carve(&mut scratch, rows.len()));
+        let fours = span.start..span.start + span.len() / 4 * 4;
+        for first in fours.clone().step_by(4) {
+            let mut shifts = (first..).map(|j| j * step);
+            let runs =
+                buffers.each_mut().map(|buffer| self.x.read(outer, rows.clone(), shifts.next().unwrap_or(0), buffer));
+            across_four(masks, [values, companions], runs, first);
+        }
+        for j in fours.end..span.end {
+            across(masks, [values, companions], [self.x.read(outer, rows.clone(), j * step, scratch)], j);
+        }
+    }
+
+    /// Four rows are folded at a time. They are a quarter of the tile apart, which makes long streams from memory.
+    fn fold_along(&self, rows: Range<usize>, span: Range<usize>, states: &mut States, scratch: &mut [V]) {
+        let [values, companions] = states.each_mut().map(|state| words_mut(state));
+        let x = self.x.operand;
+        let start_of = |row: usize| x.locate(&self.kernel.outer, rows.start + row) + span.start * x.step();
+        let quarter = rows.len() / 4;
         for i in 0..quarter {
-            let rows = [0, 1, 2, 3].map(|lane| i + lane * quarter);
-            let state =
-                self.fold_four(rows.map(start_of), part.len(), V::splat(part.start as u32), scratch).map(V::lanes);
-            rows.iter()
-                .enumerate()
-                .for_each(|(lane, &row)| (values[row], companions[row]) = (state[0][lane], state[1][lane]));
+            let four = [0, 1, 2, 3].map(|lane| i + lane * quarter);
+            let state = self.fold_four(four.map(start_of), span.len(), V::splat(span.start as u32), scratch);
+            let state = state.map(V::lanes);
+            for (lane, row) in four.into_iter().enumerate() {
+                (values[row], companions[row]) = (state[0][lane], state[1][lane]);
+            }
         }
-        // Each row that is left over is cut in four, and what is left of that is folded four times over.
-        for row in 4 * quarter..at.len() {
-            let (len, first) = (part.len() / 4, start_of(row));
-            let cuts = [0, 1, 2, 3].map(|lane| lane * len);
-            let mut state = self.fold_four(
-                cuts.map(|cut| first + cut * step),
-                len,
-                V::from_lanes(cuts.map(|cut| (part.start + cut) as u32)),
-                scratch,
-            );
-            state = merge(state, state.map(V::swap_halves));
-            state = merge(state, state.map(V::swap_neighbours));
-            let rest = self.fold_four(
-                [first + 4 * len * step; 4],
-                part.len() % 4,
-                V::splat((part.start + 4 * len) as u32),
-                scratch,
-            );
-            [values[row], companions[row]] = merge(state, rest).map(|lanes| lanes.lanes()[0]);
+        for row in 4 * quarter..rows.len() {
+            [values[row], companions[row]] = self.fold_one(start_of(row), &span, scratch);
         }
+    }
+
+    /// Folds the span of a single row that starts at `at`, as four quarters and then the elements that are left.
+    fn fold_one(&self, at: usize, span: &Range<usize>, scratch: &mut [V]) -> [u32; 2] {
+        let (merge, step, quarter) = (self.folder.merge, self.x.operand.step(), span.len() / 4);
+        let cuts = [0, 1, 2, 3].map(|lane| lane * quarter);
+        let indices = V::from_lanes(cuts.map(|cut| (span.start + cut) as u32));
+        let mut state = self.fold_four(cuts.map(|cut| at + cut * step), quarter, indices, scratch);
+        state = merge(state, state.map(V::swap_halves));
+        state = merge(state, state.map(V::swap_neighbours));
+        let done = 4 * quarter;
+        let rest = self.fold_four([at + done * step; 4], span.len() % 4, V::splat((span.start + done) as u32), scratch);
+        merge(state, rest).map(|lanes| lanes.lanes()[0])
     }
 
     /// Folds `len` elements from each of four places, whose indices are `first`, into a lane each.
     fn fold_four(&self, starts: [usize; 4], len: usize, first: V, mut scratch: &mut [V]) -> State {
-        let (folder, step) = (&self.folder, self.x.operand.step());
+        let (folder, step) = (self.folder, self.x.operand.step());
         let mut buffers = [(); 4].map(|()| carve(&mut scratch, RUN));
-        let size = if step == 1 && self.x.is_direct() { 4 * RUN } else { RUN };
+        // Elements that are read in place need no buffer, so their pieces can be longer.
+        let size = if self.x.is_in_place() { 4 * RUN } else { RUN };
         pieces(0..len, size).fold(folder.start.map(V::splat), |state, piece| {
             let mut starts = starts.iter().map(|start| start + piece.start * step);
             let runs =
                 buffers.each_mut().map(|buffer| self.x.run(starts.next().unwrap_or(0), step, piece.len(), buffer));
-            folder.extend(
-                state,
-                (folder.along)(folder.masks, runs, piece.len()),
-                first.iadd(V::splat(piece.start as u32)),
-            )
+            let folded = (folder.along)(folder.masks, runs, piece.len());
+            folder.extend(state, folded, first.iadd(V::splat(piece.start as u32)))
         })
-    }
-
-    /// Stores the results of the states that `fold` gives for a tile.
-    fn finish(&self, tile: &mut Tile, mut scratch: &mut [V], fold: Fold) {
-        let (mut states, dtype) = ([(); 2].map(|()| carve(&mut scratch, WIDTH)), tile.dtype());
-        let at = tile.columns();
-        fold(at.clone(), &mut states, scratch);
-        let [values, companions] = &mut states;
-        let values = &mut values[..at.len().div_ceil(4)];
-        for (value, companion) in values.iter_mut().zip(companions.iter()) {
-            *value = self.folder.finish([*value, *companion], self.length);
-        }
-        store(tile.run(0, 0, at), dtype, dtype.wide(), values);
     }
 }

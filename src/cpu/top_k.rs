@@ -1,56 +1,86 @@
 //! Top-k: a heap of the best so far, which most of a row never reaches, since whole vectors are tested at once.
 
-use super::Planner;
-use super::access::{RUN, pieces};
 use super::fold::Folder;
+use super::grid::Grid;
+use super::inputs::{InputList, Inputs};
+use super::ranges::pieces;
 use super::simd::{SIGN, V};
-use super::tile::{Grid, Target};
+use super::tile::Tile;
+use super::tuning::RUN;
+use super::tuning::indexing::TOP_K_INDICES;
+use super::workload::Workload;
 use crate::codes::Reduction;
-use crate::error::Result;
-use crate::op::TopK;
+use crate::op::{TopK, Value};
 
 /// An element's key above its inverted index, so that a greater entry is a better one and no two tie.
 type Entry = u64;
 
-pub(super) fn plan(planner: &mut Planner, op: TopK, target: Target) -> Result<()> {
-    let (mut outer, k, domain) = (op.shape, op.k, op.x.dtype.wide());
-    let length = outer.pop().expect("an axis");
-    let rows: usize = outer.iter().product();
-    let (x, heaps) = (planner.reader(&op.x, domain), planner.temporary(rows * 2 * k)?);
-    let folder = Folder::new(if op.largest { Reduction::ArgMax } else { Reduction::ArgMin }, domain);
-    let share = planner.share(rows);
+/// The first stage, which leaves the best entries of each row in order, as two words each.
+#[derive(Clone, Debug)]
+pub struct SelectKernel(pub TopK);
 
-    planner.stages.push(Grid::new([1, rows, 2 * k], [1, share, 2 * k]).stage(heaps, move |tile, scratch| {
+impl SelectKernel {
+    pub fn grid(&self, len: usize, load: Workload) -> Grid {
+        let (rows, words) = (len / self.0.k, 2 * self.0.k);
+        Grid::new([1, rows, words], [1, load.share(rows), words])
+    }
+
+    pub fn inputs(&self) -> InputList {
+        InputList::of(&[&self.0.x])
+    }
+
+    #[inline(never)]
+    pub fn run(&self, inputs: &Inputs, tile: &mut Tile, scratch: &mut [V]) {
+        let TopK { shape, x, largest, .. } = &self.0;
+        let (&length, outer) = shape.split_last().expect("an axis");
+        let x = inputs.reader(x, x.dtype.wide());
+        let folder = Folder::new(if *largest { Reduction::ArgMax } else { Reduction::ArgMin }, x.domain);
         for row in tile.rows() {
-            let heap: &mut [Entry] = bytemuck::cast_slice_mut(tile.run(0, row, 0..2 * k));
+            let heap: &mut [Entry] = bytemuck::cast_slice_mut(tile.run(0, row, tile.columns()));
             heap.fill(0);
-            let (first, step) = (x.operand.locate(&outer, row), x.operand.step());
+            let (first, step) = (x.operand.locate(outer, row), x.operand.step());
             for piece in pieces(0..length, RUN) {
                 offer(&folder, heap, x.run(first + piece.start * step, step, piece.len(), scratch), piece);
             }
-            for end in (1..k).rev() {
-                let last = std::mem::replace(&mut heap[end], 0);
-                heap[end] = heap[0];
-                replace_least(&mut heap[..end], last);
-            }
+            sort_descending(heap);
         }
-    }));
-    planner.stages.push(Grid::new([1, 1, rows * k], [1, 1, 1 << 18]).stage(target, move |tile, _| {
-        let entries = &heaps.region.view::<Entry>()[tile.columns()];
-        let indices: &mut [u32] = bytemuck::cast_slice_mut(tile.run(0, 0, tile.columns()));
-        indices.iter_mut().zip(entries).for_each(|(index, &entry)| *index = !(entry as u32));
-    }));
-    Ok(())
+    }
 }
 
+/// The second stage, which takes the index out of each entry.
+#[derive(Clone, Debug)]
+pub struct IndicesKernel {
+    pub entries: Value,
+}
+
+impl IndicesKernel {
+    pub fn grid(len: usize) -> Grid {
+        Grid::new([1, 1, len], [1, 1, TOP_K_INDICES])
+    }
+
+    pub fn inputs(&self) -> InputList {
+        let mut list = InputList::default();
+        list.add_value(self.entries);
+        list
+    }
+
+    #[inline(never)]
+    pub fn run(&self, inputs: &Inputs, tile: &mut Tile) {
+        let entries: &[Entry] = &bytemuck::cast_slice(inputs.words(self.entries))[tile.columns()];
+        let indices: &mut [u32] = bytemuck::cast_slice_mut(tile.run(0, 0, tile.columns()));
+        indices.iter_mut().zip(entries).for_each(|(index, &entry)| *index = !(entry as u32));
+    }
+}
+
+/// Puts in the heap those elements of `run` that beat its least entry.
 #[inline(never)]
 fn offer(folder: &Folder, heap: &mut [Entry], run: &[V], indices: std::ops::Range<usize>) {
     for (first, block) in indices.clone().step_by(16).zip(run.chunks(4)) {
-        let bar = V::splat((heap[0] >> 32) as u32 ^ SIGN);
-        // An entry of 0 is an empty place, which even the least key may take.
+        let least = V::splat((heap[0] >> 32) as u32 ^ SIGN);
+        // Sixteen elements are skipped if none beats it, unless it is 0: an empty place, which any key may take.
         if let (Ok(block), 1..) = (<&[V; 4]>::try_from(block), heap[0]) {
             let [a, b, c, d] = block.map(|x| folder.key(x));
-            if !a.imax(b).imax(c.imax(d)).igt(bar).any() {
+            if !a.imax(b).imax(c.imax(d)).igt(least).any() {
                 continue;
             }
         }
@@ -60,6 +90,15 @@ fn offer(folder: &Folder, heap: &mut [Entry], run: &[V], indices: std::ops::Rang
                 replace_least(heap, entry);
             }
         }
+    }
+}
+
+/// Heapsort: the least entry goes to the end, again and again.
+fn sort_descending(heap: &mut [Entry]) {
+    for end in (1..heap.len()).rev() {
+        let displaced = heap[end];
+        heap[end] = heap[0];
+        replace_least(&mut heap[..end], displaced);
     }
 }
 

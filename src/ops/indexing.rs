@@ -1,15 +1,17 @@
 //! Operations that move elements: concat, gather and embedding.
 
-use super::axis_of;
-use super::elementwise::contiguous;
-use crate::codes::DType;
+use super::arguments::axis_of;
+use super::elementwise::{cast, contiguous, map};
+use crate::backend::Backend;
+use crate::codes::{DType, Function};
 use crate::convert::{self, Array};
-use crate::engine::Engine;
+use crate::engine::{Device, Engine};
 use crate::ensure;
 use crate::error::{INVALID, List, MISMATCH, Number, Result, TOO_LARGE};
+use crate::layout::fold_all;
 use crate::op::{Dims, Embedding, Gather, MAX_RANK, Op, Operand, Part};
 use crate::quant::Weights;
-use crate::tensor::{Tensor, fold_all};
+use crate::tensor::Tensor;
 
 pub fn concat(engine: &mut Engine, xs: &[&Tensor], axis: i64) -> Result<Tensor> {
     ensure!(!xs.is_empty(), INVALID, "xs is [], but must hold at least one tensor");
@@ -29,18 +31,21 @@ pub fn concat(engine: &mut Engine, xs: &[&Tensor], axis: i64) -> Result<Tensor> 
         shape[axis] = shape[axis].saturating_add(x.shape[axis]);
     }
     engine.check_size(&shape, first.dtype)?;
-    let filled = xs.iter().filter(|x| x.count() > 0);
-    let count = filled.clone().count();
-    engine.require_list(count, size_of::<Part>())?;
-    let (mut parts, mut first_column) = (Vec::with_capacity(count), 0);
-    for x in filled {
-        let (columns, row_length) = (x.shape[axis..].iter().product(), shape[axis..].iter().product());
-        let mut input = [x.operand()];
-        let shape = fold_all(&x.shape, &mut input);
-        parts.push(Part { shape, x: input[0], first_column, columns, row_length });
-        first_column += columns;
+    let mut dtype = first.dtype;
+    if dtype.size() < 4 && !Device::STORES_NARROW_PARTS {
+        engine.check_wide_size(&shape, dtype)?;
+        dtype = dtype.wide();
     }
-    engine.run(Op::Concat(parts), &shape, first.dtype)
+    let result = engine.new_result(&shape, dtype)?;
+    let filled = xs.iter().filter(|x| x.count() > 0);
+    engine.require_list(filled.clone().count(), Device::BYTES_PER_OPERATION)?;
+    let mut part = Part { first_column: 0, columns: 0, row_length: shape[axis..].iter().product() };
+    for x in filled {
+        part.columns = x.shape[axis..].iter().product();
+        engine.run_into(map(Function::Identity, dtype.wide(), &x.shape, [x.operand()]), &result, part)?;
+        part.first_column += part.columns;
+    }
+    cast(engine, &result, first.dtype)
 }
 
 pub enum Indices<'a> {

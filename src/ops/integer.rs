@@ -1,24 +1,20 @@
 //! Exact 8-bit products, with their output pipeline.
 
-use super::Value;
-use super::matmul::{Geometry, Right};
-use crate::codes::{DType, Requantize};
+use super::arguments::TensorOrNumber;
+use super::matmul::{Geometry, TensorOrWeights};
+use crate::codes::DType;
 use crate::convert::number_bits;
 use crate::engine::Engine;
 use crate::ensure;
 use crate::error::{INVALID, Number, Result};
-use crate::op::{Epilogue, IntegerEpilogue, Op, Product, Rhs};
+use crate::op::{Epilogue, IntegerEpilogue, Op, Operand, Product, Requantize, Rhs};
 use crate::tensor::Tensor;
 
 pub struct IntegerOptions {
-    pub a_zero: Value,
-    pub b_zero: Option<Value>,
-    pub bias: Value,
-    pub mode: Requantize,
-    /// As in [`IntegerEpilogue`].
-    pub factor: Value,
-    pub term: Value,
-    pub last: f64,
+    pub a_zero: TensorOrNumber,
+    pub b_zero: Option<TensorOrNumber>,
+    pub bias: TensorOrNumber,
+    pub requantize: Requantize<TensorOrNumber, f64>,
     pub clamp: [f64; 2],
     pub dtype: DType,
 }
@@ -28,12 +24,12 @@ fn require_bytes(name: &str, x: &Tensor) -> Result<()> {
     Ok(())
 }
 
-pub fn matmul_integer(engine: &mut Engine, a: &Tensor, b: Right, options: &IntegerOptions) -> Result<Tensor> {
-    let IntegerOptions { mode, dtype, .. } = *options;
+pub fn matmul_integer(engine: &mut Engine, a: &Tensor, b: TensorOrWeights, options: &IntegerOptions) -> Result<Tensor> {
+    let dtype = options.dtype;
     require_bytes("a", a)?;
     match b {
-        Right::Tensor(b) => require_bytes("b", b)?,
-        Right::Weights(weights) => {
+        TensorOrWeights::Tensor(b) => require_bytes("b", b)?,
+        TensorOrWeights::Weights(weights) => {
             ensure!(weights.is_int8(), INVALID, "b is weights of another format than 'int8'");
             ensure!(options.b_zero.is_none(), INVALID, "bZeroPoint is given, but 'int8' weights bring their own");
         }
@@ -43,36 +39,59 @@ pub fn matmul_integer(engine: &mut Engine, a: &Tensor, b: Right, options: &Integ
     let geometry = Geometry::new(a, b, [false; 2])?;
     engine.check_size(&geometry.result, dtype)?;
 
-    let (factor, term, last) = match mode {
-        Requantize::Float => (("requantize.scale", DType::F32), "", "requantize.zeroPoint"),
-        Requantize::Integer => (("requantize.multiplier", DType::I32), "requantize.offset", "requantize.shift"),
-        _ => (("requantize.multiplier", DType::I32), "requantize.exponent", "requantize.zeroPoint"),
+    let per_channel = |name: &str, value: &TensorOrNumber, dtype| {
+        value.typed_operand(name, &geometry.result, dtype).map(|operand| geometry.expand(operand))
     };
-    match (mode, &options.term) {
-        (Requantize::Integer, _) => require_within(last, options.last, 0.0, 31.0)?,
-        (Requantize::FixedPoint, Value::Number(exponent)) => require_within(term, *exponent, -31.0, 31.0)?,
-        _ => {}
-    }
-    let operand =
-        |name, value: &Value, dtype| value.typed_operand(name, &geometry.result, dtype).map(|x| geometry.expand(x));
-    let mut operands = [
-        geometry.a,
-        geometry.b,
-        operand("aZeroPoint", &options.a_zero, DType::I32)?,
-        operand("bZeroPoint", options.b_zero.as_ref().unwrap_or(&Value::Number(0.0)), DType::I32)?,
-        operand("bias", &options.bias, DType::I32)?,
-        operand(factor.0, &options.factor, factor.1)?,
-        operand(term, &options.term, DType::I32)?,
-    ];
+    let mut epilogue = IntegerEpilogue {
+        a_zero: per_channel("aZeroPoint", &options.a_zero, DType::I32)?,
+        b_zero: per_channel("bZeroPoint", options.b_zero.as_ref().unwrap_or(&TensorOrNumber::Number(0.0)), DType::I32)?,
+        bias: per_channel("bias", &options.bias, DType::I32)?,
+        requantize: check_requantize(&options.requantize, &per_channel)?,
+        clamp: clamp_bits(options.clamp, dtype)?,
+    };
+    let mut operands: Vec<_> =
+        [geometry.a, geometry.b].into_iter().chain(epilogue.operands_mut().map(|x| *x)).collect();
     let shape = geometry.fold(&mut operands);
-    let [left, right, a_zero, b_zero, bias, factor, term] = operands;
-    let (last, clamp) = (number_bits(last, options.last, DType::I32)? as i32, clamp_bits(options.clamp, dtype)?);
-    let epilogue = Epilogue::Integer(IntegerEpilogue { a_zero, b_zero, bias, mode, factor, term, last, clamp });
+    let (&[left, right], folded) = operands.split_first_chunk().expect("a and b");
+    epilogue.operands_mut().zip(folded).for_each(|(operand, folded)| *operand = *folded);
+    let epilogue = Epilogue::Integer(epilogue);
     let b = match b {
-        Right::Tensor(_) => Rhs::Matrix(right),
-        Right::Weights(weights) => Rhs::Packed { pieces: weights.pieces.clone(), round_a: false },
+        TensorOrWeights::Tensor(_) => Rhs::Matrix(right),
+        TensorOrWeights::Weights(weights) => Rhs::Packed { pieces: weights.pieces.clone(), round_a: false },
     };
     engine.run(Op::Product(Product { shape, k: geometry.k, a: left, b, epilogue }), &geometry.result, dtype)
+}
+
+fn check_requantize(
+    given: &Requantize<TensorOrNumber, f64>,
+    per_channel: &dyn Fn(&str, &TensorOrNumber, DType) -> Result<Operand>,
+) -> Result<Requantize<Operand>> {
+    let check_zero_point = |value| number_bits("requantize.zeroPoint", value, DType::I32).map(u32::cast_signed);
+    Ok(match given {
+        Requantize::None => Requantize::None,
+        Requantize::FixedPoint { multiplier, exponent, zero_point } => {
+            if let TensorOrNumber::Number(exponent) = exponent {
+                require_within("requantize.exponent", *exponent, -31.0, 31.0)?;
+            }
+            Requantize::FixedPoint {
+                multiplier: per_channel("requantize.multiplier", multiplier, DType::I32)?,
+                exponent: per_channel("requantize.exponent", exponent, DType::I32)?,
+                zero_point: check_zero_point(*zero_point)?,
+            }
+        }
+        Requantize::Integer { offset, multiplier, shift } => {
+            require_within("requantize.shift", *shift, 0.0, 31.0)?;
+            Requantize::Integer {
+                multiplier: per_channel("requantize.multiplier", multiplier, DType::I32)?,
+                offset: per_channel("requantize.offset", offset, DType::I32)?,
+                shift: *shift as i32,
+            }
+        }
+        Requantize::Float { scale, zero_point } => Requantize::Float {
+            scale: per_channel("requantize.scale", scale, DType::F32)?,
+            zero_point: check_zero_point(*zero_point)?,
+        },
+    })
 }
 
 fn require_within(name: &str, value: f64, least: f64, most: f64) -> Result<()> {

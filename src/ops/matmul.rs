@@ -1,18 +1,18 @@
 //! Float products, and the shape rules that integer ones share.
 
-use super::{float_or, require_float};
+use super::arguments::{float_or, require_float};
 use crate::codes::Function;
 use crate::engine::Engine;
 use crate::ensure;
 use crate::error::{Error, INVALID, List, MISMATCH, Result};
-use crate::op::{Dims, Epilogue, FloatEpilogue, Op, Operand, Product, Rhs};
+use crate::layout::{common_shape, dims, fold};
+use crate::lowering::is_better_transposed;
+use crate::op::{Combine, Dims, Epilogue, FloatEpilogue, Op, Operand, Product, Rhs, Term};
 use crate::quant::Weights;
-use crate::tensor::{Tensor, common_shape, dims, fold};
-
-const FEW_COLUMNS: usize = 8;
+use crate::tensor::Tensor;
 
 #[derive(Clone, Copy)]
-pub enum Right<'a> {
+pub enum TensorOrWeights<'a> {
     Tensor(&'a Tensor),
     Weights(&'a Weights),
 }
@@ -32,17 +32,17 @@ pub(super) struct Geometry {
 }
 
 impl Geometry {
-    pub fn new(a: &Tensor, b: Right, transposed: [bool; 2]) -> Result<Self> {
+    pub fn new(a: &Tensor, b: TensorOrWeights, transposed: [bool; 2]) -> Result<Self> {
         let b_shape = match b {
-            Right::Tensor(b) => b.shape,
-            Right::Weights(weights) => dims(&[weights.k, weights.n]),
+            TensorOrWeights::Tensor(b) => b.shape,
+            TensorOrWeights::Weights(weights) => dims(&[weights.k, weights.n]),
         };
         let shapes = || format!("a has shape {} and b has {}", List(&a.shape), List(&b_shape));
         ensure!(a.rank() > 0 && !b_shape.is_empty(), MISMATCH, "{}, but each needs at least one axis", shapes());
         let vectors = [a.rank() == 1, b_shape.len() == 1];
 
         let left = as_matrix(a, 0, transposed[0]);
-        let right = if let Right::Tensor(b) = b { Some(as_matrix(b, 1, transposed[1])) } else { None };
+        let right = if let TensorOrWeights::Tensor(b) = b { Some(as_matrix(b, 1, transposed[1])) } else { None };
         let right_shape = right.as_ref().map_or(b_shape, |b| b.shape);
         let (a_batch, &[m, k]) = left.shape.split_last_chunk().expect("a matrix");
         let (b_batch, &[depth, n]) = right_shape.split_last_chunk().expect("a matrix");
@@ -113,6 +113,13 @@ fn swap_last(dims: &mut Dims) {
     dims.swap(rank - 2, rank - 1);
 }
 
+/// `addends` are factors and operands. A constant stands for one that was not given.
+pub(super) fn float_epilogue(alpha: f32, addends: [(f32, Operand); 2], activation: Function) -> Epilogue {
+    let given = addends.into_iter().filter(|(_, operand)| !operand.is_constant());
+    let terms = given.map(|(factor, operand)| Term { operand, combine: Combine::Add { factor } }).collect();
+    Epilogue::Float(FloatEpilogue { alpha, terms, activation })
+}
+
 pub struct MatmulOptions<'a> {
     pub transposed: [bool; 2],
     pub alpha: f32,
@@ -131,11 +138,11 @@ impl Default for MatmulOptions<'_> {
     }
 }
 
-pub fn matmul(engine: &mut Engine, a: &Tensor, b: Right, options: &MatmulOptions) -> Result<Tensor> {
+pub fn matmul(engine: &mut Engine, a: &Tensor, b: TensorOrWeights, options: &MatmulOptions) -> Result<Tensor> {
     require_float("a", a)?;
     match b {
-        Right::Tensor(b) => require_float("b", b)?,
-        Right::Weights(_) => {
+        TensorOrWeights::Tensor(b) => require_float("b", b)?,
+        TensorOrWeights::Weights(_) => {
             ensure!(
                 !options.transposed[1],
                 INVALID,
@@ -150,10 +157,9 @@ pub fn matmul(engine: &mut Engine, a: &Tensor, b: Right, options: &MatmulOptions
     let (c, bias) = (addend("c", options.c)?, addend("bias", options.bias)?);
     let c = if options.beta == 0.0 { addend("c", None)? } else { c };
     let mut operands = [geometry.a, geometry.b, c, bias];
-    // The kernels for few rows are the fast ones, so few columns are computed as the transpose, and viewed back.
     let &[m, n] = geometry.full.last_chunk().expect("a matrix");
-    let swapped =
-        matches!(b, Right::Tensor(_)) && (n == 1 || (2..=FEW_COLUMNS).contains(&n) && m >= 4 * n && geometry.k >= 64);
+    let swapped = matches!(b, TensorOrWeights::Tensor(_)) && is_better_transposed([m, n], geometry.k);
+    // A single column lies in memory as a single row does.
     let viewed_back = swapped && n > 1;
     if viewed_back {
         swap_last(&mut geometry.result);
@@ -166,14 +172,12 @@ pub fn matmul(engine: &mut Engine, a: &Tensor, b: Right, options: &MatmulOptions
     let shape = geometry.fold(&mut operands);
     let [left, right, c, bias] = operands;
     let b = match b {
-        Right::Tensor(_) => Rhs::Matrix(right),
-        Right::Weights(weights) => {
+        TensorOrWeights::Tensor(_) => Rhs::Matrix(right),
+        TensorOrWeights::Weights(weights) => {
             Rhs::Packed { pieces: weights.pieces.clone(), round_a: options.round_a && weights.is_quantized() }
         }
     };
-    let beta = if c.is_constant() { 0.0 } else { options.beta };
-    let epilogue =
-        Epilogue::Float(FloatEpilogue { alpha: options.alpha, beta, c, bias, activation: options.activation });
+    let epilogue = float_epilogue(options.alpha, [(options.beta, c), (1.0, bias)], options.activation);
     let product = Product { shape, k: geometry.k, a: left, b, epilogue };
     let result = engine.run(Op::Product(product), &geometry.result, a.dtype)?;
     Ok(if viewed_back { as_matrix(&result, 0, true) } else { result })

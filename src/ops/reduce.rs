@@ -1,13 +1,14 @@
 //! Reductions, and the operations built on one: normalizations and top-k.
 
+use super::arguments::{axes_of, axis_of, float_or, require_float};
 use super::elementwise::{copy, full};
-use super::{axes_of, axis_of, float_or, require_float};
 use crate::codes::{DType, Normalization, Reduction};
 use crate::engine::Engine;
 use crate::ensure;
 use crate::error::{INVALID, List, Number, Result};
+use crate::layout::{fold, fold_all, pick};
 use crate::op::{Dims, Gather, Normalize, Op, Operand, Reduce, TopK};
-use crate::tensor::{Tensor, fold, fold_all, pick};
+use crate::tensor::Tensor;
 
 /// The axes of a tensor, reordered so that those being reduced come last.
 struct Rows {
@@ -114,7 +115,9 @@ pub fn normalize(engine: &mut Engine, kind: Normalization, x: &Tensor, options: 
         operand(if kind == Normalization::Softmax { "mask" } else { "bias" }, options.bias, 0.0)?,
     ];
     let shape = rows.fold(&mut inputs);
-    let result = engine.run(Op::Normalize(Normalize { shape, kind, inputs, epsilon }), &rows.shape, x.dtype)?;
+    let [input, scale, bias] = inputs;
+    let op = Op::Normalize(Normalize { shape, kind, x: input, scale, bias, epsilon });
+    let result = engine.run(op, &rows.shape, x.dtype)?;
     Ok(rows.restore(&result))
 }
 

@@ -1,12 +1,13 @@
 //! Operations that only change how storage is viewed.
 
+use super::arguments::{axes_of, axis_of, shape_of};
 use super::elementwise::contiguous;
-use super::{axes_of, axis_of, shape_of};
 use crate::engine::Engine;
 use crate::ensure;
 use crate::error::{INVALID, List, MISMATCH, Result};
+use crate::layout::restride;
 use crate::op::Dims;
-use crate::tensor::{Tensor, fold_all};
+use crate::tensor::Tensor;
 
 pub fn reshape(engine: &mut Engine, x: &Tensor, extents: &[i64]) -> Result<Tensor> {
     let unknown = extents.iter().position(|&extent| extent == -1);
@@ -33,35 +34,14 @@ pub fn reshape(engine: &mut Engine, x: &Tensor, extents: &[i64]) -> Result<Tenso
 
 /// `x` under a shape with as many elements, copied only if its strides cannot express that.
 pub fn reshaped(engine: &mut Engine, x: &Tensor, shape: Dims) -> Result<Tensor> {
-    match restride(x, &shape) {
+    let strides = match x.count() {
+        0 => Some(shape.iter().map(|_| 0).collect()),
+        _ => restride(&x.shape, &x.strides, &shape),
+    };
+    match strides {
         Some(strides) => Ok(Tensor { shape, strides, ..x.clone() }),
         None => Ok(contiguous(engine, x)?.with_shape(shape)),
     }
-}
-
-/// Strides under which each new axis lies within one evenly strided run of the old ones.
-fn restride(x: &Tensor, shape: &Dims) -> Option<Dims> {
-    let mut strides = *shape;
-    if x.count() == 0 {
-        strides[..].fill(0);
-        return Some(strides);
-    }
-    let mut view = [x.operand()];
-    let extents = fold_all(&x.shape, &mut view);
-    let mut runs = extents.into_iter().zip(view[0].strides).rev();
-    let (mut left, mut stride) = runs.next()?;
-    for (slot, &extent) in strides.iter_mut().zip(shape).rev() {
-        if left == 1 && extent > 1 {
-            (left, stride) = runs.next()?;
-        }
-        if left % extent != 0 {
-            return None;
-        }
-        *slot = stride;
-        left /= extent;
-        stride = stride.wrapping_mul(extent);
-    }
-    Some(strides)
 }
 
 pub fn transpose(x: &Tensor, permutation: Option<&[i64]>) -> Result<Tensor> {

@@ -1,13 +1,16 @@
 //! Operations that slide a window over NCHW images: convolution and max pooling.
 
+use super::arguments::{count_of, require_float};
+use super::matmul::float_epilogue;
 use super::views::reshaped;
-use super::{count_of, require_float};
-use crate::codes::{Function, LONGEST_SUM};
+use crate::codes::Function;
 use crate::engine::{Engine, MAX_ELEMENTS};
 use crate::ensure;
 use crate::error::{INVALID, List, MISMATCH, Result, TOO_LARGE};
-use crate::op::{Epilogue, FloatEpilogue, Op, Operand, Product, Rhs, Slide, Window};
-use crate::tensor::{Tensor, dims};
+use crate::layout::dims;
+use crate::lowering::is_depthwise;
+use crate::op::{Depthwise, DepthwiseKind, Op, Operand, Product, Rhs, Window};
+use crate::tensor::Tensor;
 
 /// How a window moves.
 pub struct Motion {
@@ -94,10 +97,11 @@ pub fn conv2d(engine: &mut Engine, x: &Tensor, filter: &Tensor, options: &ConvOp
     let bias =
         options.bias.map_or(Operand::float(0.0, 4), |b| with_strides(b, &[0, m * b.strides[0], b.strides[0], 0]));
     let [image_step, channel_step, y_step, x_step] = [0, 1, 2, 3].map(|axis| x.strides[axis]);
-    if inputs == 1 && m < 8 && k <= LONGEST_SUM && options.c.is_none() {
+    if is_depthwise(inputs, m, k) && options.c.is_none() {
         let planes = with_strides(x, &[image_step, channel_step, 0, y_step, x_step]);
-        let slide = Slide { planes: [images, groups, m], x: planes, window, filter: Some(filter), bias, activation };
-        return engine.run(Op::Slide(slide), &result, x.dtype);
+        let kind = DepthwiseKind::Convolution { filter, bias, activation };
+        let depthwise = Depthwise { planes: [images, groups, m], x: planes, window, kind };
+        return engine.run(Op::Depthwise(depthwise), &result, x.dtype);
     }
     let image = with_strides(x, &[image_step, inputs * channel_step, channel_step, y_step, x_step]);
     let pointwise = window.taps() == 1 && window.strides == [1, 1] && window.output == window.image;
@@ -111,20 +115,14 @@ pub fn conv2d(engine: &mut Engine, x: &Tensor, filter: &Tensor, options: &ConvOp
         Some(c) => reshaped(engine, &c.broadcast("c", &result)?, shape)?.operand(),
         None => Operand::float(0.0, 4),
     };
-    let epilogue = Epilogue::Float(FloatEpilogue { alpha: 1.0, beta: 1.0, c, bias, activation });
+    let epilogue = float_epilogue(1.0, [(1.0, c), (1.0, bias)], activation);
     engine.run(Op::Product(Product { shape, k, a: filter, b, epilogue }), &result, x.dtype)
 }
 
 pub fn max_pool2d(engine: &mut Engine, x: &Tensor, size: [i64; 2], motion: &Motion) -> Result<Tensor> {
     let [images, channels, ..] = four_axes("x", x, "NCHW")?;
     let window = window("window", x, [count_of("window", size[0], 1)?, count_of("window", size[1], 1)?], motion)?;
-    let slide = Slide {
-        planes: [images, channels, 1],
-        x: x.unsqueezed(2).operand(),
-        window,
-        filter: None,
-        bias: Operand::float(0.0, 4),
-        activation: Function::Identity,
-    };
-    engine.run(Op::Slide(slide), &[images, channels, window.output[0], window.output[1]], x.dtype)
+    let (planes, kind) = ([images, channels, 1], DepthwiseKind::MaxPool);
+    let pool = Depthwise { planes, x: x.unsqueezed(2).operand(), window, kind };
+    engine.run(Op::Depthwise(pool), &[images, channels, window.output[0], window.output[1]], x.dtype)
 }

@@ -1,13 +1,13 @@
 //! The importers of dense, int8 and MatMulNBits weights. Each checks every length before anything is allocated.
 
-pub use super::gguf::gguf;
 use super::pack::{Column, Table, import};
-use super::{Blocks, Encoding, Weights};
-use crate::codes::{DType, MIN_GROUP, Second};
+use super::weights::Weights;
+use crate::codes::{DType, MIN_GROUP, ZeroMode};
 use crate::convert::{Array, Element, number_bits};
 use crate::engine::Engine;
 use crate::ensure;
 use crate::error::{Error, INVALID, List, MISMATCH, Number, Result};
+use crate::op::{Blocks, Encoding};
 
 /// One number for all the weights, or an array.
 #[derive(Clone, Copy)]
@@ -39,10 +39,10 @@ pub(super) fn table<'a>(name: &str, array: Array<'a>, dtypes: &[DType], length: 
 pub(super) const FLOATS: &[DType] = &[DType::F32, DType::F16];
 
 impl Blocks {
-    /// Blocks with one zero and no second table.
+    /// Blocks with one zero and no offsets.
     pub(super) fn symmetric(bits: usize, group: usize, table: DType, zero: f32) -> Self {
         let group_shift = group.trailing_zeros();
-        Self { bits, group_shift, table, second: Second::Absent, zero, has_sums: false, small_codes: true }
+        Self { bits, group_shift, table, zero_mode: ZeroMode::Shared, zero, has_sums: false, small_codes: true }
     }
 }
 
@@ -117,7 +117,7 @@ pub fn int8(
     match zeros {
         Numbers::Many(array) => {
             tables.push(table("zeroPoints", array, BYTES, 1, n)?);
-            blocks.second = Second::Zeros;
+            blocks.zero_mode = ZeroMode::ZeroPoints;
         }
         Numbers::One(zero) => {
             blocks.zero = number_bits("zeroPoints", zero, DType::I16)? as i32 as f32 - f32::from(flip)
@@ -126,7 +126,7 @@ pub fn int8(
     import(engine, [k, n], Encoding::Quantized(blocks), &tables, &|sources, column| {
         column.codes.iter_mut().zip(sources[0]).for_each(|(to, from)| *to = from ^ flip);
         column.scales[0] = scales.get(sources[1], 0);
-        column.second[0] = zeros.get(sources[tables.len() - 1], 0) - f32::from(flip);
+        column.zeros[0] = zeros.get(sources[tables.len() - 1], 0) - f32::from(flip);
         Ok(())
     })
 }
@@ -170,7 +170,7 @@ pub fn matmul_nbits(engine: &mut Engine, [k, n]: [usize; 2], source: &NBits) -> 
         Numbers::Many(array) => {
             let length = if packed_zeros { packed_bytes(groups as u64) } else { groups as u64 };
             tables.push(table("zeroPoints", array, &[DType::U8, DType::F32, DType::F16], length, n)?);
-            blocks.second = Second::Zeros;
+            blocks.zero_mode = ZeroMode::ZeroPoints;
             // f16 holds whole zeros exactly, but not fractions that are f32 or have been moved.
             if !packed_zeros && (flip != 0 || array.element.size() == 4) {
                 blocks.table = DType::F32;
@@ -183,7 +183,7 @@ pub fn matmul_nbits(engine: &mut Engine, [k, n]: [usize; 2], source: &NBits) -> 
         for g in 0..groups {
             column.scales[g] = source.scales.element.get(sources[1], g) as f32;
             let zero = if packed_zeros { unpack(sources[2], g).into() } else { zeros.get(sources[2], g) };
-            column.second[g] = zero - f32::from(flip);
+            column.zeros[g] = zero - f32::from(flip);
         }
         Ok(())
     })

@@ -4,12 +4,13 @@ use half::f16;
 
 use super::formats::{floats, table};
 use super::pack::import;
-use super::{Blocks, Encoding, Weights};
-use crate::codes::{DType, Second};
+use super::weights::Weights;
+use crate::codes::{DType, ZeroMode};
 use crate::convert::{Array, Element};
 use crate::engine::Engine;
 use crate::ensure;
 use crate::error::{MISMATCH, Result, choose};
+use crate::op::{Blocks, Encoding};
 
 /// The codes, scales and offsets of one block.
 struct Decoded<'a> {
@@ -27,7 +28,7 @@ enum Type {
 fn types() -> [(&'static str, Type); 11] {
     let quantized = |values, bytes, blocks, decode| Type::Quantized { values, bytes, blocks, decode };
     let centred = |bits, zero| Blocks::symmetric(bits, 32, DType::F16, zero);
-    let shifted = |bits, table| Blocks { second: Second::Offsets, ..Blocks::symmetric(bits, 32, table, 0.0) };
+    let shifted = |bits, table| Blocks { zero_mode: ZeroMode::Offsets, ..Blocks::symmetric(bits, 32, table, 0.0) };
     [
         ("F32", Type::Floats(Element::Stored(DType::F32))),
         ("F16", Type::Floats(Element::Stored(DType::F16))),
@@ -57,7 +58,7 @@ pub fn gguf(engine: &mut Engine, [k, n]: [usize; 2], data: Array, name: &str) ->
         Encoding::Quantized(blocks),
         &[rows((k / values) as u64 * bytes as u64)?],
         &|sources, column| {
-            let tables = column.scales.chunks_mut(groups).zip(column.second.chunks_mut(groups));
+            let tables = column.scales.chunks_mut(groups).zip(column.zeros.chunks_mut(groups));
             for ((block, codes), (scales, offsets)) in
                 sources[0].chunks(bytes).zip(column.codes.chunks_mut(values)).zip(tables)
             {

@@ -2,13 +2,15 @@
 
 use half::f16;
 
-use super::{Blocks, Encoding, Packed, Section, Weights};
-use crate::codes::{DType, MIN_GROUP, PANEL, Second};
+use super::weights::Weights;
+use crate::backend::Backend;
+use crate::codes::{DType, MIN_GROUP, PANEL, ZeroMode};
 use crate::convert::Array;
 use crate::engine::{Engine, MAX_ELEMENTS};
 use crate::ensure;
 use crate::error::{Result, TOO_LARGE};
 use crate::heap;
+use crate::op::{Blocks, Encoding, Packed, Section};
 use crate::pool::Purpose;
 
 const SLAB_BYTES: usize = 1 << 20;
@@ -23,7 +25,7 @@ pub struct Column {
     /// Quantized weights: a byte for each code, as [`Blocks`] defines them.
     pub codes: Vec<u8>,
     pub scales: Vec<f32>,
-    pub second: Vec<f32>,
+    pub zeros: Vec<f32>,
 }
 
 /// One of the caller's arrays, with `length` elements for each column.
@@ -96,16 +98,16 @@ pub fn import(
         Encoding::Dense(_) => column.values.resize(k, 0),
         Encoding::Quantized(_) => column.codes.resize(k.next_multiple_of(MIN_GROUP), 0),
     }
-    (column.scales, column.second) = (vec![0.0; groups], vec![0.0; groups]);
-    let mut weights = Weights { k, n, pieces: Vec::new(), _storage: Vec::new() };
+    (column.scales, column.zeros) = (vec![0.0; groups], vec![0.0; groups]);
+    let mut weights = Weights { k, n, pieces: Vec::new(), storage: Vec::new() };
     let mut sections =
-        [Section::Values, Section::Scales, Section::Second, Section::Sums].map(|s| (s, Vec::<u32>::new()));
+        [Section::Values, Section::Scales, Section::Zeros, Section::Sums].map(|s| (s, Vec::<u32>::new()));
 
     for first_column in (0..n.max(1)).step_by(piece_columns) {
         let columns = piece_columns.min(n - first_column);
         let storage = engine.allocate(columns.div_ceil(PANEL) * panel_bytes as usize, Purpose::Weights)?;
         engine.require_room(scratch_bytes)?;
-        let mut piece = Packed { buffer: storage.buffer, encoding, k, first_column, columns };
+        let mut piece = Packed { buffer: storage.buffer(), encoding, k, first_column, columns };
         for start in (0..columns).step_by(slab_columns) {
             let count = slab_columns.min(columns - start);
             tables.iter().zip(&mut slabs).for_each(|(table, slab)| table.read(n, first_column + start, count, slab));
@@ -131,13 +133,13 @@ pub fn import(
             }
         }
         weights.pieces.push(piece);
-        weights._storage.push(storage);
+        weights.storage.push(storage);
     }
     Ok(weights)
 }
 
 /// Stores a column in one lane of a panel's sections.
-fn place(encoding: &mut Encoding, column: &Column, [values, scales, second, sums]: [&mut [u32]; 4], lane: usize) {
+fn place(encoding: &mut Encoding, column: &Column, [values, scales, zeros, sums]: [&mut [u32]; 4], lane: usize) {
     fn spread<T: bytemuck::Pod>(panel: &mut [u32], lane: usize, items: impl Iterator<Item = T>) {
         let rows = bytemuck::cast_slice_mut::<u32, T>(panel).as_chunks_mut::<PANEL>().0;
         rows.iter_mut().zip(items).for_each(|(row, item)| row[lane] = item);
@@ -155,8 +157,8 @@ fn place(encoding: &mut Encoding, column: &Column, [values, scales, second, sums
         spread(values, lane, words.iter().map(|&word| u32::from_le_bytes(word)));
         blocks.small_codes &= column.codes.iter().all(|&code| (code as i8).unsigned_abs() <= 64);
     }
-    let tables = [(scales, &column.scales), (second, &column.second)];
-    for (panel, table) in tables.into_iter().take(if blocks.second == Second::Absent { 1 } else { 2 }) {
+    let tables = [(scales, &column.scales), (zeros, &column.zeros)];
+    for (panel, table) in tables.into_iter().take(if blocks.zero_mode == ZeroMode::Shared { 1 } else { 2 }) {
         match blocks.table {
             DType::F16 => spread(panel, lane, table.iter().map(|&value| f16::from_f32(value))),
             _ => spread(panel, lane, table.iter().copied()),

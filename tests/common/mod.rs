@@ -1,25 +1,26 @@
 //! Checks of the wasm back end against plain loops. Inputs are small integers, so float results are exact.
 
+use webgemm::backend::Backend;
 use webgemm::codes::{DType, Reduction};
 use webgemm::cpu::Cpu;
-use webgemm::engine::{Backend, Engine};
-use webgemm::ops::matmul::{MatmulOptions, Right, matmul};
+use webgemm::engine::Engine;
+use webgemm::ops::matmul::{MatmulOptions, TensorOrWeights, matmul};
 use webgemm::ops::reduce::reduce;
 use webgemm::pool::Purpose;
 use webgemm::tensor::Tensor;
 use webgemm::tuning::{Class, Family};
 
-fn upload(engine: &mut Engine<Cpu>, shape: [usize; 2], seed: usize) -> (Tensor, Vec<f32>) {
+fn upload(engine: &mut Engine, shape: [usize; 2], seed: usize) -> (Tensor, Vec<f32>) {
     let values: Vec<f32> =
         (0..shape[0] * shape[1]).map(|i| ((i % 97 * (i % 89) + seed * i) % 11) as f32 - 5.0).collect();
-    let tensor = (engine as &mut Engine).empty(&shape, DType::F32, Purpose::Upload).expect("room");
-    engine.backend.write(tensor.storage.buffer, 0, bytemuck::cast_slice(&values));
+    let tensor = engine.empty(&shape, DType::F32, Purpose::Upload).expect("room");
+    engine.backend.write(tensor.storage.buffer(), 0, bytemuck::cast_slice(&values));
     (tensor, values)
 }
 
-fn download(engine: &mut Engine<Cpu>, tensor: &Tensor) -> Vec<f32> {
+fn download(engine: &mut Engine, tensor: &Tensor) -> Vec<f32> {
     while engine.backend.queue.step() {}
-    bytemuck::cast_slice(&engine.backend.bytes(tensor.storage.buffer)[..4 * tensor.count()]).to_vec()
+    bytemuck::cast_slice(&engine.backend.contents(tensor.storage.buffer())[..4 * tensor.count()]).to_vec()
 }
 
 pub fn check_products() {
@@ -44,7 +45,7 @@ pub fn check_products() {
             let (a, a_values) = upload(&mut engine, if transposed[0] { [k, m] } else { [m, k] }, 1);
             let (b, b_values) = upload(&mut engine, if transposed[1] { [n, k] } else { [k, n] }, 2);
             let options = MatmulOptions { transposed, ..Default::default() };
-            let product = matmul(&mut engine, &a, Right::Tensor(&b), &options).expect("valid shapes");
+            let product = matmul(&mut engine, &a, TensorOrWeights::Tensor(&b), &options).expect("valid shapes");
 
             let left = |i, p| a_values[if transposed[0] { p * m + i } else { i * k + p }];
             let right = |p, j| b_values[if transposed[1] { j * k + p } else { p * n + j }];

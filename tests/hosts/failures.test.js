@@ -13,16 +13,20 @@ async function interrupt(tools, options, arm) {
   const strike = arm(tools);
   const ctx = await createContext(options);
   const product = square(ctx, ctx.backend === 'wasm' ? 2048 : 512);
-  const pending = [product.data(), product.array(), ctx.sync(), ctx.tune()].map(outcome);
+  const negate = ctx.compile(tools.neg);
+  const pending = [product.data(), negate(product).array(), ctx.sync(), ctx.tune()].map(outcome);
+  pending.push(outcome(ctx.profile(() => product.data())));
   await strike(ctx);
   return {
     pending: await Promise.all(pending),
-    later: await Promise.all([outcome(() => ctx.full([1], 1)), outcome(product.data()), outcome(ctx.sync())]),
+    later: await Promise.all(
+      [() => ctx.full([1], 1), () => negate(product), negate.prepare(product), product.data(), ctx.sync()].map(outcome),
+    ),
     lost: await Promise.race([
       ctx.lost.then((error) => `${error.code}: ${error.message}`),
       sleep(50).then(() => 'pending'),
     ]),
-    cleanUp: await outcome(() => [product.dispose(), ctx.dispose(), ctx.dispose()]),
+    cleanUp: await outcome(() => [product.dispose(), negate.dispose(), ctx.dispose(), ctx.dispose()]),
     others: [await computes(bystander), (await probe(options)).right],
   };
 }

@@ -5,14 +5,24 @@ import { BACKENDS, inChromium } from './hosts.js';
 
 /** Returns the most that was held during each half of the rounds, and what is left. */
 async function mixedRounds({ createContext, add, argmax, matmul, sum, transpose, internals, trackBuffers }, options) {
-  const [ROUNDS, AT_ONCE] = [10_000, 20];
+  // The rounds repeat, so the second half needs no memory that the first did not.
+  const [ROUNDS, PERIOD, AT_ONCE] = [10_000, 1000, 20];
   const buffers = trackBuffers();
   const ctx = await createContext(options);
+  // It meets more shapes than it keeps recordings for.
+  const compiled = ctx.compile((x) => sum(add(x, ctx.tensor(1))));
   const kinds = [
     (x, m, n) => [sum(x), m * n],
     (x, m, n) => [matmul(x, transpose(x)), n],
     (x) => [add(x, 2), 3],
     (x) => [argmax(x, { axis: 1 }), 0],
+    (x, m, n) => [compiled(x), 2 * m * n],
+    (x) => {
+      const once = ctx.compile(() => add(x, 1));
+      const result = once();
+      once.dispose();
+      return [result, 2];
+    },
     (x, m, n) => {
       const weights = ctx.weights({ format: 'dense', layout: 'kn', k: n, n: m, data: new Float32Array(n * m).fill(1) });
       const product = matmul(x, weights);
@@ -29,7 +39,7 @@ async function mixedRounds({ createContext, add, argmax, matmul, sum, transpose,
   const [early, late] = [{}, {}];
   let wrong = 0;
   for (let first = 0; first < ROUNDS; first += AT_ONCE) {
-    const rounds = Array.from({ length: AT_ONCE }, (_, at) => start(first + at));
+    const rounds = Array.from({ length: AT_ONCE }, (_, at) => start((first + at) % PERIOD));
     const values = await Promise.all(rounds.map(([, result]) => result.data()));
     rounds.forEach(([x, result, expected], at) => {
       if (values[at].some((value) => value !== expected)) wrong++;
@@ -41,6 +51,7 @@ async function mixedRounds({ createContext, add, argmax, matmul, sum, transpose,
     const most = first < ROUNDS / 2 ? early : late;
     for (const key in held) most[key] = Math.max(most[key] ?? 0, held[key]);
   }
+  compiled.dispose();
   return { wrong, early, late, left: ctx.memory() };
 }
 

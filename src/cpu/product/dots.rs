@@ -5,9 +5,10 @@ use std::array::from_fn;
 use std::ops::RangeInclusive;
 
 use crate::cpu::simd::{V, constant, four_times, load_in_order};
+use crate::cpu::tuning::product::integer::KERNEL_ROWS;
 
 /// How products of bytes are summed. A is always signed.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dot {
     /// Both sides are widened to 16 bits, which works everywhere.
     Pairs,
@@ -37,35 +38,46 @@ impl Dot {
         match self {
             Self::Bytes { bias } => bias,
             Self::SmallBytes => 64,
-            _ => 0,
+            Self::Pairs | Self::Shorts => 0,
         }
     }
 
-    /// The kernel for four rows or one. With `nibbles`, which needs one row and no `Pairs`, B is 4-bit words.
-    pub fn kernel(self, rows: usize, nibbles: bool) -> fn(&mut Call) {
-        match (self, rows, nibbles) {
+    /// The kernel for `KERNEL_ROWS` rows or one. With `nibbles`, which needs one row and no `Pairs`, B is 4-bit words.
+    pub fn kernel(self, rows: usize, nibbles: bool) -> fn(&mut DotParams) {
+        match (self, rows) {
             #[cfg(target_feature = "relaxed-simd")]
-            (Self::Bytes { .. }, ..) => {
-                [run::<1, BYTES, false>, run::<1, BYTES, true>, run::<4, BYTES, false>][rows / 2 + usize::from(nibbles)]
-            }
+            (Self::Bytes { .. }, 1) if nibbles => run::<1, BYTES, true>,
             #[cfg(target_feature = "relaxed-simd")]
-            (Self::Shorts, ..) => [run::<1, SHORTS, false>, run::<1, SHORTS, true>, run::<4, SHORTS, false>]
-                [rows / 2 + usize::from(nibbles)],
+            (Self::Bytes { .. }, 1) => run::<1, BYTES, false>,
             #[cfg(target_feature = "relaxed-simd")]
-            (Self::SmallBytes, ..) => [run::<1, SMALL_BYTES, false>, run::<4, SMALL_BYTES, false>][rows / 4],
-            (_, 4, _) => run::<4, PAIRS, false>,
-            _ => run::<1, PAIRS, false>,
+            (Self::Bytes { .. }, _) => run::<KERNEL_ROWS, BYTES, false>,
+            #[cfg(target_feature = "relaxed-simd")]
+            (Self::Shorts, 1) if nibbles => run::<1, SHORTS, true>,
+            #[cfg(target_feature = "relaxed-simd")]
+            (Self::Shorts, 1) => run::<1, SHORTS, false>,
+            #[cfg(target_feature = "relaxed-simd")]
+            (Self::Shorts, _) => run::<KERNEL_ROWS, SHORTS, false>,
+            #[cfg(target_feature = "relaxed-simd")]
+            (Self::SmallBytes, 1) => run::<1, SMALL_BYTES, false>,
+            #[cfg(target_feature = "relaxed-simd")]
+            (Self::SmallBytes, _) => run::<KERNEL_ROWS, SMALL_BYTES, false>,
+            _ if nibbles => unreachable!("pairs are expanded first"),
+            (_, 1) => run::<1, PAIRS, false>,
+            _ => run::<KERNEL_ROWS, PAIRS, false>,
         }
     }
 }
 
+// The kinds of `Dot` as const parameters, which cannot be enums.
 const PAIRS: u8 = 0;
 const BYTES: u8 = 1;
 #[cfg(target_feature = "relaxed-simd")]
 const SHORTS: u8 = 2;
 const SMALL_BYTES: u8 = 3;
+/// Two 16-bit ones. A pair dot product with these adds up neighbours.
 pub const SHORT_ONES: u32 = 0x0001_0001;
 
+/// Adds the products of one word of A with four columns of B to their sums.
 #[inline(always)]
 #[cfg_attr(not(target_feature = "relaxed-simd"), expect(unused_variables))]
 fn step<const DOT: u8>(a: V, b: V, sums: V, ones: V) -> V {
@@ -80,83 +92,140 @@ fn step<const DOT: u8>(a: V, b: V, sums: V, ones: V) -> V {
     }
 }
 
-pub struct Call<'a> {
+/// For one group of a row of A: its scale, and the sum of the values that its codes stand for.
+pub type RowScale = [f32; 2];
+/// For one group of a panel of B: its columns' scales, and what a code of 0 stands for in each.
+pub type ColumnScales = [[V; 2]; 2];
+/// The sums of some rows, across one panel.
+type Dots<const ROWS: usize> = [[V; 2]; ROWS];
+
+pub struct DotParams<'a> {
     pub a: &'a [u32],
     pub a_pitch: usize,
     /// A whole number of groups.
     pub b: &'a [[V; 2]],
     /// The rows of `b` in a group, which stand for a multiple of four words of A.
-    pub steps: usize,
+    pub group_steps: usize,
     pub sums: &'a mut [V],
-    pub pitch: usize,
-    /// For each group, its columns' scales and what a code of 0 stands for. Without any, the sums are integers.
-    pub columns: &'a [[[V; 2]; 2]],
-    /// For each group and row: the scale of A, and the sum of the values that its bytes stand for.
-    pub rows: &'a [[f32; 2]],
+    pub sums_pitch: usize,
+    /// One for each group. Without any, the sums are exact integers.
+    pub column_scales: &'a [ColumnScales],
+    /// For each group, one for each row.
+    pub row_scales: &'a [RowScale],
     /// Whether a code of 0 may stand for anything but 0.
-    pub offsets: bool,
+    pub has_offsets: bool,
 }
 
+/// For each group: takes its dot products in registers, then adds them to the sums, as they are or scaled.
 #[inline(never)]
-fn run<const ROWS: usize, const DOT: u8, const NIBBLES: bool>(call: &mut Call) {
-    let (steps, pitch, groups, per_step) =
-        (call.steps, call.pitch, call.b.len() / call.steps, 1 + usize::from(NIBBLES));
-    let scaled = !call.columns.is_empty();
+fn run<const ROWS: usize, const DOT: u8, const NIBBLES: bool>(params: &mut DotParams) {
+    let (steps, pitch, groups) = (params.group_steps, params.sums_pitch, params.b.len() / params.group_steps);
+    let (words_per_step, is_scaled) = (1 + usize::from(NIBBLES), !params.column_scales.is_empty());
     assert!(
-        call.a.len() >= (ROWS - 1) * call.a_pitch + call.b.len() * per_step
-            && call.sums.len() >= (ROWS - 1) * pitch + 2
+        params.a.len() >= (ROWS - 1) * params.a_pitch + params.b.len() * words_per_step
+            && params.sums.len() >= (ROWS - 1) * pitch + 2
     );
-    assert!(!scaled || call.columns.len() >= groups && call.rows.len() >= ROWS * groups);
-    assert!(steps > 0 && (steps * per_step).is_multiple_of(4));
-    let (mut a, mut b, sums) = ([call.a.as_ptr(); ROWS], call.b.as_ptr().cast::<V>(), call.sums.as_mut_ptr());
-    (1..ROWS).for_each(|i| a[i] = a[0].wrapping_add(i * call.a_pitch));
-    let (columns, rows) = (call.columns.as_ptr().cast::<V>(), call.rows.as_ptr());
+    assert!(!is_scaled || params.column_scales.len() >= groups && params.row_scales.len() >= ROWS * groups);
+    assert!(steps > 0 && (steps * words_per_step).is_multiple_of(4));
+    let (mut a, mut b, sums) = ([params.a.as_ptr(); ROWS], params.b.as_ptr().cast::<V>(), params.sums.as_mut_ptr());
+    (1..ROWS).for_each(|i| a[i] = a[0].wrapping_add(i * params.a_pitch));
+    let (columns, rows) = (params.column_scales.as_ptr().cast::<V>(), params.row_scales.as_ptr());
     let mask = if NIBBLES { constant!(0x0f0f_0f0f) } else { V::ZERO };
     let ones = if DOT == SMALL_BYTES { constant!(SHORT_ONES) } else { V::ZERO };
 
     for group in 0..groups {
-        // SAFETY: the assertions cover every address below.
+        // SAFETY: the assertions cover every group of A, of B and of the scales, and the sums of every row.
         unsafe {
-            let (mut tile, mut words, end) = ([[V::ZERO; 2]; ROWS], [V::ZERO; 2], b.add(2 * steps));
-            while b != end {
-                four_times!(k => {
-                    if k.is_multiple_of(per_step) {
-                        words = from_fn(|h| load_in_order(b.add(2 * (k / per_step)).add(h)));
-                    }
-                    let codes = words.map(|w| if NIBBLES { w.shift_right(4 * (k as u32 % 2)).and(mask) } else { w });
-                    for (row, a) in tile.iter_mut().zip(&a) {
-                        let values = V::splat(a.add(k).read_volatile());
-                        *row = from_fn(|h| step::<DOT>(values, codes[h], row[h], ones).pinned());
-                    }
-                });
-                a.iter_mut().for_each(|row| *row = row.add(4));
-                b = b.add(8 / per_step);
-            }
-            #[cfg(target_feature = "relaxed-simd")]
-            if DOT == SHORTS {
-                tile = tile.map(|row| row.map(V::sum_short_pairs));
-            }
-            if !scaled {
-                for (i, row) in tile.iter().enumerate() {
-                    (0..2).for_each(|h| *sums.add(i * pitch + h) = row[h].iadd(*sums.add(i * pitch + h)));
-                }
-                continue;
-            }
-            let column = |part: usize| [0, 1].map(|h| load_in_order(columns.add(4 * group).add(2 * part + h)));
-            let entry = |i: usize, part: usize| V::float((*rows.add(group * ROWS).add(i))[part]);
-            let sum = |i: usize, h: usize| sums.add(i * pitch).add(h);
-            let (scales, zeros) = (column(0), column(1));
-            let scaled = |dot: V, i: usize| dot.int_to_float().fmul(entry(i, 0));
-            if ROWS == 1 || DOT != PAIRS || call.offsets {
-                for (i, row) in tile.iter().enumerate() {
-                    let (dots, total) = (row.map(|dot| scaled(dot, i)), entry(i, 1));
-                    (0..2).for_each(|h| *sum(i, h) = dots[h].madd(scales[h], total.madd(zeros[h], *sum(i, h))));
-                }
+            let dots = dot_group::<ROWS, DOT, NIBBLES>(&mut a, &mut b, steps, mask, ones);
+            if is_scaled {
+                // Only the tall `Pairs` kernel has a loop without offsets. The others may bias codes, which needs one.
+                let has_offsets = ROWS == 1 || DOT != PAIRS || params.has_offsets;
+                add_scaled(&dots, rows.add(group * ROWS), columns.add(4 * group), has_offsets, sums, pitch);
             } else {
-                for (i, row) in tile.iter().enumerate() {
-                    let dots = row.map(|dot| scaled(dot, i));
-                    (0..2).for_each(|h| *sum(i, h) = dots[h].madd(scales[h], *sum(i, h)));
+                add_exact(&dots, sums, pitch);
+            }
+        }
+    }
+}
+
+/// The dot products of one group. It moves `a` and `b` past it.
+///
+/// # Safety
+/// `b` must have `steps` rows of two vectors, and each of `a` the words that those stand for, a multiple of four.
+#[inline(always)]
+unsafe fn dot_group<const ROWS: usize, const DOT: u8, const NIBBLES: bool>(
+    a: &mut [*const u32; ROWS],
+    b: &mut *const V,
+    steps: usize,
+    mask: V,
+    ones: V,
+) -> Dots<ROWS> {
+    let words_per_step = 1 + usize::from(NIBBLES);
+    // SAFETY: the caller's promise.
+    unsafe {
+        let (mut dots, mut words, end) = ([[V::ZERO; 2]; ROWS], [V::ZERO; 2], b.add(2 * steps));
+        while *b != end {
+            four_times!(k => {
+                // A row of nibbles serves two words of A: its low halves first, and then its high ones.
+                if k.is_multiple_of(words_per_step) {
+                    words = from_fn(|h| load_in_order(b.add(2 * (k / words_per_step)).add(h)));
                 }
+                let codes = words.map(|w| if NIBBLES { w.shift_right(4 * (k as u32 % 2)).and(mask) } else { w });
+                for (row, a) in dots.iter_mut().zip(&*a) {
+                    let values = V::splat(a.add(k).read_volatile());
+                    *row = from_fn(|h| step::<DOT>(values, codes[h], row[h], ones).pinned());
+                }
+            });
+            a.iter_mut().for_each(|row| *row = row.add(4));
+            *b = b.add(8 / words_per_step);
+        }
+        #[cfg(target_feature = "relaxed-simd")]
+        if DOT == SHORTS {
+            dots = dots.map(|row| row.map(V::sum_short_pairs));
+        }
+        dots
+    }
+}
+
+/// # Safety
+/// `sums` must have two vectors for each row, `pitch` apart.
+#[inline(always)]
+unsafe fn add_exact<const ROWS: usize>(dots: &Dots<ROWS>, sums: *mut V, pitch: usize) {
+    for (i, row) in dots.iter().enumerate() {
+        // SAFETY: the caller's promise.
+        (0..2).for_each(|h| unsafe { *sums.add(i * pitch + h) = row[h].iadd(*sums.add(i * pitch + h)) });
+    }
+}
+
+/// Adds `dot * row scale * column scale + row total * column offset` to each float sum.
+///
+/// # Safety
+/// As [`add_exact`]. `rows` must have an entry for each row, and `columns` must be one [`ColumnScales`].
+#[inline(always)]
+unsafe fn add_scaled<const ROWS: usize>(
+    dots: &Dots<ROWS>,
+    rows: *const RowScale,
+    columns: *const V,
+    has_offsets: bool,
+    sums: *mut V,
+    pitch: usize,
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let column = |part: usize| [0, 1].map(|h| load_in_order(columns.add(2 * part + h)));
+        let entry = |i: usize, part: usize| V::float((*rows.add(i))[part]);
+        let sum = |i: usize, h: usize| sums.add(i * pitch).add(h);
+        let (scales, offsets) = (column(0), column(1));
+        let scaled = |dot: V, i: usize| dot.int_to_float().fmul(entry(i, 0));
+        if has_offsets {
+            for (i, row) in dots.iter().enumerate() {
+                let (dots, total) = (row.map(|dot| scaled(dot, i)), entry(i, 1));
+                (0..2).for_each(|h| *sum(i, h) = dots[h].madd(scales[h], total.madd(offsets[h], *sum(i, h))));
+            }
+        } else {
+            for (i, row) in dots.iter().enumerate() {
+                let dots = row.map(|dot| scaled(dot, i));
+                (0..2).for_each(|h| *sum(i, h) = dots[h].madd(scales[h], *sum(i, h)));
             }
         }
     }

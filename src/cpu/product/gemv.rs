@@ -1,33 +1,34 @@
 //! Products with few rows that are bound by reading B: one whose columns are contiguous, or quantized weights.
 
-use super::epilogue::Output;
-use super::weights::{Tables, WeightsReader, code};
-use super::{Block, Job, Right, depth_blocks};
+use super::block::{Block, depth_blocks};
+use super::epilogue::BlockOutput;
+use super::operands::{Operands, RhsReader};
 use crate::codes::{MIN_GROUP, PANEL};
-use crate::cpu::access::Reader;
-use crate::cpu::queue::carve;
+use crate::cpu::reader::Reader;
+use crate::cpu::scratch::carve;
 use crate::cpu::simd::{V, constant, words};
-
-const DEPTH: usize = 4096;
-pub const MAX_ROWS: usize = 8;
+use crate::cpu::tuning::product::gemv::DEPTH;
+use crate::cpu::weights::{Tables, WeightsReader, code};
 
 #[inline(never)]
-pub(super) fn multiply(job: &Job, block: &Block, output: &mut Output, mut scratch: &mut [V]) {
-    let (a, sums) = (&job.a.operand, block.zeros(&mut scratch));
+pub fn multiply(operands: &Operands, block: &Block, output: &mut BlockOutput, mut scratch: &mut [V]) {
+    let (a, sums) = (operands.a.operand, block.zeros(&mut scratch));
     for depth in depth_blocks(block.depth.clone(), DEPTH, MIN_GROUP) {
         let (padded, mut scratch) = (depth.len().next_multiple_of(MIN_GROUP), &mut *scratch);
+        // The rows of A, as f32 and padded with zeros.
         let x = carve(&mut scratch, block.rows.len() * padded);
         x.fill(V::ZERO);
         for (row, x) in x.chunks_mut(padded / 4).enumerate() {
-            job.a.copy(job.a_start(block) + row * a.row_step() + depth.start * a.step(), a.step(), depth.len(), x);
+            let at = operands.a_start(block) + row * a.row_step() + depth.start * a.step();
+            operands.a.copy(at, a.step(), depth.len(), x);
         }
-        match &job.b {
-            Right::Matrix(b) => {
-                let at = job.b_start(b, block) + depth.start * b.operand.row_step();
+        match &operands.b {
+            RhsReader::Matrix(b) => {
+                let at = operands.b_start(b, block) + depth.start * b.operand.row_step();
                 by_columns(b, at, x, depth.len(), block, sums, scratch);
             }
-            Right::Weights(weights) => quantized(weights, &depth, x, block, sums, scratch),
-            Right::Image(..) => unreachable!("images are packed"),
+            RhsReader::Weights(weights) => quantized(weights, &depth, x, block, sums, scratch),
+            RhsReader::Image(..) => unreachable!("images are packed"),
         }
     }
     output.store(0..block.rows.len(), sums, None, scratch);
@@ -52,10 +53,11 @@ fn by_columns(b: &Reader, at: usize, x: &[V], depth: usize, block: &Block, sums:
     let (count, step, row_step) = (block.columns.len(), b.operand.step(), b.operand.row_step());
     let mut buffers = [(); 4].map(|()| carve(&mut scratch, depth));
     for first in (0..count).step_by(4) {
-        let (mut j, mut last): (_, &[V]) = (first..count, &[]);
+        // Past the last column, the one before is repeated.
+        let (mut j, mut previous): (_, &[V]) = (first..count, &[]);
         let columns = buffers.each_mut().map(|buffer| {
-            last = j.next().map_or(last, |j| b.run(at + j * step, row_step, depth, buffer));
-            last
+            previous = j.next().map_or(previous, |j| b.run(at + j * step, row_step, depth, buffer));
+            previous
         });
         for (x, sums) in x.chunks(depth.next_multiple_of(MIN_GROUP) / 4).zip(sums.chunks_mut(block.pitch)) {
             sums[first / 4] = sums[first / 4].fadd(dots(columns, x, depth));
@@ -79,6 +81,7 @@ fn quantized(
     } else {
         MIN_GROUP
     };
+    // The sum of each span of A, which the zeros and offsets are multiplied by.
     let totals = carve(&mut scratch, x.len() * 16 / span);
     for (total, x) in totals.iter_mut().zip(x.chunks(span / 4)) {
         *total = x.iter().fold(V::ZERO, |sum, x| sum.fadd(*x)).across(V::fadd);
@@ -98,6 +101,7 @@ fn quantized(
     }
 }
 
+/// Adds `scale * (Σ code x - zero Σx) + offset Σx` to the sums of one panel, for each span of `x`.
 #[inline(never)]
 fn panel_dots<const BITS: usize>(
     codes: &[[V; 2]],

@@ -6,6 +6,7 @@ use std::array::from_fn;
 use crate::codes::PANEL;
 use crate::cpu::simd::{V, four_times, load_in_order};
 use crate::cpu::tile::Sums;
+use crate::cpu::tuning::product::{FLOAT_VARIANTS, RegisterTile};
 
 pub const MAX_ROWS: usize = 6;
 /// The steps of K in one turn of the loop. V8 spends an instruction on each pointer and each offset of a broadcast.
@@ -29,7 +30,7 @@ pub struct Columns<'a> {
     pub panels: usize,
 }
 
-pub struct Call<'a> {
+pub struct FloatParams<'a> {
     /// A kernel with more rows than these repeats the last, as it does the last panel.
     pub a: Rows<'a>,
     pub b: Columns<'a>,
@@ -41,25 +42,35 @@ pub struct Call<'a> {
     pub accumulate: bool,
 }
 
-#[derive(Clone, Copy)]
-pub struct Kernel {
-    pub rows: usize,
-    pub panels: usize,
-    pub run: fn(&mut Call),
-}
-
-impl Kernel {
-    pub const fn new<const ROWS: usize, const PANELS: usize>() -> Self {
-        Self { rows: ROWS, panels: PANELS, run: run::<ROWS, PANELS> }
+/// The kernel with these registers.
+#[inline]
+pub const fn kernel(registers: RegisterTile) -> fn(&mut FloatParams) {
+    match (registers.rows, registers.panels) {
+        (6, 1) => run::<6, 1>,
+        (4, 2) => run::<4, 2>,
+        (4, 1) => run::<4, 1>,
+        (2, 2) => run::<2, 2>,
+        (1, 4) => run::<1, 4>,
+        _ => panic!("no micro-kernel has these registers"),
     }
 }
 
+// A variant without a kernel does not compile.
+const _: () = {
+    let mut i = 0;
+    while i < FLOAT_VARIANTS.len() {
+        kernel(FLOAT_VARIANTS[i].registers);
+        assert!(FLOAT_VARIANTS[i].registers.rows <= MAX_ROWS);
+        i += 1;
+    }
+};
+
 #[inline(never)]
-fn run<const ROWS: usize, const PANELS: usize>(call: &mut Call) {
-    let Call { a, b, depth, accumulate, .. } = *call;
+fn run<const ROWS: usize, const PANELS: usize>(params: &mut FloatParams) {
+    let FloatParams { a, b, depth, accumulate, .. } = *params;
     assert!(depth > 0 && a.count > 0 && a.words.len() >= (a.count - 1) * a.pitch + depth);
     assert!(b.panels > 0 && b.words.len() >= (b.panels - 1) * b.pitch + (depth - 1) * b.step + PANEL);
-    let (sums, pitch) = call.sums.claim(ROWS, b.panels.next_multiple_of(PANELS) * PANEL);
+    let (sums, pitch) = params.sums.as_raw(ROWS, b.panels.next_multiple_of(PANELS) * PANEL);
     let mut rows = [a.words.as_ptr(); ROWS];
     (1..ROWS).for_each(|i| rows[i] = rows[0].wrapping_add(i.min(a.count - 1) * a.pitch));
 
@@ -73,6 +84,7 @@ fn run<const ROWS: usize, const PANELS: usize>(call: &mut Call) {
             if accumulate {
                 tile = from_fn(|i| from_fn(|p| from_fn(|half| *at(i, p, half))));
             }
+            // Each panel's offset from the first. Those past the end repeat the last one.
             let panels: [usize; PANELS] = from_fn(|p| if p > 0 { p.min(b.panels - 1 - first) * b.pitch } else { 0 });
             let (mut left, mut right) = (rows, b.words.as_ptr().add(first * b.pitch));
             let (end, end_of_turns) = (left[0].add(depth), left[0].add(depth / UNROLL * UNROLL));
@@ -83,6 +95,7 @@ fn run<const ROWS: usize, const PANELS: usize>(call: &mut Call) {
                 });
                 left.iter_mut().for_each(|row| *row = row.add(UNROLL));
             }
+            // The steps that do not fill a turn.
             while left[0] != end {
                 step(&mut tile, |i| left[i], |p| right.add(panels[p]));
                 left.iter_mut().for_each(|row| *row = row.add(1));

@@ -1,126 +1,113 @@
 //! Products. Each task computes the sums of one tile in its scratch, over the whole of K, then runs the epilogue.
+//!
+//! `method` chooses among `float`, `gemv` and `integer`, and `tiling` cuts the result.
 
+mod block;
 mod dots;
 mod epilogue;
+mod fixed;
 mod float;
 mod gemv;
 mod integer;
+mod integer_pack;
+mod method;
 mod micro;
+mod operands;
 mod pack;
-mod plan;
-mod weights;
+mod requantize;
+mod tiling;
 
-use std::ops::Range;
+use block::Block;
+use epilogue::{BlockOutput, EpilogueReader};
 
-use epilogue::Finisher;
-use plan::Method;
-pub use plan::{Traits, variants};
-pub(super) use weights::WeightsReader;
+pub use method::{Machine, Method, variants};
+use operands::{Operands, RhsPiece};
 
-use super::Planner;
-use super::access::Reader;
-use super::queue::carve;
+use super::grid::Grid;
+use super::inputs::{InputList, Inputs};
 use super::simd::V;
-use super::tile::{Grid, Target, Tile};
+use super::tile::Tile;
+use super::workload::Workload;
 use crate::codes::{DType, LONGEST_SUM, STRETCH};
-use crate::op::{Dims, Epilogue, Product, Rhs, Window};
-use crate::tensor::dims;
+use crate::layout::dims;
+use crate::op::{Dims, Epilogue, Operand, Product};
+use crate::tuning::Choices;
 
-enum Right {
-    Matrix(Reader),
-    Weights(Box<WeightsReader>),
-    Image(Reader, Window),
-}
-
-/// The operands of a product, or of its columns in one piece of weights.
-struct Job {
+/// A product, or its columns in one piece of weights.
+#[derive(Clone, Debug)]
+pub struct ProductKernel {
     batch: Dims,
     k: usize,
-    a: Reader,
-    b: Right,
+    a: Operand,
+    b: RhsPiece,
+    /// Its operands start at the piece's first column.
+    epilogue: Epilogue,
+    pub method: Method,
 }
 
-/// One tile of one product of the batch, over all of K or one stretch of it.
-struct Block {
-    plane: usize,
-    rows: Range<usize>,
-    columns: Range<usize>,
-    depth: Range<usize>,
-    /// The vectors of a row of sums, with room for the micro-kernels to overrun it.
-    pitch: usize,
-}
+impl ProductKernel {
+    /// `piece` counts the pieces of weights, and is otherwise 0.
+    pub fn new(op: &Product, piece: usize, machine: Machine, choices: &Choices) -> Self {
+        let (b, mut epilogue) = (RhsPiece::new(&op.b, piece), op.epilogue.clone());
+        let first_column = b.columns(op.n()).start;
+        let skip = |operand: &mut Operand| *operand = operand.skip_columns(first_column);
+        match &mut epilogue {
+            _ if first_column == 0 => {}
+            Epilogue::Float(epilogue) => epilogue.terms.iter_mut().map(|term| &mut term.operand).for_each(skip),
+            Epilogue::Integer(epilogue) => epilogue.operands_mut().for_each(skip),
+        }
+        let method = Method::choose(op, &b, machine, choices);
+        Self { batch: dims(op.batch()), k: op.k, a: op.a, b, epilogue, method }
+    }
 
-pub(super) fn plan(planner: &mut Planner, op: &Product, target: Target) {
-    let domain = if matches!(op.epilogue, Epilogue::Integer(_)) { DType::I32 } else { DType::F32 };
-    let mut add = |b: &dyn Fn(&Planner) -> Right, columns: Range<usize>| {
-        let job = Job { batch: dims(op.batch()), k: op.k, a: planner.reader(&op.a, domain), b: b(planner) };
-        let extents = [op.batch().iter().product(), op.m(), columns.len()];
-        let method = plan::method(planner, op, &job);
-        let tasks = planner.tasks().min(planner.threads.saturating_mul(method.most_tasks_each(op.m())));
-        let tile = plan::tile(extents, op.k, method.limits(op.m(), op.k), tasks);
-        let finisher = Finisher::new(planner, op, &method, columns.start);
-        let grid = Grid { extents, tile, first_column: columns.start, row_length: op.n() };
+    pub fn grid(&self, op: &Product, load: Workload) -> Grid {
+        let columns = self.b.columns(op.n());
+        let extents = [self.batch.iter().product(), op.m(), columns.len()];
+        let tile = tiling::tile(&self.method, extents, self.k, load);
+        Grid { extents, tile, first_column: columns.start, row_length: op.n() }
+    }
 
-        planner.stages.push(grid.stage(target, move |tile, scratch| {
-            tile.planes().for_each(|plane| job.multiply(&method, &finisher, plane, tile, scratch));
-        }));
-    };
-    match &op.b {
-        Rhs::Matrix(b) => add(&|planner| Right::Matrix(planner.reader(b, domain)), 0..op.n()),
-        Rhs::Image(x, window) => add(&|planner| Right::Image(planner.reader(x, domain), *window), 0..op.n()),
-        Rhs::Packed { pieces, .. } => {
-            for piece in pieces {
-                let columns = piece.first_column..piece.first_column + piece.columns;
-                add(&|planner| Right::Weights(Box::new(WeightsReader::new(planner, piece))), columns);
-            }
+    pub fn inputs(&self) -> InputList {
+        let mut list = InputList::of(&[&self.a, self.b.operand()]);
+        epilogue::add_inputs(&self.epilogue, &mut list);
+        list
+    }
+
+    #[inline(never)]
+    pub fn run(&self, inputs: &Inputs, tile: &mut Tile, scratch: &mut [V]) {
+        let domain = if matches!(self.epilogue, Epilogue::Integer(_)) { DType::I32 } else { DType::F32 };
+        let (a, b) = (inputs.reader(&self.a, domain), self.b.reader(inputs, domain));
+        let operands = Operands { batch: &self.batch, k: self.k, a, b };
+        let mut epilogue = EpilogueReader::new(&self.epilogue, inputs);
+        for plane in tile.planes() {
+            let block = Block::new(plane, tile.rows(), tile.columns());
+            epilogue.seek(&self.batch, &block);
+            self.multiply(&operands, &epilogue, block, tile, scratch);
         }
     }
-}
 
-impl Job {
-    /// Computes one plane of a tile.
-    fn multiply(&self, method: &Method, finisher: &Finisher, plane: usize, tile: &mut Tile, mut scratch: &mut [V]) {
-        // An odd number of cache lines keeps the rows in different cache sets.
-        let pitch = tile.columns().len().next_multiple_of(32) / 4 + 4;
-        let mut block = Block { plane, rows: tile.rows(), columns: tile.columns(), depth: 0..0, pitch };
-        let is_long = self.k > LONGEST_SUM && self.a.domain == DType::F32;
+    /// Computes one plane of a tile. A long float sum is taken in stretches, which bounds its rounding error.
+    fn multiply(
+        &self,
+        operands: &Operands,
+        epilogue: &EpilogueReader,
+        mut block: Block,
+        tile: &mut Tile,
+        mut scratch: &mut [V],
+    ) {
+        let is_long = self.k > LONGEST_SUM && operands.a.domain == DType::F32;
         let (stretch, carried) = if is_long { (STRETCH, block.zeros(&mut scratch)) } else { (self.k, &mut [][..]) };
         loop {
             block.depth = block.depth.end..self.k.min(block.depth.end + stretch);
-            let output = &mut finisher.output(self, &block, tile, carried);
-            match method {
-                Method::Gemv => gemv::multiply(self, &block, output, scratch),
-                Method::Float(blocking) => float::multiply(self, blocking, &block, output, scratch),
-                Method::Integer(dot) => integer::multiply(self, *dot, &block, output, scratch),
+            let output = &mut BlockOutput { epilogue, operands, block: &block, tile, carried };
+            match &self.method {
+                Method::Gemv => gemv::multiply(operands, &block, output, scratch),
+                Method::Float(blocking) => float::multiply(operands, blocking, &block, output, scratch),
+                Method::Integer(dot) => integer::multiply(operands, *dot, &block, output, scratch),
             }
             if block.depth.end == self.k {
                 return;
             }
         }
     }
-
-    /// Where the block's first row of A starts.
-    fn a_start(&self, block: &Block) -> usize {
-        self.a.operand.locate(&self.batch, block.plane) + block.rows.start * self.a.operand.row_step()
-    }
-
-    /// Where the block's first column of the matrix `b` starts.
-    fn b_start(&self, b: &Reader, block: &Block) -> usize {
-        b.operand.locate(&self.batch, block.plane) + block.columns.start * b.operand.step()
-    }
-}
-
-impl Block {
-    /// Takes room for the sums of every row from `scratch`, and clears it.
-    fn zeros<'a>(&self, scratch: &mut &'a mut [V]) -> &'a mut [V] {
-        let sums = carve(scratch, self.rows.len() * self.pitch * 4);
-        sums.fill(V::ZERO);
-        sums
-    }
-}
-
-/// Cuts part of K into equal blocks of at most `most`, each a multiple of `unit`, so that the last is no sliver.
-fn depth_blocks(depth: Range<usize>, most: usize, unit: usize) -> impl Iterator<Item = Range<usize>> {
-    let count = depth.len().div_ceil(most).max(1);
-    super::access::pieces(depth.clone(), depth.len().div_ceil(count).max(1).next_multiple_of(unit))
 }

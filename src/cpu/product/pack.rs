@@ -1,13 +1,14 @@
-//! Packing: columns of B are laid side by side in panels, and rows of A that cannot be read in place are staged.
+//! Packing: columns of B are laid side by side in panels, and rows of A that cannot be read in place are copied.
 
 use std::ops::Range;
 
 use super::micro::Rows;
 use crate::codes::{MIN_GROUP, PANEL};
-use crate::cpu::access::Reader;
-use crate::cpu::queue::carve;
+use crate::cpu::ranges::inside;
+use crate::cpu::reader::Reader;
+use crate::cpu::scratch::carve;
 use crate::cpu::simd::{V, words, words_mut};
-use crate::cpu::slide::inside;
+use crate::cpu::tuning::LINE_WORDS;
 use crate::op::Window;
 
 /// The shape of a packed block of B.
@@ -24,7 +25,7 @@ impl Panels {
 
     /// The words from one panel to the next. The extra cache line spreads panels over the cache's sets.
     pub fn pitch(&self) -> usize {
-        self.depth.next_multiple_of(MIN_GROUP) * PANEL + 16
+        self.depth.next_multiple_of(MIN_GROUP) * PANEL + LINE_WORDS
     }
 
     /// Packs the matrix that starts at `at`.
@@ -41,6 +42,7 @@ impl Panels {
             }
             return;
         }
+        // The columns are contiguous, so each half of a panel is the transpose of four of them.
         let lines = Lines { x, at, between: step, along: row_step, count: self.columns, len: self.depth };
         for half in 0..2 * self.count() {
             lines.transpose(4 * half, &mut into[half / 2 * self.pitch() / 4 + half % 2..], PANEL / 4, scratch);
@@ -55,6 +57,7 @@ impl Panels {
         for p in 0..pairs {
             steps[p * pitch..][..N].iter_mut().zip(whole).for_each(|(step, run)| *step = run[p]);
         }
+        // The last panel may have only its first half.
         if pairs < self.count() {
             steps[pairs * pitch..].iter_mut().zip(runs).for_each(|(step, run)| step[0] = run[2 * pairs]);
         }
@@ -63,7 +66,7 @@ impl Panels {
 
 /// `count` lines of a matrix, `between` elements apart, each of `len` elements that are `along` apart.
 struct Lines<'a> {
-    x: &'a Reader,
+    x: &'a Reader<'a>,
     at: usize,
     between: usize,
     along: usize,
@@ -87,23 +90,24 @@ impl Lines<'_> {
 }
 
 /// Copies `count` rows of A from `at` on, as f32, into room that is taken from `scratch`.
-pub fn stage_rows<'a>(x: &Reader, at: usize, count: usize, depth: usize, scratch: &mut &'a mut [V]) -> Rows<'a> {
-    let (step, row_step, pitch) = (x.operand.step(), x.operand.row_step(), depth.next_multiple_of(32) + 16);
-    let staged = carve(scratch, count.next_multiple_of(4) * pitch);
+pub fn pack_rows<'a>(x: &Reader, at: usize, count: usize, depth: usize, scratch: &mut &'a mut [V]) -> Rows<'a> {
+    let (step, row_step, pitch) =
+        (x.operand.step(), x.operand.row_step(), depth.next_multiple_of(2 * LINE_WORDS) + LINE_WORDS);
+    let packed = carve(scratch, count.next_multiple_of(4) * pitch);
     if row_step < step && count > 2 {
         let lines = Lines { x, at, between: step, along: row_step, count: depth, len: count };
-        (0..depth.div_ceil(4)).for_each(|quad| lines.transpose(4 * quad, &mut staged[quad..], pitch / 4, scratch));
+        (0..depth.div_ceil(4)).for_each(|quad| lines.transpose(4 * quad, &mut packed[quad..], pitch / 4, scratch));
     } else {
-        for (i, row) in staged.chunks_mut(pitch / 4).take(count).enumerate() {
+        for (i, row) in packed.chunks_mut(pitch / 4).take(count).enumerate() {
             x.copy(at + i * row_step, step, depth, row);
         }
     }
-    Rows { words: words(staged), pitch, count }
+    Rows { words: words(packed), pitch, count }
 }
 
 /// The patches of an image, as the columns of a matrix that never exists.
 pub struct Patches<'a> {
-    pub x: &'a Reader,
+    pub x: &'a Reader<'a>,
     pub window: &'a Window,
     /// Where the image starts.
     pub at: usize,

@@ -33,8 +33,9 @@ lanewise! {
     fsub(a, b: f32) = a - b;
     fmul(a, b: f32) = a * b;
     fdiv(a, b: f32) = a / b;
-    fmin(a, b: f32) = if b < a || b.is_nan() { b } else { a };
-    fmax(a, b: f32) = if a < b || b.is_nan() { b } else { a };
+    // As in wasm, these pass on a NaN, and -0 is less than 0.
+    fmin(a, b: f32) = if b < a || b.is_nan() || a == b && b.is_sign_negative() { b } else { a };
+    fmax(a, b: f32) = if a < b || b.is_nan() || a == b && b.is_sign_positive() { b } else { a };
     // These two keep `a` if either is NaN, and are one instruction on x86.
     at_most(a, b: f32) = if b < a { b } else { a };
     at_least(a, b: f32) = if a < b { b } else { a };

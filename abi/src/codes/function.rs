@@ -1,0 +1,69 @@
+//! The table of elementwise functions.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// A product or a convolution can apply it as it stores its result.
+    Activation,
+    Plain,
+}
+
+/// The dtypes that a function computes on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Takes {
+    Floats,
+    Any,
+}
+
+pub struct FunctionRow {
+    pub arity: usize,
+    pub class: Class,
+    pub takes: Takes,
+}
+
+const fn row(arity: usize, class: Class, takes: Takes) -> FunctionRow {
+    FunctionRow { arity, class, takes }
+}
+
+table! {
+    Function: FunctionRow {
+        Identity = "identity" => row(1, Class::Plain, Takes::Any),
+        Relu = "relu" => row(1, Class::Activation, Takes::Any),
+        Relu6 = "relu6" => row(1, Class::Activation, Takes::Any),
+        Gelu = "gelu" => row(1, Class::Activation, Takes::Floats),
+        GeluTanh = "gelu-tanh" => row(1, Class::Activation, Takes::Floats),
+        Silu = "silu" => row(1, Class::Activation, Takes::Floats),
+        Sigmoid = "sigmoid" => row(1, Class::Activation, Takes::Floats),
+        Tanh = "tanh" => row(1, Class::Activation, Takes::Floats),
+        Neg = "neg" => row(1, Class::Plain, Takes::Any),
+        Abs = "abs" => row(1, Class::Plain, Takes::Any),
+        Exp = "exp" => row(1, Class::Plain, Takes::Floats),
+        Log = "log" => row(1, Class::Plain, Takes::Floats),
+        Sqrt = "sqrt" => row(1, Class::Plain, Takes::Floats),
+        Add = "add" => row(2, Class::Plain, Takes::Any),
+        Sub = "sub" => row(2, Class::Plain, Takes::Any),
+        Mul = "mul" => row(2, Class::Plain, Takes::Any),
+        Div = "div" => row(2, Class::Plain, Takes::Floats),
+        Maximum = "maximum" => row(2, Class::Plain, Takes::Any),
+        Minimum = "minimum" => row(2, Class::Plain, Takes::Any),
+        Pow = "pow" => row(2, Class::Plain, Takes::Floats),
+        // These two take the value, the scale and the zero point.
+        Quantize = "quantize" => row(3, Class::Plain, Takes::Floats),
+        Dequantize = "dequantize" => row(3, Class::Plain, Takes::Floats),
+    }
+}
+
+impl Function {
+    pub const MAX_ARITY: usize = 3;
+
+    pub const fn arity(self) -> usize {
+        self.row().arity
+    }
+
+    pub const fn is_activation(self) -> bool {
+        matches!(self.row().class, Class::Activation)
+    }
+
+    pub const fn takes_integers(self) -> bool {
+        matches!(self.row().takes, Takes::Any)
+    }
+}

@@ -1,0 +1,125 @@
+//! The enumerations and constants that both back ends share. No code depends on the order of an enum's variants.
+
+/// Defines an enum along with the name that users know each variant by.
+macro_rules! named {
+    ($(#[$doc:meta])* $kind:ident { $($(#[$variant_doc:meta])* $variant:ident = $name:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum $kind { $($(#[$variant_doc])* $variant,)* }
+
+        impl $kind {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+            pub const NAMES: &[(&str, Self)] = &[$(($name, Self::$variant),)*];
+
+            /// The number that stands for it in shaders and in TypeScript.
+            pub const fn code(self) -> u32 {
+                self as u32
+            }
+
+            pub const fn from_code(code: u32) -> Self {
+                Self::ALL[code as usize]
+            }
+
+            pub const fn name(self) -> &'static str {
+                Self::NAMES[self as usize].0
+            }
+        }
+
+        impl std::fmt::Display for $kind {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.write_str(self.name())
+            }
+        }
+    };
+}
+
+pub(crate) use named;
+
+/// As `named`, with a row of facts for each variant.
+macro_rules! table {
+    ($kind:ident: $row:ty { $($variant:ident = $name:literal => $facts:expr,)* }) => {
+        named! { $kind { $($variant = $name,)* } }
+
+        impl $kind {
+            #[inline]
+            pub const fn row(self) -> $row {
+                match self { $(Self::$variant => $facts,)* }
+            }
+        }
+    };
+}
+
+pub mod dtype;
+pub mod function;
+
+pub use dtype::DType;
+pub use function::Function;
+
+named! {
+    Reduction {
+        Sum = "sum", Mean = "mean", L1 = "l1", SumSquare = "sumSquare", L2 = "l2", Prod = "prod",
+        LogSumExp = "logSumExp", Max = "max", Min = "min", MaxAbs = "maxAbs", ArgMax = "argmax", ArgMin = "argmin",
+    }
+}
+
+named! {
+    /// An operation that reduces each row and then rescales it.
+    Normalization { Softmax = "softmax", Layer = "layerNorm", Rms = "rmsNorm", }
+}
+
+named! {
+    /// Where quantized weights keep their zeros. A weight is `(code - zero) * scale + offset`.
+    ZeroMode {
+        /// All blocks share one zero, and have no offset.
+        Shared = "shared",
+        /// A table holds each block's zero.
+        ZeroPoints = "zero-points",
+        /// A table holds each block's offset.
+        Offsets = "offsets",
+    }
+}
+
+/// The most steps of one elementwise pass, and the most tensors that it reads.
+pub const MAX_MAP_STEPS: usize = 8;
+pub const MAX_MAP_INPUTS: usize = 6;
+/// The most addends and factors that a float product takes in as it stores its result.
+pub const MAX_EPILOGUE_TERMS: usize = 3;
+
+/// Packed weights are stored in panels of this many columns.
+pub const PANEL: usize = 8;
+/// The shortest run along K that may share a scale. Quantized weights pad K to a multiple of it.
+pub const MIN_GROUP: usize = 16;
+
+/// A running f32 sum may lose 2⁻²⁴ of itself with each term, which over this many comes to 1e-3.
+pub const LONGEST_SUM: usize = 1 << 14;
+/// A product with a longer K is summed in stretches of this, and those are then added up.
+pub const STRETCH: usize = 1 << 12;
+
+/// Polynomials, lowest power first, fitted by weighted least squares.
+pub mod fit {
+    /// (exp(r) - 1 - r) / r² for |r| ≤ ln(2) / 2.
+    pub const EXP: [f32; 5] = [0.5, 0.16666518, 0.041666206, 0.008368889, 0.001395048];
+    /// (atanh(s) / s - 1) / s² as a polynomial in s², for |s| ≤ 0.172.
+    pub const ATANH: [f32; 3] = [0.33333388, 0.19988643, 0.14939591];
+    /// (tanh(x) / x - 1) / x² as a polynomial in x², for |x| ≤ [`TANH_LIMIT`].
+    pub const TANH: [f32; 4] = [-0.3333296, 0.1332094, -0.052684102, 0.01645869];
+    pub const TANH_LIMIT: f32 = 0.55;
+    /// The log of the normal distribution's tail beyond t, for t up to [`TAIL_LIMIT`], where the tail is 1e-9.
+    pub const TAIL: [f32; 10] = [
+        -0.69314706,
+        -0.7978907,
+        -0.3182582,
+        -0.036501426,
+        0.005045967,
+        -0.00019542931,
+        -9.6056145e-05,
+        2.3555753e-05,
+        -2.382872e-06,
+        9.478875e-08,
+    ];
+    pub const TAIL_LIMIT: f32 = 6.0;
+    /// ln(2) in two parts. The first is short, so that its product with an exponent is exact.
+    pub const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
+    /// The tanh form of gelu is `x * sigmoid(x * (a + b * x²))`.
+    pub const GELU_TANH: [f32; 2] = [1.595_769_2, 0.071_354_814];
+}

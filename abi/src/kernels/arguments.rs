@@ -1,0 +1,355 @@
+//! What each kernel takes. The planner turns these declarations into structs that it fills, and the kernels turn them
+//! into handles with a method for each field. A field's type says how it reaches the GPU:
+//!
+//! | Type                            | Becomes                                                                  |
+//! | ------------------------------- | ------------------------------------------------------------------------ |
+//! | `bool`, an enum, `Override`     | An override. Each value makes a pipeline of its own, so never a length.  |
+//! | `usize`, `u32`, `i32`, `f32`    | A parameter: a word of the uniform block.                                |
+//! | `Buffer`                        | An input. WebGPU allows seven, beside the output.                        |
+//! | `Axes`, `Strides`               | A table of strides, and the next of its three lanes. A `View` takes one. |
+//! | Another struct, or an array     | Its fields or items, in order.                                           |
+//!
+//! An override may say whether a length is aligned, so a few pipelines serve all lengths.
+
+/// Calls the macro `$declare` with the enums that may be overrides, and with every struct of arguments.
+#[macro_export]
+macro_rules! kernel_arguments {
+    ($declare:ident) => {
+        use $crate::codes::{DType, Function, MAX_EPILOGUE_TERMS, MAX_MAP_INPUTS, MAX_MAP_STEPS, Reduction, ZeroMode};
+        use $crate::kernels::layout::table::MAX_VIEWS;
+        use $crate::kernels::{Access, RequantizeMode, RhsKind, TermKind};
+
+        $declare! {
+            enums { Access, DType, Function, Reduction, RequantizeMode, RhsKind, TermKind, ZeroMode }
+
+            // Groups that several kernels share.
+
+            /// A strided operand, whose outer axes are the latest `Axes`.
+            struct View {
+                buffer: Buffer,
+                access: Access,
+                dtype: DType,
+                strides: Strides,
+            }
+
+            /// A part of the output: rows of `columns`, which start `row_length` apart.
+            struct Part {
+                first_column: usize,
+                columns: usize,
+                row_length: usize,
+            }
+
+            /// The units that share an output.
+            struct Team {
+                /// log2 of their count.
+                size_shift: usize,
+                /// log2 of the distance between their numbers.
+                spacing_shift: usize,
+            }
+
+            struct Window {
+                y: WindowAxis,
+                x: WindowAxis,
+            }
+
+            struct WindowAxis {
+                image: usize,
+                taps: usize,
+                stride: usize,
+                dilation: usize,
+                /// The padding before the first pixel.
+                padding: usize,
+                outputs: usize,
+            }
+
+            // Elementwise kernels.
+
+            /// One function. The inputs are its arguments, in order.
+            struct Map {
+                pass: MapPass,
+                inputs: MapInputs,
+                function: Function,
+            }
+
+            /// Several functions, each of the inputs and of earlier results.
+            struct MapChain {
+                pass: MapPass,
+                inputs: [MapInputs; MAX_MAP_INPUTS.div_ceil(MAX_VIEWS)],
+                steps: [MapStep; MAX_MAP_STEPS],
+            }
+
+            struct MapPass {
+                domain: DType,
+                result: DType,
+                /// Whether each four elements of the result lie in one row.
+                whole_quads: bool,
+                has_part: bool,
+                /// It counts quads.
+                part: Part,
+                /// Each unit stores 16 bytes.
+                units: usize,
+            }
+
+            struct MapInputs {
+                shape: Axes,
+                views: [View; MAX_VIEWS],
+            }
+
+            struct MapStep {
+                function: Function,
+                arguments: [MapArgument; Function::MAX_ARITY],
+            }
+
+            struct MapArgument {
+                register: Override,
+                /// The bits of the argument, if it is a number.
+                number: u32,
+            }
+
+            // Kernels that move elements, one a unit.
+
+            struct CopyToPart {
+                shape: Axes,
+                x: View,
+                part: Part,
+                units: usize,
+            }
+
+            struct Gather {
+                shape: Axes,
+                x: View,
+                indices: View,
+                /// Those of the axis that is indexed.
+                extent: usize,
+                stride: usize,
+                units: usize,
+            }
+
+            struct Embedding {
+                rows: Axes,
+                ids: View,
+                weights: Rhs,
+                /// The columns of all the weights, and those of this piece.
+                all_columns: usize,
+                first_column: usize,
+                columns: usize,
+                k: usize,
+                units: usize,
+            }
+
+            struct Depthwise {
+                planes: Axes,
+                x: View,
+                filter: View,
+                bias: View,
+                window: Window,
+                /// A max pool has no filter or bias.
+                is_max_pool: bool,
+                activation: Function,
+                units: usize,
+            }
+
+            // Kernels that work along rows.
+
+            struct Reduce {
+                rows: Axes,
+                x: View,
+                kind: Reduction,
+                domain: DType,
+                /// Whether a unit's lanes take four neighbouring outputs, and not four elements of one.
+                across: bool,
+                team: Team,
+                /// The teams that have work in each split.
+                teams: usize,
+                /// The extent of the last kept axis.
+                columns: usize,
+                /// The elements that this pass reduces to each output, and those of one split.
+                length: usize,
+                split_length: usize,
+                splits: usize,
+                /// The elements that all the passes reduce to each output.
+                total_length: usize,
+                /// The strides of what is stored.
+                output_step: usize,
+                split_step: usize,
+                reads: PartialStates,
+                writes: PartialStates,
+            }
+
+            /// Whether a buffer holds the states of splits, and how far each companion is from its value.
+            struct PartialStates {
+                is_partial: bool,
+                companion_offset: usize,
+            }
+
+            struct Softmax {
+                rows: Rows,
+            }
+
+            struct Norm {
+                rows: Rows,
+                subtracts_mean: bool,
+                epsilon: f32,
+            }
+
+            /// The rows of a softmax or a norm.
+            struct Rows {
+                axes: Axes,
+                x: View,
+                scale: View,
+                bias: View,
+                team: Team,
+                count: usize,
+                length: usize,
+            }
+
+            struct Sort {
+                rows: Axes,
+                /// The elements, or the entries that the pass before kept.
+                x: View,
+                reads_entries: bool,
+                domain: DType,
+                wants_least: bool,
+                /// The entries of a row, and those that a workgroup sorts, which is a power of two.
+                length: usize,
+                run_length: usize,
+                /// The runs of a row.
+                runs: usize,
+                kept: KeptEntries,
+                workgroups: usize,
+            }
+
+            struct Merge {
+                entries: Buffer,
+                run_length: usize,
+                /// The runs of a row, before they are merged.
+                runs: usize,
+                kept: KeptEntries,
+                units: usize,
+            }
+
+            /// What a pass of top-k stores of each run.
+            struct KeptEntries {
+                count: usize,
+                /// The last pass stores only indices.
+                with_keys: bool,
+            }
+
+            // Products.
+
+            struct TiledProduct {
+                product: Product,
+                patches: Patches,
+                epilogue: Epilogue,
+                /// Whether M is A's faster axis.
+                a_transposed: bool,
+                /// Whether K ends part of the way through a slab.
+                ragged_k: bool,
+                /// Whether a unit has so much of K that it must sum it in stretches.
+                long_k: bool,
+            }
+
+            struct DirectProduct {
+                product: Product,
+                epilogue: Epilogue,
+                team: Team,
+                long_k: bool,
+            }
+
+            /// The second pass of a product whose K is split.
+            struct AddSplits {
+                partials: Buffer,
+                epilogue: Epilogue,
+                result: ProductResult,
+                splits: usize,
+                /// Each takes a quad of every split.
+                units: usize,
+            }
+
+            struct IntegerProduct {
+                product: Product,
+                batch: Axes,
+                a_zero: View,
+                b_zero: View,
+                bias: View,
+                requantize: Requantize,
+            }
+
+            struct Product {
+                batch: Axes,
+                a: View,
+                b: Rhs,
+                result: ProductResult,
+                k: usize,
+                /// The part of K that one workgroup takes.
+                split_k: usize,
+                planes: usize,
+                row_tiles: usize,
+                column_tiles: usize,
+                workgroups: usize,
+            }
+
+            struct ProductResult {
+                rows: usize,
+                part: Part,
+            }
+
+            struct Rhs {
+                kind: RhsKind,
+                /// With quantized weights, its dtype is that of their tables.
+                view: View,
+                /// The elements, or the words of codes, in a panel of weights.
+                panel_step: usize,
+                tables: WeightTables,
+            }
+
+            /// The tables of quantized weights. Places and steps count their entries.
+            struct WeightTables {
+                zero_mode: ZeroMode,
+                /// Where the scales start, and where the zeros or offsets do.
+                scales: usize,
+                zeros: usize,
+                panel_step: usize,
+                /// log2 of the codes that share an entry.
+                group_shift: u32,
+                shared_zero: f32,
+            }
+
+            /// How the columns of B are cut from an image.
+            struct Patches {
+                window: Window,
+                channel_step: usize,
+            }
+
+            /// The sum times `alpha`, then each term in turn, then the activation.
+            struct Epilogue {
+                batch: Axes,
+                terms: [Term; MAX_EPILOGUE_TERMS],
+                alpha: f32,
+                activation: Function,
+            }
+
+            struct Term {
+                kind: TermKind,
+                view: View,
+                /// What an addend is multiplied by.
+                factor: f32,
+            }
+
+            struct Requantize {
+                mode: RequantizeMode,
+                batch: Axes,
+                /// An integer, or in the float mode the scale.
+                multiplier: View,
+                /// No mode has both, and the kernel has no binding to spare.
+                exponent_or_offset: View,
+                zero_point: i32,
+                shift: i32,
+                is_float_result: bool,
+                /// The bits of the least and greatest results.
+                least: u32,
+                greatest: u32,
+            }
+        }
+    };
+}

@@ -1,0 +1,98 @@
+//! What the GPU planner and the kernels agree on. Start at `arguments.rs`, which says what each kernel takes.
+
+mod arguments;
+pub mod layout;
+pub mod variants;
+
+use crate::codes::named;
+
+/// Workgroups are numbered across rows of this many, since one dimension holds at most 65,535.
+pub const GRID_WIDTH: u32 = 1 << 15;
+/// The units of a workgroup, except in products.
+pub const UNITS: usize = 256;
+/// WebGPU's default limit on storage buffers, less the output.
+pub const MAX_INPUTS: usize = 7;
+/// The most entries that one workgroup sorts.
+pub const SORT_SIZE: usize = 1024;
+
+/// The names of the shaders, apart from those in [`variants`].
+pub mod shader {
+    pub const MAP: &str = "map";
+    pub const MAP_CHAIN: &str = "map-chain";
+    pub const COPY_TO_PART: &str = "copy-to-part";
+    pub const GATHER: &str = "gather";
+    pub const EMBEDDING: &str = "embedding";
+    pub const DEPTHWISE: &str = "depthwise";
+    pub const SORT: &str = "sort";
+    pub const MERGE: &str = "merge";
+    pub const ADD_SPLITS: &str = "add-splits";
+    pub const REDUCE: TeamShader = TeamShader { plain: "reduce", with_subgroups: "reduce-subgroups" };
+    pub const SOFTMAX: TeamShader = TeamShader { plain: "softmax", with_subgroups: "softmax-subgroups" };
+    pub const NORM: TeamShader = TeamShader { plain: "norm", with_subgroups: "norm-subgroups" };
+
+    /// A kernel whose teams can exchange values through subgroups, which not every GPU has.
+    pub struct TeamShader {
+        plain: &'static str,
+        with_subgroups: &'static str,
+    }
+
+    impl TeamShader {
+        pub const fn name(&self, subgroups: bool) -> &'static str {
+            if subgroups { self.with_subgroups } else { self.plain }
+        }
+    }
+}
+
+/// A chain of elementwise steps keeps its values in numbered registers: the inputs, then the result of each step.
+pub mod register {
+    use crate::codes::{MAX_MAP_INPUTS, MAX_MAP_STEPS};
+
+    pub const fn of_input(input: usize) -> usize {
+        input
+    }
+
+    pub const fn of_step(step: usize) -> usize {
+        MAX_MAP_INPUTS + step
+    }
+
+    /// Holds the number that a step is about to use.
+    pub const NUMBER: usize = of_step(MAX_MAP_STEPS);
+    pub const COUNT: usize = NUMBER + 1;
+}
+
+named! {
+    /// How the four elements of a quad lie in a view's buffer.
+    Access {
+        /// There is no buffer, and the view's offset is its value.
+        Constant = "constant",
+        /// They are adjacent, and the first is at a multiple of four.
+        Aligned = "aligned",
+        /// They are all one element.
+        Broadcast = "broadcast",
+        Scattered = "scattered",
+    }
+}
+
+named! {
+    /// What the right-hand side of a product is.
+    RhsKind {
+        Matrix = "matrix",
+        /// A matrix whose K is the faster axis.
+        Transposed = "transposed",
+        /// The patches of an image.
+        Image = "image",
+        DenseWeights = "dense-weights",
+        FourBitWeights = "4-bit-weights",
+        EightBitWeights = "8-bit-weights",
+    }
+}
+
+named! {
+    /// How a term of a float epilogue joins the sum.
+    TermKind { Unused = "unused", Add = "add", Multiply = "multiply", }
+}
+
+named! {
+    /// How an exact integer sum is scaled down.
+    RequantizeMode { None = "none", FixedPoint = "fixed-point", Integer = "integer", Float = "float", }
+}

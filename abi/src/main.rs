@@ -1,0 +1,37 @@
+//! Writes the tables that the TypeScript needs, as `codes.js` and `codes.d.ts` in the folder that it is given.
+
+use std::path::PathBuf;
+
+use webgemm_abi::codes::{DType, Function, Normalization, Reduction};
+
+fn codes_by_name<T: Copy>(names: &[(&str, T)], code: fn(T) -> u32) -> String {
+    let entries: Vec<_> = names.iter().map(|&(name, item)| format!("'{name}': {}", code(item))).collect();
+    format!("{{ {} }}", entries.join(", "))
+}
+
+fn activations() -> String {
+    let activations = Function::ALL.iter().filter(|function| function.is_activation());
+    format!("{:?}", activations.map(|function| function.name()).collect::<Vec<_>>())
+}
+
+/// Indexed by code.
+fn dtypes() -> String {
+    let row = |dtype: &DType| format!("{{ name: '{dtype}', bytes: {}, array: '{}' }}", dtype.size(), dtype.row().array);
+    format!("[{}]", DType::ALL.iter().map(row).collect::<Vec<_>>().join(", "))
+}
+
+fn main() -> std::io::Result<()> {
+    let folder = PathBuf::from(std::env::args_os().nth(1).expect("a folder"));
+    let tables = [
+        ("FUNCTIONS", codes_by_name(Function::NAMES, Function::code)),
+        ("REDUCTIONS", codes_by_name(Reduction::NAMES, Reduction::code)),
+        ("NORMALIZATIONS", codes_by_name(Normalization::NAMES, Normalization::code)),
+        ("ACTIVATIONS", activations()),
+        ("DTYPES", dtypes()),
+    ];
+    // Each literal is also its own type.
+    let values = tables.each_ref().map(|(name, literal)| format!("export const {name} = {literal};\n"));
+    let types = tables.each_ref().map(|(name, literal)| format!("export const {name}: {literal};\n"));
+    std::fs::write(folder.join("codes.js"), values.concat())?;
+    std::fs::write(folder.join("codes.d.ts"), types.concat())
+}

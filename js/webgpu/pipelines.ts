@@ -1,0 +1,35 @@
+// Lets wgpu, which only has the blocking call, use pipelines that the browser has compiled in the background.
+
+export class PipelineSource {
+  #intercept: ((descriptor: GPUComputePipelineDescriptor) => unknown) | undefined;
+
+  /** The build has wgpu call this in the place of the device's own method. */
+  create(device: GPUDevice, descriptor: GPUComputePipelineDescriptor): unknown {
+    return this.#intercept ? this.#intercept(descriptor) : device.createComputePipeline(descriptor);
+  }
+
+  /** Runs `ask` and collects the descriptors of the pipelines that wgpu asks for. It must not keep those. */
+  collect<T>(ask: () => T): [T, GPUComputePipelineDescriptor[]] {
+    const descriptors: GPUComputePipelineDescriptor[] = [];
+    const note = (descriptor: GPUComputePipelineDescriptor): object => {
+      descriptors.push(descriptor);
+      // It stands for the pipeline, which is never used.
+      return {};
+    };
+    return [this.#answering(ask, note), descriptors];
+  }
+
+  /** Runs `ask`, and gives wgpu `pipeline` if it asks for one. */
+  supply(pipeline: GPUComputePipeline | undefined, ask: () => void): void {
+    this.#answering(ask, () => pipeline);
+  }
+
+  #answering<T>(ask: () => T, answer: (descriptor: GPUComputePipelineDescriptor) => unknown): T {
+    this.#intercept = answer;
+    try {
+      return ask();
+    } finally {
+      this.#intercept = undefined;
+    }
+  }
+}

@@ -1,0 +1,124 @@
+//! The elementwise functions. Maps and fused activations both use these.
+
+use cubecl::prelude::*;
+use webgemm_abi::codes::{DType, Function};
+
+use crate::choice::{Choice, those};
+use crate::lanes::{F4, U4, bits, floats, ints};
+use crate::math::{SIGN, SMOOTH_ACTIVATIONS, exp, is_nan, log, magnitude, pow, relu, smooth_activation};
+
+/// The bits of a function's arguments. Those beyond its arity are ignored.
+#[derive(CubeType, Clone, Copy)]
+#[expand(derive(Clone, Copy))]
+pub struct Operands {
+    pub x: U4,
+    pub y: U4,
+    pub z: U4,
+}
+
+/// `function` in `domain`, which is f32, i32 or u32.
+#[cube]
+pub fn apply(function: Choice<Function>, domain: Choice<DType>, operands: Operands) -> U4 {
+    if domain.is(DType::F32) {
+        choose(function, operands, false, true, comptime!(Function::ALL.to_vec()))
+    } else {
+        choose(function, operands, domain.is(DType::U32), false, comptime!(those(Function::takes_integers)))
+    }
+}
+
+/// `function` is an activation, or `Identity`.
+#[cube]
+pub fn activate(x: F4, function: Choice<Function>) -> U4 {
+    let x = bits::<f32>(x);
+    choose(function, Operands { x, y: x, z: x }, false, true, comptime!(those(Function::is_activation)))
+}
+
+/// The functions that each branch of a shader serves. `Identity` needs none.
+fn branches(mut functions: Vec<Function>) -> Vec<Vec<Function>> {
+    let smooth: Vec<_> = functions.extract_if(.., |function| SMOOTH_ACTIVATIONS.contains(function)).collect();
+    let others = functions.into_iter().filter(|&function| function != Function::Identity);
+    others.map(|function| vec![function]).chain([smooth]).filter(|branch| !branch.is_empty()).collect()
+}
+
+/// Emits a branch for each of `candidates`.
+#[cube]
+fn choose(
+    function: Choice<Function>,
+    operands: Operands,
+    unsigned: bool,
+    #[comptime] in_floats: bool,
+    #[comptime] candidates: Vec<Function>,
+) -> U4 {
+    let mut result = operands.x;
+    for branch in comptime!(branches(candidates)) {
+        if function.is_any(comptime!(branch.clone())) {
+            result = compute(function, operands, unsigned, in_floats, comptime!(branch[0]));
+        }
+    }
+    result
+}
+
+/// The branch for `function`. `chosen` tells apart the functions that share one.
+#[cube]
+fn compute(
+    chosen: Choice<Function>,
+    operands: Operands,
+    unsigned: bool,
+    #[comptime] in_floats: bool,
+    #[comptime] function: Function,
+) -> U4 {
+    let (x, y) = (operands.x, operands.y);
+    let (a, b, c) = (floats(x), floats(y), floats(operands.z));
+    // Flipping the top bit makes signed values compare as unsigned ones.
+    let flip = U4::new(select(unsigned, 0u32, SIGN));
+    match function {
+        Function::Identity => x,
+        Function::Relu => either(in_floats, relu(a), (x ^ flip).max(flip) ^ flip),
+        Function::Relu6 => {
+            let capped = select_many(a.greater_than(&F4::new(6.0f32)), F4::new(6.0f32), relu(a));
+            either(in_floats, capped, (x ^ flip).max(flip).min(flip + U4::new(6)) ^ flip)
+        }
+        Function::Gelu | Function::GeluTanh | Function::Silu | Function::Sigmoid | Function::Tanh => {
+            assert!(SMOOTH_ACTIVATIONS.contains(&function));
+            float_only(in_floats, smooth_activation(a, chosen))
+        }
+        Function::Neg => either_bits(in_floats, x ^ U4::new(SIGN), U4::new(0) - x),
+        Function::Abs => either_bits(in_floats, magnitude(x), select(unsigned, x, bits::<i32>(ints(x).abs()))),
+        Function::Exp => float_only(in_floats, exp(a)),
+        Function::Log => float_only(in_floats, log(a)),
+        Function::Sqrt => float_only(in_floats, a.sqrt()),
+        Function::Add => either(in_floats, a + b, x + y),
+        Function::Sub => either(in_floats, a - b, x - y),
+        Function::Mul => either(in_floats, a * b, x * y),
+        Function::Div => float_only(in_floats, a / b),
+        Function::Maximum => either(in_floats, unless_nan(x, y, a.max(b)), (x ^ flip).max(y ^ flip) ^ flip),
+        Function::Minimum => either(in_floats, unless_nan(x, y, a.min(b)), (x ^ flip).min(y ^ flip) ^ flip),
+        Function::Pow => float_only(in_floats, pow(a, b)),
+        Function::Quantize => float_only(in_floats, (a / b).round() + c),
+        Function::Dequantize => float_only(in_floats, (a - c) * b),
+    }
+}
+
+/// A function with no integer form. The build stops if the table of functions says that it has one.
+#[cube]
+fn float_only(#[comptime] in_floats: bool, float: F4) -> U4 {
+    assert!(in_floats);
+    bits::<f32>(float)
+}
+
+/// The float or the integer form of a function. The other is dropped from the shader.
+#[cube]
+fn either(#[comptime] in_floats: bool, float: F4, integer: U4) -> U4 {
+    either_bits(in_floats, bits::<f32>(float), integer)
+}
+
+#[cube]
+fn either_bits(#[comptime] in_floats: bool, float: U4, integer: U4) -> U4 {
+    if in_floats { float } else { integer }
+}
+
+/// `value`, or whichever of `x` and `y` is NaN.
+#[cube]
+fn unless_nan(x: U4, y: U4, value: F4) -> F4 {
+    select_many(is_nan(x), floats(x), select_many(is_nan(y), floats(y), value))
+}

@@ -1,0 +1,84 @@
+//! The list of shaders: each kernel, in each of its variants.
+
+use cubecl::prelude::*;
+use cubecl::{Compiler, wgpu::WgslCompiler};
+use webgemm_abi::kernels::variants::{DIRECTS, INTEGER_TILES, TILES};
+use webgemm_abi::kernels::{MAX_INPUTS, UNITS, shader};
+
+use crate::arguments::{self, Argument, Binder, add_buffer};
+use crate::lanes::U4;
+use crate::product::{direct, epilogue, integer, tile};
+use crate::{depthwise, map, moves, norm, reduce, softmax, top_k};
+
+pub struct Shader {
+    pub name: &'static str,
+    pub emit: Box<dyn Fn() -> Emitted + Sync>,
+}
+
+/// A shader as CubeCL emits it, and what its first two buffers stand for.
+pub struct Emitted {
+    pub text: String,
+    pub overrides: Vec<String>,
+    pub parameter_quads: usize,
+}
+
+/// A kernel that takes the arguments `A`, and an output of `Element`.
+fn emit<A: Argument, Element: CubePrimitive>(
+    units: usize,
+    kernel: impl FnOnce(&Scope, A::Place, &mut NativeExpand<[Element]>),
+) -> Emitted {
+    let settings = KernelSettings::new(*CubeDim::new_1d(units as u32), ExecutionMode::Unchecked, AddressType::U32);
+    let mut binder = Binder::new(KernelBuilder::new(settings.kernel_name("main")));
+    let arguments = A::bind(&mut binder, "");
+    assert!(binder.inputs <= MAX_INPUTS, "{} has {} inputs", std::any::type_name::<A>(), binder.inputs);
+    let mut out = add_buffer::<Element>(&mut binder.builder);
+    kernel(&binder.builder.scope, arguments, &mut out);
+    let compiled = WgslCompiler.compile(binder.builder.build(), &Default::default()).expect("a valid kernel");
+    Emitted { text: compiled.to_string(), overrides: binder.override_names, parameter_quads: binder.layout.quads() }
+}
+
+/// Takes a name, the units of a workgroup, and a kernel with its struct of arguments, its comptime arguments and the
+/// element of its output.
+macro_rules! shader {
+    ($name:expr, $units:expr, $module:ident::$kernel:ident($arguments:ident $(, $comptime:expr)*) -> $element:ty) => {
+        Shader {
+            name: $name,
+            emit: Box::new(move || {
+                emit::<arguments::$arguments, $element>($units, |scope, arguments, out| {
+                    $module::$kernel::expand(scope, arguments, out $(, $comptime)*)
+                })
+            }),
+        }
+    };
+}
+
+pub fn all() -> Vec<Shader> {
+    let mut all = vec![
+        shader!(shader::MAP, UNITS, map::map(Map) -> U4),
+        shader!(shader::MAP_CHAIN, UNITS, map::map_chain(MapChain) -> U4),
+        shader!(shader::COPY_TO_PART, UNITS, moves::copy_to_part(CopyToPart) -> u32),
+        shader!(shader::GATHER, UNITS, moves::gather(Gather) -> u32),
+        shader!(shader::EMBEDDING, UNITS, moves::embedding(Embedding) -> u32),
+        shader!(shader::DEPTHWISE, UNITS, depthwise::depthwise(Depthwise) -> u32),
+        shader!(shader::SORT, UNITS, top_k::sort(Sort) -> u32),
+        shader!(shader::MERGE, UNITS, top_k::merge(Merge) -> u32),
+        shader!(shader::ADD_SPLITS, UNITS, epilogue::add_splits(AddSplits) -> u32),
+    ];
+    for subgroups in [false, true] {
+        all.push(shader!(shader::REDUCE.name(subgroups), UNITS, reduce::reduce(Reduce, subgroups) -> u32));
+        all.push(shader!(shader::SOFTMAX.name(subgroups), UNITS, softmax::softmax(Softmax, subgroups) -> u32));
+        all.push(shader!(shader::NORM.name(subgroups), UNITS, norm::norm(Norm, subgroups) -> u32));
+    }
+    for &variant in DIRECTS {
+        all.push(shader!(variant.name, variant.units, direct::direct(DirectProduct, variant) -> u32));
+    }
+    for &variant in TILES {
+        let units = variant.units();
+        all.push(shader!(variant.name, units, tile::tiled(TiledProduct, variant) -> u32));
+        all.push(shader!(variant.quad_shader, units, tile::tiled(TiledProduct, variant) -> U4));
+    }
+    for &variant in INTEGER_TILES {
+        all.push(shader!(variant.name, variant.side * variant.side, integer::integer(IntegerProduct, variant) -> u32));
+    }
+    all
+}

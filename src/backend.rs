@@ -1,0 +1,58 @@
+//! What the engine asks of a back end: memory, pure planning, and an in-order queue.
+
+use crate::backlog::Backlog;
+use crate::error::Result;
+use crate::op::{Bindings, BufferId, Op, Output};
+use crate::pool::Purpose;
+
+/// How a back end will do one operation, or all those of a recording.
+pub struct Plan<Work> {
+    /// The stages or dispatches, in order.
+    pub work: Vec<Work>,
+    /// The bytes of each `Value::Temporary`.
+    pub temporaries: Vec<usize>,
+    /// The kernel that was chosen, for profiles.
+    pub variant: &'static str,
+    /// In multiply-adds, as `Op::cost`.
+    pub cost: u64,
+    pub operations: usize,
+}
+
+/// Work runs in the order that it is queued, so a buffer may be freed as soon as the last work that uses it is queued.
+pub trait Backend {
+    type Work;
+    /// A plan in the form that is the cheapest to queue again and again.
+    type Replay;
+    /// More than the heap that it takes to plan and queue one operation.
+    const BYTES_PER_OPERATION: usize;
+
+    fn max_buffer_bytes(&self) -> usize;
+    fn allocate(&mut self, bytes: usize, purpose: Purpose) -> Result<BufferId>;
+    /// Fills part of a buffer that was allocated for the host. `offset` is a multiple of 4.
+    fn write(&mut self, buffer: BufferId, offset: usize, bytes: &[u8]);
+    fn free(&mut self, buffer: BufferId);
+    /// Whether a buffer or its contents are known to have failed, which a GPU reports late.
+    fn has_failed(&self, _: BufferId) -> bool {
+        false
+    }
+    /// Drops the buffers that nothing uses.
+    fn release_idle(&mut self);
+
+    /// Whether `op` can itself store elements that are narrower than 32 bits.
+    fn stores_narrow(op: &Op) -> bool;
+    /// Whether it can store them in a part of a buffer.
+    const STORES_NARROW_PARTS: bool;
+    /// It depends on nothing but its arguments, the device and the tuning. `out` is not empty.
+    fn plan(&self, op: &Op, out: &Output) -> Plan<Self::Work>;
+
+    /// The queued work that is not known to have finished.
+    fn backlog(&mut self) -> &Backlog;
+    fn enqueue(&mut self, plan: Plan<Self::Work>, bindings: Bindings);
+    fn retain(&mut self, plan: Plan<Self::Work>) -> Self::Replay;
+    /// It is false once something that a replay relies on has failed, such as a GPU's allocation.
+    fn can_replay(&self, _: &Self::Replay) -> bool {
+        true
+    }
+    /// As `enqueue`. Only the slots of `bindings` differ from one call to the next.
+    fn replay(&mut self, replay: &mut Self::Replay, bindings: Bindings);
+}

@@ -1,0 +1,100 @@
+//! The elementwise functions, each as a loop over a run of vectors. Maps and activations both use these.
+
+use super::loops::{copy_words, zip_blocks};
+use super::math;
+use super::simd::{SIGN, V, constant, four_times, words, words_mut};
+use crate::codes::Function;
+
+/// A function reads as many of these as its arity, and each of those is at least as long as the result.
+pub type Arguments<'a> = [&'a [V]; Function::MAX_ARITY];
+
+// Each loop is a function of its own, which V8 optimises and allocates registers for by itself.
+#[inline(never)]
+fn unary(x: &[V], out: &mut [V], function: impl Fn(V) -> V) {
+    out.iter_mut().zip(x).for_each(|(out, &x)| *out = function(x));
+}
+
+#[inline(never)]
+fn binary(a: &[V], b: &[V], out: &mut [V], function: impl Fn(V, V) -> V) {
+    out.iter_mut().zip(a.iter().zip(b)).for_each(|(out, (&a, &b))| *out = function(a, b));
+}
+
+// A cheap function does four vectors a turn, since V8 spends more on the turn than on it.
+#[inline(never)]
+fn cheap_unary(x: &[V], out: &mut [V], function: impl Fn(V) -> V) {
+    zip_blocks::<4, _>(out, x, |_, &x| function(x));
+}
+
+#[inline(never)]
+fn cheap_binary(a: &[V], b: &[V], out: &mut [V], function: impl Fn(V, V) -> V) {
+    let whole = out.len() / 4 * 4;
+    let inputs = a[..whole].as_chunks::<4>().0.iter().zip(b[..whole].as_chunks::<4>().0);
+    for (out, (a, b)) in out.as_chunks_mut::<4>().0.iter_mut().zip(inputs) {
+        four_times!(i => { out[i] = function(a[i], b[i]) });
+    }
+    (whole..out.len()).for_each(|i| out[i] = function(a[i], b[i]));
+}
+
+fn ternary([a, b, c]: [&[V]; 3], out: &mut [V], function: impl Fn(V, V, V) -> V) {
+    out.iter_mut().zip(a.iter().zip(b).zip(c)).for_each(|(out, ((&a, &b), &c))| *out = function(a, b, c));
+}
+
+pub fn apply_float(function: Function, inputs: Arguments, out: &mut [V]) {
+    let [a, b, _] = inputs;
+    match function {
+        Function::Identity => copy_words(&words(a)[..4 * out.len()], 1, words_mut(out)),
+        Function::Relu => cheap_unary(a, out, |x| x.at_least(V::ZERO)),
+        Function::Relu6 => unary(a, out, |x| x.at_least(V::ZERO).at_most(constant!(6f32))),
+        Function::Gelu => unary(a, out, math::gelu),
+        Function::GeluTanh => unary(a, out, math::gelu_tanh),
+        Function::Silu => unary(a, out, |x| x.fmul(math::sigmoid(x))),
+        Function::Sigmoid => unary(a, out, math::sigmoid),
+        Function::Tanh => unary(a, out, math::tanh),
+        Function::Neg => unary(a, out, |x| x.xor(constant!(SIGN))),
+        Function::Abs => unary(a, out, math::abs),
+        Function::Exp => unary(a, out, math::exp),
+        Function::Log => unary(a, out, math::log),
+        Function::Sqrt => unary(a, out, V::sqrt),
+        Function::Add => cheap_binary(a, b, out, V::fadd),
+        Function::Sub => cheap_binary(a, b, out, V::fsub),
+        Function::Mul => cheap_binary(a, b, out, V::fmul),
+        Function::Div => binary(a, b, out, V::fdiv),
+        Function::Maximum => cheap_binary(a, b, out, V::fmax),
+        Function::Minimum => cheap_binary(a, b, out, V::fmin),
+        Function::Pow => binary(a, b, out, math::pow),
+        Function::Quantize => ternary(inputs, out, |x, scale, zero| x.fdiv(scale).nearest().fadd(zero)),
+        Function::Dequantize => ternary(inputs, out, |x, scale, zero| x.fsub(zero).fmul(scale)),
+    }
+}
+
+pub fn apply_integer(function: Function, unsigned: bool, inputs: Arguments, out: &mut [V]) {
+    let [a, b, _] = inputs;
+    // Flipping the top bit makes unsigned values compare as signed ones.
+    let flip = V::splat(if unsigned { SIGN } else { 0 });
+    let max = |a: V, b: V| a.xor(flip).imax(b.xor(flip)).xor(flip);
+    let min = |a: V, b: V| a.xor(flip).imin(b.xor(flip)).xor(flip);
+    match function {
+        Function::Relu => unary(a, out, |x| max(x, V::ZERO)),
+        Function::Relu6 => unary(a, out, |x| min(max(x, V::ZERO), constant!(6))),
+        Function::Neg => unary(a, out, |x| V::ZERO.isub(x)),
+        Function::Abs if !unsigned => unary(a, out, V::iabs),
+        Function::Abs | Function::Identity => apply_float(Function::Identity, inputs, out),
+        Function::Add => binary(a, b, out, V::iadd),
+        Function::Sub => binary(a, b, out, V::isub),
+        Function::Mul => binary(a, b, out, V::imul),
+        Function::Maximum => binary(a, b, out, max),
+        Function::Minimum => binary(a, b, out, min),
+        Function::Gelu
+        | Function::GeluTanh
+        | Function::Silu
+        | Function::Sigmoid
+        | Function::Tanh
+        | Function::Exp
+        | Function::Log
+        | Function::Sqrt
+        | Function::Div
+        | Function::Pow
+        | Function::Quantize
+        | Function::Dequantize => unreachable!("it takes only floats"),
+    }
+}

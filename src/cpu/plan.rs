@@ -1,0 +1,121 @@
+//! Planning: an `Op` becomes stages. It is pure, and each kernel makes its own choices.
+
+use super::depthwise::DepthwiseKernel;
+use super::grid::Grid;
+use super::indexing::{EmbeddingKernel, GatherKernel};
+use super::map::MapKernel;
+use super::normalize::NormalizeKernel;
+use super::product::{Machine, ProductKernel};
+use super::reduce::{Pass, ReduceKernel};
+use super::stage::{Kernel, Stage};
+use super::top_k::{IndicesKernel, SelectKernel};
+use super::tuning::overhead;
+use super::workload::Workload;
+use crate::backend::Plan;
+use crate::codes::DType;
+use crate::op::{Op, Output, Value};
+use crate::tuning::Choices;
+
+pub fn plan(op: &Op, out: &Output, threads: usize, machine: Machine, choices: &Choices) -> Plan<Stage> {
+    assert!(out.part.is_none() || matches!(op, Op::Map(_)), "only a map fills a part");
+    let cost = op.cost(out).saturating_add(overhead(op, out));
+    let load = Workload::new(cost, threads);
+    let mut stages = Stages { out, cost, list: Vec::new(), temporaries: Vec::new() };
+    let variant = match op {
+        Op::Map(op) => {
+            let kernel = MapKernel::new(op, out);
+            stages.fill_result(kernel.grid(out, load), Kernel::Map(kernel));
+            "map"
+        }
+        Op::Reduce(op) => {
+            let mut kernel = ReduceKernel::new(op);
+            let variant = if kernel.across { "reduce-across" } else { "reduce-along" };
+            if let Pass::Partial = kernel.pass {
+                kernel = kernel.merging(stages.fill_temporary(kernel.grid(load), Kernel::Reduce(kernel.clone())));
+            }
+            stages.fill_result(kernel.grid(load), Kernel::Reduce(kernel));
+            variant
+        }
+        Op::Normalize(op) => {
+            let kernel = NormalizeKernel(op.clone());
+            stages.fill_result(kernel.grid(out.len, load), Kernel::Normalize(kernel));
+            op.kind.name()
+        }
+        Op::TopK(op) => {
+            let kernel = SelectKernel(op.clone());
+            let entries = stages.fill_temporary(kernel.grid(out.len, load), Kernel::TopKSelect(kernel));
+            stages.fill_result(IndicesKernel::grid(out.len), Kernel::TopKIndices(IndicesKernel { entries }));
+            "heap"
+        }
+        Op::Product(product) => {
+            let mut variant = "";
+            for piece in 0..op.weights().len().max(1) {
+                let kernel = ProductKernel::new(product, piece, machine, choices);
+                variant = kernel.method.name();
+                stages.fill_result(kernel.grid(product, load), Kernel::Product(kernel));
+            }
+            variant
+        }
+        Op::Depthwise(op) => {
+            let kernel = DepthwiseKernel::new(op);
+            stages.fill_result(kernel.grid(load), Kernel::Depthwise(kernel));
+            "depthwise"
+        }
+        Op::Gather(op) => {
+            let kernel = GatherKernel(op.clone());
+            stages.fill_result(kernel.grid(out.len, load), Kernel::Gather(kernel));
+            "gather"
+        }
+        Op::Embedding(op) => {
+            for piece in &op.pieces {
+                let kernel = EmbeddingKernel::new(op, piece);
+                stages.fill_result(kernel.grid(out.len, load), Kernel::Embedding(kernel));
+            }
+            "embedding"
+        }
+    };
+    Plan { work: stages.list, temporaries: stages.temporaries, variant, cost, operations: 1 }
+}
+
+/// What a core spends on each row, plane or place in a heap, beyond [`Op::cost`].
+fn overhead(op: &Op, out: &Output) -> u64 {
+    let count = |shape: &[usize]| shape.iter().map(|&extent| extent as u64).product::<u64>();
+    match op {
+        Op::Product(op) => count(op.batch()) * (overhead::PRODUCT_PLANE + overhead::PRODUCT_ROW * op.m() as u64),
+        Op::Normalize(op) => count(&op.shape[..op.shape.len() - 1]) * overhead::NORMALIZED_ROW,
+        Op::TopK(op) => out.len as u64 * u64::from(op.k.max(2).ilog2()) * overhead::HEAP_LEVEL,
+        Op::Depthwise(op) => {
+            let each = overhead::DEPTHWISE_PLANE + overhead::DEPTHWISE_TAP * op.window.taps() as u64;
+            count(&op.planes).saturating_mul(each)
+        }
+        Op::Map(_) | Op::Reduce(_) | Op::Gather(_) | Op::Embedding(_) => 0,
+    }
+}
+
+/// The stages of one operation so far.
+struct Stages<'a> {
+    out: &'a Output,
+    cost: u64,
+    list: Vec<Stage>,
+    temporaries: Vec<usize>,
+}
+
+impl Stages<'_> {
+    fn fill_result(&mut self, grid: Grid, kernel: Kernel) {
+        self.add(grid, kernel, self.out.value, self.out.dtype);
+    }
+
+    /// Adds a stage that fills a new temporary with 32-bit words.
+    fn fill_temporary(&mut self, grid: Grid, kernel: Kernel) -> Value {
+        let temporary = Value::Temporary(self.temporaries.len());
+        self.temporaries.push(grid.extents.into_iter().fold(4, usize::saturating_mul));
+        self.add(grid, kernel, temporary, DType::U32);
+        temporary
+    }
+
+    fn add(&mut self, grid: Grid, kernel: Kernel, output: Value, dtype: DType) {
+        // A stage is large, and most operations have one.
+        self.list.reserve_exact(1);
+        self.list.push(Stage { inputs: kernel.inputs(), kernel, output, dtype, grid, cost: self.cost });
+    }
+}

@@ -1,0 +1,169 @@
+//! Which kernel computes a product, and how it goes through a tile.
+
+use super::dots::Dot;
+use super::operands::RhsPiece;
+use crate::codes::{DType, PANEL};
+use crate::cpu::reader::is_in_place;
+use crate::cpu::simd::{SIGN, V};
+use crate::cpu::tuning::product::{
+    FLOAT_VARIANTS, INTEGER_VARIANTS, LEFTOVER_TILES, RegisterTile, SKINNY_ROWS, VECTOR_ROWS, float, gemv,
+};
+use crate::op::{Blocks, Product};
+use crate::tuning::{Choices, Class, Family};
+
+/// The names that `tune()` may choose among.
+pub fn variants(class: Class) -> Vec<&'static str> {
+    match class.family() {
+        Family::Product if class != Class::ProductRow => FLOAT_VARIANTS.iter().map(|variant| variant.name).collect(),
+        Family::Integer => INTEGER_VARIANTS.to_vec(),
+        Family::Product | Family::Reduce => Vec::new(),
+    }
+}
+
+/// What the machine under the wasm engine does.
+#[derive(Clone, Copy)]
+pub struct Machine {
+    pub x86: bool,
+    /// The bias under which its relaxed dot product is exact for every code.
+    exact_bias: Option<u8>,
+    /// Whether that is exact for codes within ±64.
+    small_codes_are_exact: bool,
+}
+
+impl Machine {
+    pub fn probe() -> Self {
+        // Only x86 gives the NaN of ∞ - ∞ a sign.
+        let infinity = std::hint::black_box(V::float(f32::INFINITY));
+        Self {
+            x86: std::hint::black_box(infinity.fsub(infinity)).lanes()[0] & SIGN != 0,
+            exact_bias: [0, 128].into_iter().find(|&bias| Dot::Bytes { bias }.is_exact(-128..=127)),
+            small_codes_are_exact: Dot::SmallBytes.is_exact(-64..=64),
+        }
+    }
+
+    /// The fastest relaxed dot product that is exact here, for quantized weights or else for any bytes.
+    fn relaxed_dot(self, blocks: Option<Blocks>) -> Dot {
+        match (blocks, self.exact_bias) {
+            // 4-bit codes are exact everywhere without a bias. Where no bias suits 8-bit ones, the 32-bit dot product
+            // is several instructions, so the sums stay in 16 bits.
+            (Some(Blocks { bits: 4, .. }), Some(_)) => Dot::Bytes { bias: 0 },
+            (Some(Blocks { bits: 4, .. }), None) => Dot::Shorts,
+            (_, Some(bias)) => Dot::Bytes { bias },
+            (Some(Blocks { small_codes: true, .. }), None) if self.small_codes_are_exact => Dot::SmallBytes,
+            (_, None) => Dot::Pairs,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Method {
+    Gemv,
+    Float(Blocking),
+    Integer(Dot),
+}
+
+/// How the f32 kernels go through a tile.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Blocking {
+    name: &'static str,
+    pub registers: RegisterTile,
+    /// The most of K in a block.
+    pub depth: usize,
+    pub packs_a: bool,
+    pub packs_b: bool,
+}
+
+impl Blocking {
+    /// The micro-kernel for the next strip, when there are `rows` to go.
+    pub fn registers_for(&self, rows: usize) -> RegisterTile {
+        let fits = |leftover: &RegisterTile| rows <= leftover.rows && leftover.rows < self.registers.rows;
+        LEFTOVER_TILES.into_iter().find(fits).unwrap_or(self.registers)
+    }
+}
+
+impl Method {
+    pub fn choose(op: &Product, b: &RhsPiece, machine: Machine, choices: &Choices) -> Self {
+        let blocks = if let RhsPiece::Weights(weights) = b { weights.blocks() } else { None };
+        if let Some(class) = Class::of_integer(op) {
+            let is_relaxed = INTEGER_VARIANTS[choices.get(class).unwrap_or(0)] == "relaxed-dot";
+            return Self::Integer(if is_relaxed { machine.relaxed_dot(blocks) } else { Dot::Pairs });
+        }
+        let tuned = choices.get(Class::of_float(op));
+        if op.k == 0 || op.m() == 1 && blocks.is_some() || suits_dot_products(op, b, tuned.is_some()) {
+            return Self::Gemv;
+        }
+        // ARM's default is two panels wide, so it needs more than one to fill it.
+        let variant = &FLOAT_VARIANTS[tuned.unwrap_or(usize::from(!machine.x86 && op.n() > PANEL))];
+        let packs_a = !is_in_place(&op.a, DType::F32);
+        let is_shallow = packs_a || op.m() <= float::SHALLOW_ROWS && matches!(b, RhsPiece::Matrix(_));
+        let depth = if is_shallow { variant.depth.min(float::SHALLOW_DEPTH) } else { variant.depth };
+        let in_place_depth = depth_in_place(op, b, depth);
+        let (depth, packs_b) = (in_place_depth.unwrap_or(depth), in_place_depth.is_none());
+        Self::Float(Blocking { name: variant.name, registers: variant.registers, depth, packs_a, packs_b })
+    }
+
+    /// For profiles.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Gemv => "gemv",
+            Self::Float(blocking) => blocking.name,
+            Self::Integer(Dot::Pairs) => "pair-dot",
+            Self::Integer(Dot::Bytes { .. } | Dot::SmallBytes | Dot::Shorts) => "relaxed-dot",
+        }
+    }
+}
+
+/// Whether B is a matrix that is best read down its columns.
+fn is_column_major(op: &Product, b: &RhsPiece) -> bool {
+    matches!(b, RhsPiece::Matrix(b) if b.row_step() < b.step() || op.n() == 1)
+}
+
+/// Whether a few rows meet columns that are contiguous and long. A tuned variant overrules this, except for vectors.
+fn suits_dot_products(op: &Product, b: &RhsPiece, is_tuned: bool) -> bool {
+    let is_vector = op.m() <= VECTOR_ROWS && op.k >= gemv::MIN_VECTOR_K;
+    let has_few_rows = op.m() <= gemv::MAX_ROWS && op.k >= gemv::MIN_K;
+    is_column_major(op, b) && (is_vector || has_few_rows && !is_tuned)
+}
+
+/// The depth of a block if B is read where it lies, or `None` if it is to be packed. `depth` is the usual one.
+fn depth_in_place(op: &Product, b: &RhsPiece, depth: usize) -> Option<usize> {
+    match b {
+        RhsPiece::Matrix(matrix) if !is_column_major(op, b) && is_in_place(matrix, DType::F32) => {
+            if matrix.row_step().saturating_mul(op.k) <= float::SMALL_WORDS {
+                return Some(depth);
+            }
+            let rows_in_cache = (float::SMALL_WORDS / matrix.row_step()).clamp(float::STREAMS, depth);
+            (op.m() <= float::STREAMING_ROWS).then_some(rows_in_cache / float::STREAMS * float::STREAMS)
+        }
+        RhsPiece::Weights(weights) if weights.is_direct() => {
+            Some(if op.m() <= SKINNY_ROWS { float::STREAMING_DEPTH } else { depth })
+        }
+        RhsPiece::Matrix(_) | RhsPiece::Weights(_) | RhsPiece::Image(..) => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::codes::ZeroMode;
+
+    #[test]
+    fn the_dot_product_is_the_fastest_exact_one() {
+        let blocks = |bits, small_codes| {
+            let (table, zero_mode) = (DType::F16, ZeroMode::Shared);
+            Some(Blocks { bits, group_shift: 5, table, zero_mode, zero: 0.0, has_sums: false, small_codes })
+        };
+        for (exact_bias, blocks, expected) in [
+            (Some(128), None, Dot::Bytes { bias: 128 }),
+            (Some(128), blocks(8, true), Dot::Bytes { bias: 128 }),
+            (Some(128), blocks(4, true), Dot::Bytes { bias: 0 }),
+            (Some(0), blocks(8, false), Dot::Bytes { bias: 0 }),
+            (None, None, Dot::Pairs),
+            (None, blocks(8, false), Dot::Pairs),
+            (None, blocks(8, true), Dot::SmallBytes),
+            (None, blocks(4, true), Dot::Shorts),
+        ] {
+            assert_eq!(Machine { x86: true, exact_bias, small_codes_are_exact: true }.relaxed_dot(blocks), expected);
+        }
+    }
+}

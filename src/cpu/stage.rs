@@ -1,0 +1,70 @@
+//! A stage: one kernel over one grid of tiles. It is plain data, which names its memory by `Value`s.
+
+use super::depthwise::DepthwiseKernel;
+use super::grid::Grid;
+use super::indexing::{EmbeddingKernel, GatherKernel};
+use super::inputs::{InputList, Inputs};
+use super::map::MapKernel;
+use super::normalize::NormalizeKernel;
+use super::product::ProductKernel;
+use super::reduce::ReduceKernel;
+use super::simd::V;
+use super::tile::Tile;
+use super::top_k::{IndicesKernel, SelectKernel};
+use crate::codes::DType;
+use crate::op::Value;
+
+#[derive(Clone, Debug)]
+pub struct Stage {
+    pub(super) kernel: Kernel,
+    pub(super) inputs: InputList,
+    pub(super) output: Value,
+    pub(super) dtype: DType,
+    pub(super) grid: Grid,
+    /// That of the whole operation, of which the stage may be only a part.
+    pub(super) cost: u64,
+}
+
+#[derive(Clone, Debug)]
+pub enum Kernel {
+    Map(MapKernel),
+    Reduce(ReduceKernel),
+    Normalize(NormalizeKernel),
+    TopKSelect(SelectKernel),
+    TopKIndices(IndicesKernel),
+    Product(ProductKernel),
+    Depthwise(DepthwiseKernel),
+    Gather(GatherKernel),
+    Embedding(EmbeddingKernel),
+}
+
+impl Kernel {
+    pub fn inputs(&self) -> InputList {
+        match self {
+            Self::Map(kernel) => kernel.inputs(),
+            Self::Reduce(kernel) => kernel.inputs(),
+            Self::Normalize(kernel) => kernel.inputs(),
+            Self::TopKSelect(kernel) => kernel.inputs(),
+            Self::TopKIndices(kernel) => kernel.inputs(),
+            Self::Product(kernel) => kernel.inputs(),
+            Self::Depthwise(kernel) => kernel.inputs(),
+            Self::Gather(kernel) => kernel.inputs(),
+            Self::Embedding(kernel) => kernel.inputs(),
+        }
+    }
+
+    /// Fills one tile. Each kernel's `run` stays out of line, so that V8 optimises it by itself.
+    pub fn run(&self, inputs: &Inputs, tile: &mut Tile, scratch: &mut [V]) {
+        match self {
+            Self::Map(kernel) => kernel.run(inputs, tile, scratch),
+            Self::Reduce(kernel) => kernel.run(inputs, tile, scratch),
+            Self::Normalize(kernel) => kernel.run(inputs, tile, scratch),
+            Self::TopKSelect(kernel) => kernel.run(inputs, tile, scratch),
+            Self::TopKIndices(kernel) => kernel.run(inputs, tile),
+            Self::Product(kernel) => kernel.run(inputs, tile, scratch),
+            Self::Depthwise(kernel) => kernel.run(inputs, tile, scratch),
+            Self::Gather(kernel) => kernel.run(inputs, tile, scratch),
+            Self::Embedding(kernel) => kernel.run(inputs, tile, scratch),
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! Plans that move elements without arithmetic.
+
+use webgemm_abi::kernels::shader;
+
+use super::arguments::{self, Axes, Rhs, View};
+use super::planner::Planner;
+use crate::layout::dims;
+use crate::op::{Embedding, Gather, Operand, Output};
+
+pub fn gather(planner: &mut Planner, op: &Gather, out: &Output) {
+    let args = arguments::Gather {
+        shape: Axes(op.shape),
+        x: View::singly(&op.x),
+        indices: View::singly(&op.indices),
+        extent: op.extent,
+        stride: op.stride,
+        units: out.len,
+    };
+    planner.dispatch_units(shader::GATHER, &args, out.value, out.len);
+}
+
+/// Each piece of the weights gets a pass over the whole result, which fills the rows whose ids it has.
+pub fn embedding(planner: &mut Planner, op: &Embedding, out: &Output) {
+    for piece in &op.pieces {
+        let rows = [out.len / piece.k];
+        let args = arguments::Embedding {
+            rows: Axes::of(&rows),
+            ids: View::singly(&Operand { strides: dims(&[1]), ..op.ids }),
+            weights: Rhs::weights(piece, rows.len()),
+            all_columns: op.columns,
+            first_column: piece.first_column,
+            columns: piece.columns,
+            k: piece.k,
+            units: out.len,
+        };
+        planner.dispatch_units(shader::EMBEDDING, &args, out.value, out.len);
+    }
+}

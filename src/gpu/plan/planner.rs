@@ -1,0 +1,61 @@
+//! A plan in the making: its dispatches and its temporaries.
+
+use webgemm_abi::kernels::{GRID_WIDTH, UNITS};
+
+use super::abilities::Abilities;
+use super::arguments::{Argument, Encoder};
+use crate::backend::Plan;
+use crate::op::Value;
+use crate::tuning::Choices;
+
+/// It binds its parameters, then its inputs, then its output.
+#[derive(Clone, Debug)]
+pub struct Dispatch {
+    pub shader: &'static str,
+    /// Override `i` has `@id(i)`.
+    pub overrides: Vec<u32>,
+    /// The uniform block, which is whole quads.
+    pub parameters: Vec<u32>,
+    /// `None` binds a placeholder.
+    pub inputs: Vec<Option<Value>>,
+    pub output: Value,
+    pub workgroups: [u32; 2],
+}
+
+pub struct Planner<'a> {
+    pub abilities: &'a Abilities,
+    pub choices: &'a Choices,
+    /// The kernel that a profile names. Unless it is set, that is the first shader.
+    pub variant: Option<&'static str>,
+    dispatches: Vec<Dispatch>,
+    temporary_bytes: Vec<usize>,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(abilities: &'a Abilities, choices: &'a Choices) -> Self {
+        Self { abilities, choices, variant: None, dispatches: Vec::new(), temporary_bytes: Vec::new() }
+    }
+
+    pub fn temporary(&mut self, words: usize) -> Value {
+        self.temporary_bytes.push(words.saturating_mul(4));
+        Value::Temporary(self.temporary_bytes.len() - 1)
+    }
+
+    /// The grid may have more than `workgroups`, so a kernel must check that it has work.
+    pub fn dispatch(&mut self, shader: &'static str, arguments: &dyn Argument, output: Value, workgroups: usize) {
+        let Encoder { overrides, parameters, inputs, .. } = Encoder::encode(arguments);
+        let workgroups = [(workgroups as u32).min(GRID_WIDTH), (workgroups as u32).div_ceil(GRID_WIDTH)];
+        self.variant.get_or_insert(shader);
+        self.dispatches.push(Dispatch { shader, overrides, parameters, inputs, output, workgroups });
+    }
+
+    /// As `dispatch`, for a kernel whose units work alone.
+    pub fn dispatch_units(&mut self, shader: &'static str, arguments: &dyn Argument, output: Value, units: usize) {
+        self.dispatch(shader, arguments, output, units.div_ceil(UNITS));
+    }
+
+    pub fn finish(self, cost: u64) -> Plan<Dispatch> {
+        let variant = self.variant.unwrap_or_default();
+        Plan { work: self.dispatches, temporaries: self.temporary_bytes, variant, cost, operations: 1 }
+    }
+}

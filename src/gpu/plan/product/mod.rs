@@ -1,0 +1,22 @@
+//! Plans for products. Weights may come in pieces, and each piece is planned as a product of its own.
+
+mod estimate;
+mod float;
+mod integer;
+mod piece;
+
+pub use estimate::float_variants;
+pub use integer::integer_variants;
+
+use self::piece::Piece;
+use super::planner::Planner;
+use crate::op::{Epilogue, Output, Product};
+
+pub fn plan(planner: &mut Planner, op: &Product, out: &Output) {
+    for piece in Piece::all(op) {
+        match &op.epilogue {
+            Epilogue::Float(epilogue) => float::plan(planner, &piece, epilogue, out),
+            Epilogue::Integer(epilogue) => integer::plan(planner, &piece, epilogue, out),
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! Tables of operations and the dispatches that they get.
+
+use webgemm_abi::kernels::{GRID_WIDTH, UNITS};
+
+use super::heuristics::product::MAX_PARTIAL_BYTES;
+use super::{Abilities, Dispatch, plan, variants};
+use crate::backend::Plan;
+use crate::codes::{DType, Function, Normalization, Reduction};
+use crate::layout::dims;
+use crate::op::fixtures::{F32, FOUR_BIT, contiguous, output, product, strided, transposed_b, with_weights};
+use crate::op::{Argument, BufferId, Map, MapStep, Normalize, Op, Operand, Output, Part, Product, Reduce, TopK, Value};
+use crate::tuning::{Choices, Class};
+
+const LARGE: Abilities =
+    Abilities { max_buffer_bytes: 1 << 31, shared_bytes: 48 << 10, subgroup_size: 32, packed_dot: true, large: true };
+/// It has only what WebGPU guarantees.
+const SMALL: Abilities = Abilities {
+    max_buffer_bytes: 128 << 20,
+    shared_bytes: 16 << 10,
+    subgroup_size: 0,
+    packed_dot: false,
+    large: false,
+};
+
+const RESULT: usize = 9;
+
+fn plan_on(gpu: &Abilities, op: Op, len: usize) -> Plan<Dispatch> {
+    plan(&op, &output(RESULT, len), gpu, &Choices::default())
+}
+
+fn plan_product(gpu: &Abilities, op: &Product) -> Plan<Dispatch> {
+    plan_on(gpu, Op::Product(op.clone()), op.shape.iter().product())
+}
+
+fn map(function: Function, shape: &[usize]) -> Map {
+    Map::new(dims(shape), function, DType::F32, &[contiguous(0, shape)])
+}
+
+fn shaders(plan: &Plan<Dispatch>) -> Vec<&'static str> {
+    plan.work.iter().map(|dispatch| dispatch.shader).collect()
+}
+
+/// Checks that each dispatch reads what the one before it wrote, and that only the last writes the result.
+fn assert_passes_follow(plan: &Plan<Dispatch>) {
+    for [earlier, later] in plan.work.array_windows() {
+        assert!(matches!(earlier.output, Value::Temporary(_)), "{earlier:?}");
+        assert_eq!(later.inputs[0], Some(earlier.output));
+    }
+    assert_eq!(plan.work.last().map(|dispatch| dispatch.output), Some(Value::Slot(RESULT)));
+}
+
+#[test]
+fn products_get_the_kernel_for_their_shape_and_gpu() {
+    for (gpu, op, expected) in [
+        (&LARGE, product([4096; 3]), &["tile-128x64-quads"][..]),
+        (&LARGE, product([4096, 4096, 4095]), &["tile-128x64"]),
+        (&SMALL, product([4096; 3]), &["tile-32x32-quads"]),
+        (&LARGE, product([1, 256, 4096]), &["gemv-1"]),
+        (&LARGE, transposed_b([1, 4096, 4096]), &["gemv-1"]),
+        (&SMALL, with_weights([1, 4096, 4096], FOUR_BIT, 4096, false), &["gemv-1"]),
+        (&LARGE, product([64, 1 << 16, 64]), &["tile-64x64-quads", "add-splits"]),
+    ] {
+        let plan = plan_product(gpu, &op);
+        assert_eq!(shaders(&plan), expected, "{op:?}");
+        assert_passes_follow(&plan);
+    }
+}
+
+#[test]
+fn partial_sums_stay_within_their_limit() {
+    for side in [1, 31, 256, 1000, 2048] {
+        let bytes: usize = plan_product(&LARGE, &product([side, 1 << 18, side])).temporaries.iter().sum();
+        assert!(bytes <= MAX_PARTIAL_BYTES, "{side}: {bytes}");
+    }
+}
+
+#[test]
+fn each_piece_of_weights_has_its_own_dispatch() {
+    let plan = plan_product(&SMALL, &with_weights([3, 32, 40], F32, 16, false));
+    let weights: Vec<_> = plan.work.iter().map(|dispatch| dispatch.inputs[1]).collect();
+    assert_eq!(weights, [0, 16, 32].map(|id| Some(Value::Buffer(BufferId(id)))));
+    assert!(plan.work.iter().all(|dispatch| dispatch.output == Value::Slot(RESULT)));
+}
+
+#[test]
+fn variants_keep_the_names_that_tunings_store() {
+    let floats = ["tile-32x32", "tile-16x64", "tile-64x64", "tile-128x64", "gemv-1", "gemv-4", "direct-4x4"];
+    for (gpu, class, expected) in [
+        (&LARGE, Class::ProductLarge, &floats[..]),
+        (&LARGE, Class::IntegerLarge, &["bytes-32x32", "dot-32x32", "dot-64x64"]),
+        (&SMALL, Class::IntegerLarge, &["bytes-32x32"]),
+        (&LARGE, Class::ReduceLong, &["unit", "team-16", "workgroup", "subgroup", "workgroup-of-subgroups"]),
+        (&SMALL, Class::ReduceLong, &["unit", "team-16", "workgroup"]),
+    ] {
+        assert_eq!(variants(gpu, class), expected);
+    }
+}
+
+#[test]
+fn a_tuning_overrules_the_estimate() {
+    let (op, out) = (Op::Product(product([1024; 3])), output(RESULT, 1 << 20));
+    let mut choices = Choices::default();
+    for (index, name) in variants(&SMALL, Class::ProductLarge).into_iter().enumerate() {
+        choices.set(Class::ProductLarge, Some(index));
+        assert_eq!(plan(&op, &out, &SMALL, &choices).variant, name);
+    }
+}
+
+#[test]
+fn a_new_length_needs_no_new_pipeline() {
+    let [short, long] = [64, 4096].map(|rows| plan_on(&LARGE, Op::Map(map(Function::Neg, &[rows, 8])), rows * 8));
+    assert_eq!(short.work[0].overrides, long.work[0].overrides);
+    assert_ne!(short.work[0].parameters, long.work[0].parameters);
+}
+
+#[test]
+fn a_wide_grid_wraps_into_rows() {
+    let row = 4 * UNITS * GRID_WIDTH as usize;
+    for (len, expected) in [(1, [1, 1]), (4 * UNITS + 1, [2, 1]), (row, [GRID_WIDTH, 1]), (row + 1, [GRID_WIDTH, 2])] {
+        assert_eq!(plan_on(&LARGE, Op::Map(map(Function::Neg, &[len])), len).work[0].workgroups, expected, "{len}");
+    }
+}
+
+#[test]
+fn a_part_that_cuts_through_quads_is_filled_by_a_copy() {
+    let mut chain = map(Function::Neg, &[3, 8]);
+    chain.steps.push(MapStep { function: Function::Exp, arguments: [Argument::Step(0)].into_iter().collect() });
+    for (op, first_column, expected) in [
+        (map(Function::Identity, &[3, 8]), 4, &["map"][..]),
+        (map(Function::Identity, &[3, 8]), 1, &["copy-to-part"]),
+        (map(Function::Neg, &[3, 8]), 1, &["map", "copy-to-part"]),
+        (chain.clone(), 4, &["map-chain"]),
+        (chain, 2, &["map-chain", "copy-to-part"]),
+    ] {
+        let out = Output { part: Some(Part { first_column, columns: 8, row_length: 12 }), ..output(RESULT, 24) };
+        let plan = plan(&Op::Map(op), &out, &SMALL, &Choices::default());
+        assert_eq!(shaders(&plan), expected, "from column {first_column}");
+        assert_passes_follow(&plan);
+    }
+}
+
+#[test]
+fn reductions_take_more_passes_when_their_rows_are_few_and_long() {
+    for (gpu, shape, strides, expected) in [
+        (&LARGE, [4096, 4096], [4096, 1], &["reduce-subgroups"][..]),
+        (&SMALL, [4096, 4096], [4096, 1], &["reduce"]),
+        (&LARGE, [1, 1 << 24], [0, 1], &["reduce-subgroups"; 2]),
+        (&LARGE, [4096, 4096], [1, 4096], &["reduce"; 2]),
+        (&LARGE, [1 << 20, 4], [4, 1], &["reduce"]),
+    ] {
+        let op = Reduce { shape: dims(&shape), kind: Reduction::Sum, x: strided(0, &strides) };
+        let plan = plan_on(gpu, Op::Reduce(op), shape[0]);
+        assert_eq!(shaders(&plan), expected, "{shape:?}, {strides:?}");
+        assert_passes_follow(&plan);
+    }
+}
+
+#[test]
+fn softmax_and_the_norms_have_their_own_shaders() {
+    for (gpu, kind, expected) in [
+        (&LARGE, Normalization::Softmax, "softmax-subgroups"),
+        (&SMALL, Normalization::Softmax, "softmax"),
+        (&LARGE, Normalization::Layer, "norm-subgroups"),
+        (&SMALL, Normalization::Rms, "norm"),
+    ] {
+        let (scale, bias) = (Operand::float(1.0, 2), Operand::float(0.0, 2));
+        let op = Normalize { shape: dims(&[8, 512]), kind, x: contiguous(0, &[8, 512]), scale, bias, epsilon: 0.0 };
+        assert_eq!(shaders(&plan_on(gpu, Op::Normalize(op), 8 * 512)), [expected]);
+    }
+}
+
+#[test]
+fn top_k_sorts_again_for_a_small_k_and_merges_for_a_large_one() {
+    for (length, k, expected) in [
+        (1024, 1024, &["sort"][..]),
+        (1025, 1, &["sort"; 2]),
+        (4096, 256, &["sort"; 2]),
+        (4097, 256, &["sort"; 3]),
+        (4096, 257, &["sort", "merge", "merge"]),
+    ] {
+        let op = TopK { shape: dims(&[3, length]), x: contiguous(0, &[3, length]), k, largest: true };
+        let plan = plan_on(&SMALL, Op::TopK(op), 3 * k);
+        assert_eq!(shaders(&plan), expected, "{k} of {length}");
+        assert_passes_follow(&plan);
+    }
+}

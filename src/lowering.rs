@@ -1,0 +1,15 @@
+//! The choices of form that both back ends share. They are made before planning, since they decide an `Op`'s kind or
+//! the layout of its result.
+
+use crate::codes::LONGEST_SUM;
+
+/// The kernels for few rows are the fast ones, so a product with few columns is computed as its transpose.
+pub fn is_better_transposed([m, n]: [usize; 2], k: usize) -> bool {
+    const FEW_COLUMNS: usize = 8;
+    n == 1 || (2..=FEW_COLUMNS).contains(&n) && m >= 4 * n && k >= 64
+}
+
+/// Whether a convolution is done a plane at a time, and not as a product, whose tiles so few filters would not fill.
+pub fn is_depthwise(inputs_per_group: usize, outputs_per_group: usize, taps: usize) -> bool {
+    inputs_per_group == 1 && outputs_per_group < 8 && taps <= LONGEST_SUM
+}

@@ -1,0 +1,51 @@
+//! Operations for the tests of both back ends.
+
+use super::{
+    Blocks, BufferId, Encoding, Epilogue, FloatEpilogue, Operand, Output, Packed, Product, Rhs, Source, Value,
+};
+use crate::codes::{DType, Function, ZeroMode};
+use crate::layout::{dims, row_major};
+
+pub fn strided(slot: usize, strides: &[usize]) -> Operand {
+    Operand { source: Source::Value(Value::Slot(slot)), dtype: DType::F32, offset: 0, strides: dims(strides) }
+}
+
+pub fn contiguous(slot: usize, shape: &[usize]) -> Operand {
+    strided(slot, &row_major(shape))
+}
+
+pub fn output(slot: usize, len: usize) -> Output {
+    Output { value: Value::Slot(slot), dtype: DType::F32, len, part: None }
+}
+
+/// Slot 0 times slot 1, both row-major, with nothing done to the sums.
+pub fn product([m, k, n]: [usize; 3]) -> Product {
+    let epilogue = FloatEpilogue { alpha: 1.0, terms: Default::default(), activation: Function::Identity };
+    let (a, b) = (contiguous(0, &[1, m, k]), Rhs::Matrix(contiguous(1, &[1, k, n])));
+    Product { shape: dims(&[1, m, n]), k, a, b, epilogue: Epilogue::Float(epilogue) }
+}
+
+pub fn transposed_b(shape: [usize; 3]) -> Product {
+    Product { b: Rhs::Matrix(strided(1, &[0, 1, shape[1]])), ..product(shape) }
+}
+
+/// A product with weights, in pieces of `piece_columns`.
+pub fn with_weights([m, k, n]: [usize; 3], encoding: Encoding, piece_columns: usize, round_a: bool) -> Product {
+    let piece = |first_column: usize| {
+        let columns = piece_columns.min(n - first_column);
+        Packed { buffer: BufferId(first_column), encoding, k, first_column, columns }
+    };
+    let pieces = (0..n).step_by(piece_columns).map(piece).collect();
+    Product { b: Rhs::Packed { pieces, round_a }, ..product([m, k, n]) }
+}
+
+pub const F32: Encoding = Encoding::Dense(DType::F32);
+pub const FOUR_BIT: Encoding = Encoding::Quantized(Blocks {
+    bits: 4,
+    group_shift: 5,
+    table: DType::F16,
+    zero_mode: ZeroMode::Shared,
+    zero: 8.0,
+    has_sums: false,
+    small_codes: true,
+});
