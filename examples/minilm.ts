@@ -1,6 +1,6 @@
 // The sentence encoder sentence-transformers/all-MiniLM-L6-v2: token ids in, embeddings out, all on the device.
 import { add, embedding, gather, layerNorm, matmul, reshape, slice, softmax, transpose } from 'webgemm';
-import type { Activation, Context, Tensor, Weights } from 'webgemm';
+import type { Activation, Context, Tensor } from 'webgemm';
 import { openSafetensors } from './safetensors.ts';
 
 const LAYERS = 6;
@@ -8,18 +8,24 @@ const WIDTH = 384;
 const HEADS = 12;
 const HEAD_WIDTH = WIDTH / HEADS;
 const MAX_TOKENS = 512;
+const VOCABULARY = 30_522;
+
+/** The token ids of each sequence. */
+type Batch = readonly (readonly number[])[];
 
 export interface MiniLM {
   /** [batch, 384]: the mean of the last hidden state over each sequence's tokens. Lengths may differ. */
-  embed(batch: readonly (readonly number[])[]): Tensor;
+  embed(batch: Batch): Tensor;
+  /** Compiles all that `embed` needs for such a batch, without blocking the page. */
+  prepare(batch: Batch): Promise<void>;
   dispose(): void;
 }
 
 /** With `bits`, the weights are quantized as they load. */
 export function loadMiniLM(ctx: Context, safetensors: ArrayBuffer, { bits }: { bits?: 4 | 8 } = {}): MiniLM {
   const parameter = openSafetensors(safetensors);
-  const owned: (Tensor | Weights)[] = [];
-  const own = <T extends Tensor | Weights>(value: T) => (owned.push(value), value);
+  const owned: { dispose(): void }[] = [];
+  const own = <T extends { dispose(): void }>(value: T) => (owned.push(value), value);
   const constant = (name: string) => own(ctx.tensor(parameter(name).data, parameter(name).shape));
   const pack = (data: Float32Array, n: number, quantize?: { bits: 4 | 8; blockSize?: number }) =>
     own(ctx.weights({ format: 'dense', layout: 'nk', data, k: data.length / n, n, quantize }));
@@ -47,9 +53,9 @@ export function loadMiniLM(ctx: Context, safetensors: ArrayBuffer, { bits }: { b
     const firstSegment = slice(constant('embeddings.token_type_embeddings.weight'), { end: 1 });
     const positions = own(add(constant('embeddings.position_embeddings.weight'), own(firstSegment)));
     const normalize = norm('embeddings.LayerNorm');
-    return (ids: number[], tokens: number) => {
+    return (ids: Tensor) => {
       const vectors = words.quantized ? embedding(words.quantized, ids) : gather(words.table, ids);
-      return normalize(add(reshape(vectors, [-1, tokens, WIDTH]), slice(positions, { end: tokens })));
+      return normalize(add(vectors, slice(positions, { end: ids.shape[1] })));
     };
   }
 
@@ -69,25 +75,41 @@ export function loadMiniLM(ctx: Context, safetensors: ArrayBuffer, { bits }: { b
   const embedTokens = embeddings();
   const layers = Array.from({ length: LAYERS }, (_, index) => layer(`encoder.layer.${index}`));
 
-  function embed(batch: readonly (readonly number[])[]): Tensor {
-    const tokens = Math.max(0, ...batch.map((ids) => ids.length));
-    if (tokens < 1 || tokens > MAX_TOKENS) throw new RangeError(`Expected 1 to ${MAX_TOKENS} tokens, got ${tokens}`);
-    const padded = (fill: number, value: (id: number, length: number) => number) =>
-      batch.flatMap((ids) => [...ids.map((id) => value(id, ids.length)), ...Array(tokens - ids.length).fill(fill)]);
-    const ids = padded(0, (id) => id);
-    const hidePadding = padded(-Infinity, () => 0);
-    const shareOfMean = padded(0, (_, length) => 1 / length);
+  // Recorded once for each shape of batch. That also lets the layers share their memory.
+  const encode = own(
+    ctx.compile((ids: Tensor, mask: Tensor, shareOfMean: Tensor) => {
+      const hidden = layers.reduce((x, apply) => apply(x, mask), embedTokens(ids));
+      return reshape(matmul(shareOfMean, hidden), [-1, WIDTH]);
+    }),
+  );
 
-    return ctx.scope(() => {
-      const mask = ctx.tensor(hidePadding, [batch.length, 1, 1, tokens]);
-      let x = ctx.scope(() => embedTokens(ids, tokens));
-      // A scope for each layer lets the next one reuse its memory.
-      for (const apply of layers) x = ctx.scope(() => apply(x, mask));
-      return reshape(matmul(ctx.tensor(shareOfMean, [batch.length, 1, tokens]), x), [batch.length, WIDTH]);
-    });
+  return {
+    embed: (batch) => ctx.scope(() => encode(...upload(ctx, batch))),
+    prepare: (batch) => ctx.scope(() => [encode.prepare(...upload(ctx, batch))] as const)[0],
+    dispose: () => owned.forEach((value) => value.dispose()),
+  };
+}
+
+/** Pads a batch to its longest sequence. */
+function upload(ctx: Context, batch: Batch): [ids: Tensor, mask: Tensor, shareOfMean: Tensor] {
+  const tokens = Math.max(0, ...batch.map((ids) => ids.length));
+  if (tokens < 1 || tokens > MAX_TOKENS) throw new RangeError(`Expected 1 to ${MAX_TOKENS} tokens, got ${tokens}`);
+  const ids = new Int32Array(batch.length * tokens);
+  const [mask, shareOfMean] = [new Float32Array(ids.length).fill(-Infinity), new Float32Array(ids.length)];
+  for (const [row, sequence] of batch.entries()) {
+    // An id in a tensor is clamped to the table, so a wrong one must be caught here.
+    const wrong = sequence.find((id) => !Number.isInteger(id) || id < 0 || id >= VOCABULARY);
+    if (wrong !== undefined) throw new RangeError(`Expected token ids from 0 to ${VOCABULARY - 1}, got ${wrong}`);
+    const [start, end] = [row * tokens, row * tokens + sequence.length];
+    ids.set(sequence, start);
+    mask.fill(0, start, end);
+    shareOfMean.fill(1 / sequence.length, start, end);
   }
-
-  return { embed, dispose: () => owned.forEach((value) => value.dispose()) };
+  return [
+    ctx.tensor(ids, [batch.length, tokens]),
+    ctx.tensor(mask, [batch.length, 1, 1, tokens]),
+    ctx.tensor(shareOfMean, [batch.length, 1, tokens]),
+  ];
 }
 
 /** Self-attention, from [batch, tokens, 3 * WIDTH] to [batch, tokens, WIDTH]. The heads are views of the input. */

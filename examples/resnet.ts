@@ -46,15 +46,19 @@ export function loadResNet18(ctx: Context, safetensors: ArrayBuffer) {
   const classifier = ctx.weights({ format: 'dense', layout: 'nk', k: 512, n: 1000, data: parameter('fc.weight').data });
   const bias = constant(parameter('fc.bias').data);
 
+  const network = ctx.compile((rgba: Tensor) => {
+    const rgb = cast(slice(rgba, { axis: 3, end: 3 }), 'f32');
+    const image = transpose(div(sub(rgb, colourMean), colourDeviation), [0, 3, 1, 2]);
+    const features = blocks.reduce(
+      (x, apply) => apply(x),
+      maxPool2d(stem(image), { window: 3, strides: 2, padding: 1 }),
+    );
+    return matmul(reshape(mean(features, { axis: [2, 3] }), [512]), classifier, { bias });
+  });
+
   return {
     classify: ({ data, width, height }: Pixels): Tensor =>
-      ctx.scope(() => {
-        const rgb = cast(slice(ctx.tensor(data, [1, height, width, 4]), { axis: 3, end: 3 }), 'f32');
-        const image = transpose(div(sub(rgb, colourMean), colourDeviation), [0, 3, 1, 2]);
-        let x = maxPool2d(stem(image), { window: 3, strides: 2, padding: 1 });
-        for (const apply of blocks) x = ctx.scope(() => apply(x));
-        return matmul(reshape(mean(x, { axis: [2, 3] }), [512]), classifier, { bias });
-      }),
-    dispose: () => [...owned, classifier].forEach((value) => value.dispose()),
+      ctx.scope(() => network(ctx.tensor(data, [1, height, width, 4]))),
+    dispose: () => [...owned, classifier, network].forEach((value) => value.dispose()),
   };
 }

@@ -52,7 +52,10 @@ export class PassageIndex {
       for (let done = 0; done < sorted.length; done += BATCH_SIZE) {
         report(`Indexing: ${done} of ${sorted.length} passages`, done / sorted.length);
         await breathe(signal);
-        batches.push(this.#embed(sorted.slice(done, done + BATCH_SIZE)));
+        const batch = sorted.slice(done, done + BATCH_SIZE);
+        // A GPU then compiles its kernels side by side, and off the page's thread.
+        await this.#encoder.prepare(batch.map(({ ids }) => ids));
+        batches.push(this.#embed(batch));
         await this.context.sync();
       }
       this.#embeddings?.dispose();
