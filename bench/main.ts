@@ -4,12 +4,12 @@ import { availableParallelism, cpus, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { startNode } from './hosts/node.ts';
 import type { Host } from './hosts/service.ts';
-import { modelReader, writeModelFiles } from './model-files.ts';
-import { parseOptions, planOf } from './options.ts';
-import { measureRecovery, recoveryTables } from './recovery.ts';
-import { Session } from './session.ts';
-import type { Run } from './summary.ts';
-import { failures, markdown, progressLine, runTitle } from './tables.ts';
+import { modelReader, writeModelFiles } from './models/files.ts';
+import { parseOptions, planOf } from './run/options.ts';
+import { measureRecovery, recoveryTables } from './run/recovery.ts';
+import { Session } from './run/session.ts';
+import type { Run } from './results/summary.ts';
+import { compiledTable, failures, markdown, progressLine, runTitle } from './results/tables.ts';
 
 const options = parseOptions();
 const folder = await mkdtemp(join(tmpdir(), 'webgemm-bench-'));
@@ -36,9 +36,10 @@ async function measure(threads?: number): Promise<Run> {
   };
 }
 
+const writeModels = () => writeModelFiles(folder, options.backend, Boolean(options.randomWeights));
+
 async function showRows() {
-  if (plan.rows.some(({ op }) => op === 'minilm'))
-    await writeModelFiles(folder, options.backend, Boolean(options.randomWeights));
+  if (plan.rows.some(({ op }) => op === 'minilm')) await writeModels();
   const runs: Run[] = [];
   for (const threads of threadCounts) {
     const run = await measure(threads);
@@ -49,17 +50,29 @@ async function showRows() {
   if (runs.flatMap(failures).some(({ library }) => library === 'webgemm')) process.exitCode = 1;
 }
 
-async function showRecovery() {
-  const { backend } = options;
+/** Prints the tables that `tables` makes on each host. */
+async function showOnEachHost(tables: (host: Host) => Promise<string>) {
   for (const threads of threadCounts) {
     const host = await startHost(threads, false);
-    const trials = await measureRecovery(host, backend, plan.effort).finally(host.close);
-    console.log(`\n## ${runTitle({ backend, threads })}\n\n${recoveryTables(trials)}\n`);
+    console.log(
+      `\n## ${runTitle({ backend: options.backend, threads })}\n\n${await tables(host).finally(host.close)}\n`,
+    );
   }
 }
 
+const showRecovery = () =>
+  showOnEachHost(async (host) => recoveryTables(await measureRecovery(host, options.backend, plan.effort)));
+
+async function showCompiled() {
+  await writeModels();
+  await showOnEachHost(async (host) => {
+    const remote = await host.start();
+    return compiledTable(await remote.measureCompiled(plan.effort).finally(remote.close));
+  });
+}
+
 try {
-  await (options.recovery ? showRecovery() : showRows());
+  await (options.recovery ? showRecovery() : options.compiled ? showCompiled() : showRows());
 } finally {
   await rm(folder, { recursive: true });
 }

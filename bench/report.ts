@@ -1,9 +1,9 @@
 // Turns saved runs into the Markdown tables of docs/performance.md, and the README's chart.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { program } from 'commander';
-import { drawChart } from './chart.ts';
-import type { Run } from './summary.ts';
-import { markdown } from './tables.ts';
+import { drawChart } from './results/chart.ts';
+import type { Run } from './results/summary.ts';
+import { markdown } from './results/tables.ts';
 
 program
   .name('tsx bench/report.ts')

@@ -6,16 +6,16 @@ import { mkdtemp, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { drawChart } from '../bench/chart.ts';
-import { compare } from '../bench/compare.ts';
-import { signOfCpu } from '../bench/gpu-traffic.ts';
+import { drawChart } from '../bench/results/chart.ts';
+import { compare } from '../bench/measure/compare.ts';
+import { signOfCpu } from '../bench/measure/gpu-traffic.ts';
 import { startNode } from '../bench/hosts/node.ts';
 import { LIBRARY_NAMES } from '../bench/libraries/library.ts';
-import { expectedSamples } from '../bench/reference.ts';
-import { ratio, summarize } from '../bench/summary.ts';
-import { markdown } from '../bench/tables.ts';
-import { QUICK } from '../bench/timing.ts';
-import { WORKLOADS } from '../bench/workloads.ts';
+import { expectedSamples } from '../bench/reference/reference.ts';
+import { ratio, summarize } from '../bench/results/summary.ts';
+import { markdown } from '../bench/results/tables.ts';
+import { QUICK } from '../bench/measure/timing.ts';
+import { WORKLOADS } from '../bench/workloads/workloads.ts';
 import { softwareVulkan } from './hosts/hosts.js';
 
 function script(path, ...args) {
@@ -62,6 +62,12 @@ test('--node times webgemm alone on wasm, with the threads asked for', () => {
   assert.match(printed, /, Node [\d.]+\.\nwebgemm: \w+ SIMD, 2 threads\.\n\n/);
   assert.match(printed, /^\| f32 64\^3 +\| +[\d.]+ \| +[\d.]+ GFLOP/m);
   assert.throws(() => script('bench/main.ts', '--node', '--libraries', 'jax'), /cannot be used with/);
+});
+
+test('--compiled compares checked results with eager code', () => {
+  const printed = script('bench/main.ts', '--compiled', '--node', '--threads', '2', '--quick', '--random-weights');
+  for (const title of ['MiniLM f32 1x16', 'Its first call', 'Six elementwise', 'Host time'])
+    assert.match(printed, new RegExp(`^\\| ${title}.*\\dx \\|$`, 'm'));
 });
 
 test('a result with one wrong value gets no time', async () => {

@@ -1,5 +1,5 @@
 // The child's side of node.ts: answers each call of the parent process.
-import { failureOf } from '../compare.ts';
+import { failureOf } from '../measure/compare.ts';
 import { answer, type Call, type Service } from './service.ts';
 
 export type Reply = { value: unknown } | { failure: string };

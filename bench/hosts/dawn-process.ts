@@ -1,7 +1,7 @@
 // The script of each process that node.ts starts for a GPU. Its argument is the folder of the models.
 import { create, globals } from 'webgpu';
 import { openGpuProbes } from '../machine/gpu.ts';
-import { modelReader } from '../model-files.ts';
+import { modelReader } from '../models/files.ts';
 import { answerParent } from './answer-parent.ts';
 import { createService, type Setup } from './service.ts';
 

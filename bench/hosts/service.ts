@@ -1,9 +1,9 @@
 // What a page or a child process does for bench/main.ts, and how it is called from there.
 import type { Environment, LibraryName } from '../libraries/library.ts';
 import { measureMachine, type Probes } from '../machine/limits.ts';
-import { Runner } from '../runner.ts';
-import { clock, type Effort } from '../timing.ts';
-import type { Workload } from '../workloads.ts';
+import { Runner } from '../measure/runner.ts';
+import { clock, type Effort } from '../measure/timing.ts';
+import type { Workload } from '../workloads/workloads.ts';
 
 export type Service = ReturnType<typeof createService>;
 
@@ -52,6 +52,9 @@ export function createService(environment: Environment, openProbes: () => Promis
       });
       return { ms, outputs };
     },
+    // Imported on demand, since a cold start must find webgemm unloaded.
+    measureCompiled: async (effort: Effort) =>
+      (await import('../measure/compiled.ts')).measureCompiled(environment, effort),
     measureMachine: async (gemvs: Workload[], effort: Effort) => measureMachine(await openProbes(), gemvs, effort),
   };
 }

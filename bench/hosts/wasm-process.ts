@@ -1,5 +1,5 @@
 // The script of each process that node.ts starts for wasm. Its arguments are the folder of the models and the threads.
-import { modelReader } from '../model-files.ts';
+import { modelReader } from '../models/files.ts';
 import { answerParent } from './answer-parent.ts';
 import { createService } from './service.ts';
 

@@ -1,7 +1,7 @@
 // Runs the rows on jax-js, each compiled by `jit`.
 import { defaultDevice, devicePut, getWebGPUDevice, init, jit, lax, nn, numpy as np } from '@jax-js/jax';
-import type { Operand } from '../operands.ts';
-import { LAYER_NORM_EPSILON, type Workload } from '../workloads.ts';
+import type { Operand } from '../workloads/operands.ts';
+import { LAYER_NORM_EPSILON, type Workload } from '../workloads/workloads.ts';
 import type { Environment, Job, Library } from './library.ts';
 
 export async function open({ backend }: Environment): Promise<Library> {

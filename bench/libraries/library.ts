@@ -1,6 +1,6 @@
-// What the benchmark needs of a library, and the libraries that it knows. Each one loads only when it is opened.
-import type { Operand } from '../operands.ts';
-import type { Workload } from '../workloads.ts';
+// What the benchmark needs of a library, and the libraries that it knows.
+import type { Operand } from '../workloads/operands.ts';
+import type { Workload } from '../workloads/workloads.ts';
 
 export type Backend = 'wasm' | 'webgpu';
 /** What a product with quantized weights computes in. */
@@ -46,22 +46,14 @@ export interface Library {
   close?(): void;
 }
 
-const ADAPTERS = {
-  webgemm: () => import('./webgemm.ts'),
-  onnxruntime: () => import('./onnxruntime.ts'),
-  tfjs: () => import('./tfjs.ts'),
-  // It sizes its pool as it is imported.
-  jax: ({ threads }: Environment) => withCoreCount(threads, () => import('./jax.ts')),
-};
-
-export type LibraryName = keyof typeof ADAPTERS;
-export const LIBRARY_NAMES = Object.keys(ADAPTERS) as LibraryName[];
-export const LIBRARY_TITLES: Record<LibraryName, string> = {
+export const LIBRARY_TITLES = {
   webgemm: 'webgemm',
   onnxruntime: 'onnxruntime-web',
   tfjs: 'TensorFlow.js',
   jax: 'jax-js',
 };
+export type LibraryName = keyof typeof LIBRARY_TITLES;
+export const LIBRARY_NAMES = Object.keys(LIBRARY_TITLES) as LibraryName[];
 
 const ortFiles = (entry: string, build: string) =>
   [`ort.${entry}.min.mjs`, `ort-wasm-simd-threaded${build}.mjs`, `ort-wasm-simd-threaded${build}.wasm`].map(
@@ -85,11 +77,6 @@ export const PEER_FILES: Record<Backend, string[]> = {
   ],
   webgpu: [...ORT_BUILDS.jspi, ...ORT_BUILDS.asyncify],
 };
-
-/** A peer's thread count is global and set once, so a page can open it for one count only. */
-export async function openLibrary(name: LibraryName, environment: Environment): Promise<Library> {
-  return (await ADAPTERS[name](environment)).open(environment);
-}
 
 /** Runs `body` while the browser reports `cores` cores, for the peers that size their pools by nothing else. */
 export async function withCoreCount<T>(cores: number, body: () => Promise<T>): Promise<T> {

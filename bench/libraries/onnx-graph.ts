@@ -1,7 +1,7 @@
 // Builds the ONNX model of one row. Weights are initializers, so that the runtime may pack them as it loads.
 import proto, { type onnx as Onnx } from 'onnx-proto';
-import { transposed, type Operand } from '../operands.ts';
-import { LAYER_NORM_EPSILON, Q4_BLOCK, type Workload } from '../workloads.ts';
+import { transposed, type Operand } from '../workloads/operands.ts';
+import { LAYER_NORM_EPSILON, Q4_BLOCK, type Workload } from '../workloads/workloads.ts';
 import type { Activations } from './library.ts';
 
 const { AttributeProto, ModelProto, TensorProto } = proto.onnx;

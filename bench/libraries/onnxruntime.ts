@@ -1,7 +1,7 @@
 // Runs the rows on onnxruntime-web: a session for each, with inputs and results left on the device.
 import type * as Ort from 'onnxruntime-web';
-import { makeTokens, transposed, type Operand } from '../operands.ts';
-import type { Workload, WorkloadOf } from '../workloads.ts';
+import { makeTokens, transposed, type Operand } from '../workloads/operands.ts';
+import type { Workload, WorkloadOf } from '../workloads/workloads.ts';
 import { ORT_BUILDS, type Activations, type Backend, type Environment, type Job, type Library } from './library.ts';
 import type { ModelFile } from './library.ts';
 import { bindOnGpu, bindOnHost, gpuDevice, type BoundSession, type Options, type Tensors } from './onnx-session.ts';

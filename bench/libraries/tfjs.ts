@@ -1,7 +1,7 @@
 // Runs the rows on TensorFlow.js. Images are channels last, which is its fast layout.
 import * as tf from '@tensorflow/tfjs-core';
-import { transposed, type Operand } from '../operands.ts';
-import { LAYER_NORM_EPSILON, type Workload } from '../workloads.ts';
+import { transposed, type Operand } from '../workloads/operands.ts';
+import { LAYER_NORM_EPSILON, type Workload } from '../workloads/workloads.ts';
 import { withCoreCount, type Environment, type Job, type Library } from './library.ts';
 
 export async function open(environment: Environment): Promise<Library> {

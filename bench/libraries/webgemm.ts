@@ -2,8 +2,8 @@
 import * as gemm from 'webgemm';
 import type { Context, Tensor, Weights } from 'webgemm';
 import { loadMiniLM } from '../../examples/minilm.ts';
-import { makeTokens, type Operand } from '../operands.ts';
-import { LAYER_NORM_EPSILON, Q4_BLOCK, type Workload, type WorkloadOf } from '../workloads.ts';
+import { makeTokens, type Operand } from '../workloads/operands.ts';
+import { LAYER_NORM_EPSILON, Q4_BLOCK, type Workload, type WorkloadOf } from '../workloads/workloads.ts';
 import type { Environment, Job, Library } from './library.ts';
 
 /** The hooks that the package has for its own tests. */

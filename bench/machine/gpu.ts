@@ -1,4 +1,4 @@
-// Shaders that measure a GPU's multiply-add peak and its reading speed.
+// Shaders that measure a GPU's multiply-add peak, its reading speed, and the host's time for a dispatch.
 import type { Probes } from './limits.ts';
 
 const UNITS = 256;
@@ -88,5 +88,30 @@ export async function openGpuProbes(): Promise<Probes> {
           }
         });
     },
+  };
+}
+
+const TINY_SHADER = `
+  @group(0) @binding(0) var<storage, read_write> count: u32;
+  @compute @workgroup_size(1) fn main() { count++; }`;
+
+/** A function that submits `count` dispatches in the cheapest way, with their pipeline and bind group ready. */
+export async function rawDispatches(device: GPUDevice, count: number): Promise<() => void> {
+  const compute = { module: device.createShaderModule({ code: TINY_SHADER }) };
+  const pipeline = await device.createComputePipelineAsync({ layout: 'auto', compute });
+  const entries = [
+    { binding: 0, resource: { buffer: device.createBuffer({ size: 4, usage: GPUBufferUsage.STORAGE }) } },
+  ];
+  const group = device.createBindGroup({ layout: pipeline.getBindGroupLayout(0), entries });
+  return () => {
+    const encoder = device.createCommandEncoder();
+    const pass = encoder.beginComputePass();
+    for (let i = 0; i < count; i++) {
+      pass.setPipeline(pipeline);
+      pass.setBindGroup(0, group);
+      pass.dispatchWorkgroups(1);
+    }
+    pass.end();
+    device.queue.submit([encoder.finish()]);
   };
 }

@@ -1,7 +1,14 @@
 // Measures what the machine can do at best, with loops that belong to no library.
-import type { MachineLimits } from '../summary.ts';
-import { callsPerBatch, clock, warmUp, type Effort } from '../timing.ts';
-import { copiesOf, gemvBytes, type Workload } from '../workloads.ts';
+import { callsPerBatch, clock, warmUp, type Effort } from '../measure/timing.ts';
+import { copiesOf, gemvBytes, type Workload } from '../workloads/workloads.ts';
+
+/** What the machine can do, by the benchmark's own loops. */
+export interface MachineLimits {
+  gflops: number;
+  gbPerSecond: number;
+  /** GB/s of a plain read of as many bytes as each gemv, by the row's id. */
+  plainReads: Record<string, number>;
+}
 
 /** Makes `calls` calls, and resolves when they are done. */
 export type Loop = (calls: number) => Promise<unknown>;

@@ -1,9 +1,9 @@
 // Draws the ratios and the throughput with Chart.js, in the page's colours.
 import { BarController, BarElement, CategoryScale, Chart, Legend, LinearScale, LogarithmicScale } from 'chart.js';
 import { Tooltip, type ChartDataset, type ChartOptions } from 'chart.js';
-import type { Row } from '../../bench/compare.ts';
+import type { Row } from '../../bench/measure/compare.ts';
 import { LIBRARY_NAMES, LIBRARY_TITLES, type LibraryName } from '../../bench/libraries/library.ts';
-import { fallBacks, msOf, ratio, throughput } from '../../bench/summary.ts';
+import { fallBacks, msOf, ratio, throughput } from '../../bench/results/summary.ts';
 import { byId } from '../shared/dom.ts';
 import { formatRatio, formatWorkload } from '../shared/format.ts';
 import type { Comparison } from './results.ts';

@@ -1,5 +1,5 @@
 // The benchmark page: runs the chosen workloads against the peers or against a tuned webgemm, and exports the results.
-import { THOROUGH } from '../../bench/timing.ts';
+import { THOROUGH } from '../../bench/measure/timing.ts';
 import { Activity } from '../shared/activity.ts';
 import { BACKEND_NAMES, factList, noteList, probe, type Backend } from '../shared/backends.ts';
 import { byId, choice, choose, element } from '../shared/dom.ts';

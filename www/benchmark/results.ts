@@ -1,6 +1,6 @@
 // What has been measured on one back end. This is also the format of the export.
 import type { Tuning } from 'webgemm';
-import type { Row } from '../../bench/compare.ts';
+import type { Row } from '../../bench/measure/compare.ts';
 import type { LibraryName } from '../../bench/libraries/library.ts';
 import type { Device } from '../shared/backends.ts';
 import type { Finding, TunedRow } from '../shared/measure.ts';

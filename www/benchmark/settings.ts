@@ -1,6 +1,6 @@
 // The check boxes that choose the peers and the workloads.
 import { LIBRARY_NAMES, LIBRARY_TITLES, type LibraryName } from '../../bench/libraries/library.ts';
-import { WORKLOADS, type Workload } from '../../bench/workloads.ts';
+import { WORKLOADS, type Workload } from '../../bench/workloads/workloads.ts';
 import { byId, choice, element } from '../shared/dom.ts';
 import { formatWorkload } from '../shared/format.ts';
 

@@ -1,7 +1,7 @@
 // The benchmark's results in words and tables.
-import type { Outcome } from '../../bench/compare.ts';
+import type { Outcome } from '../../bench/measure/compare.ts';
 import { LIBRARY_NAMES, LIBRARY_TITLES } from '../../bench/libraries/library.ts';
-import { fallBacks, geometricMean, msOf, ratio } from '../../bench/summary.ts';
+import { fallBacks, geometricMean, msOf, ratio } from '../../bench/results/summary.ts';
 import { noteList } from '../shared/backends.ts';
 import { byId, element, tableRow } from '../shared/dom.ts';
 import { formatCount, formatRatio, formatTime, formatWorkload } from '../shared/format.ts';

@@ -1,8 +1,8 @@
 // The first page: the back end chosen and why, then a product and a reduction on each one available.
-import type { Row } from '../../bench/compare.ts';
-import { throughput } from '../../bench/summary.ts';
-import { QUICK } from '../../bench/timing.ts';
-import type { Workload } from '../../bench/workloads.ts';
+import type { Row } from '../../bench/measure/compare.ts';
+import { throughput } from '../../bench/results/summary.ts';
+import { QUICK } from '../../bench/measure/timing.ts';
+import type { Workload } from '../../bench/workloads/workloads.ts';
 import { Activity } from '../shared/activity.ts';
 import { BACKEND_NAMES, factList, noteList, probe, type Backend, type Device } from '../shared/backends.ts';
 import { byId, element, tableRow } from '../shared/dom.ts';

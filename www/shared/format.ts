@@ -1,5 +1,5 @@
 // Numbers, workloads and errors as a visitor reads them.
-import type { Workload } from '../../bench/workloads.ts';
+import type { Workload } from '../../bench/workloads/workloads.ts';
 
 const threeDigits = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
 

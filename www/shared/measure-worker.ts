@@ -1,9 +1,9 @@
 // The worker behind measure.ts: opens the libraries, and hands each row to the benchmark's own `compare`.
 import type { Tuning } from 'webgemm';
-import { compare, failureOf } from '../../bench/compare.ts';
+import { compare, failureOf } from '../../bench/measure/compare.ts';
 import { LIBRARY_TITLES, type LibraryName } from '../../bench/libraries/library.ts';
-import { Runner } from '../../bench/runner.ts';
-import type { Workload } from '../../bench/workloads.ts';
+import { Runner } from '../../bench/measure/runner.ts';
+import type { Workload } from '../../bench/workloads/workloads.ts';
 import { formatWorkload } from './format.ts';
 import type { WorkerReply, WorkerRequest } from './measure.ts';
 

@@ -1,10 +1,10 @@
 // Runs rows of the benchmark in a worker of their own. No library can then freeze the page or keep global settings
 // from an earlier run, and cancelling takes effect at once.
 import type { Tuning } from 'webgemm';
-import type { Outcome, Row } from '../../bench/compare.ts';
+import type { Outcome, Row } from '../../bench/measure/compare.ts';
 import type { Environment, LibraryName } from '../../bench/libraries/library.ts';
-import type { Effort } from '../../bench/timing.ts';
-import type { Workload } from '../../bench/workloads.ts';
+import type { Effort } from '../../bench/measure/timing.ts';
+import type { Workload } from '../../bench/workloads/workloads.ts';
 import type { Report } from './activity.ts';
 import type { Device } from './backends.ts';
 

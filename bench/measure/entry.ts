@@ -1,9 +1,9 @@
 // One library's part in one row, with one of its settings: checked, warmed up, counted and timed, a step at a time.
 import { signOfCpu, type GpuTraffic } from './gpu-traffic.ts';
-import { check } from './reference.ts';
+import { check } from '../reference/reference.ts';
 import type { Contender } from './runner.ts';
 import { batchesPerRound, callsPerBatch, pause, roundsFor, typical, type Effort } from './timing.ts';
-import type { Workload } from './workloads.ts';
+import type { Workload } from '../workloads/workloads.ts';
 
 export interface Timed {
   /** Milliseconds a call. */

@@ -1,13 +1,13 @@
 // One run on one host: the rows in order, and then the measurements that need a fresh page or process.
-import { compare, failureOf, type Outcome, type Row } from './compare.ts';
-import { placement } from './entry.ts';
-import type { Host, Remote } from './hosts/service.ts';
-import type { Environment, LibraryName } from './libraries/library.ts';
-import { bestOf } from './machine/limits.ts';
-import { check, expectedSamples } from './reference.ts';
-import { rowFailures, type Footprint, type MachineLimits, type Run } from './summary.ts';
-import { typical, type Effort } from './timing.ts';
-import { gemvBytes, LONG_PRODUCT, WORKLOADS, type Workload } from './workloads.ts';
+import { compare, failureOf, type Outcome, type Row } from '../measure/compare.ts';
+import { placement } from '../measure/entry.ts';
+import type { Host, Remote } from '../hosts/service.ts';
+import type { Environment, LibraryName } from '../libraries/library.ts';
+import { bestOf, type MachineLimits } from '../machine/limits.ts';
+import { check, expectedSamples } from '../reference/reference.ts';
+import { rowFailures, type Footprint, type Run } from '../results/summary.ts';
+import { typical, type Effort } from '../measure/timing.ts';
+import { gemvBytes, LONG_PRODUCT, WORKLOADS, type Workload } from '../workloads/workloads.ts';
 
 export interface Plan {
   libraries: LibraryName[];

@@ -1,8 +1,8 @@
 // MiniLM with 8-bit weights in MatMulNBits nodes, the quantized product that onnxruntime-web runs on a GPU.
 import type { onnx as Onnx } from 'onnx-proto';
-import type { Activations } from './libraries/library.ts';
-import { CONTRIB_OPSET, initializer, matMulNBits } from './libraries/onnx-graph.ts';
-import { transposed } from './operands.ts';
+import type { Activations } from '../libraries/library.ts';
+import { CONTRIB_OPSET, initializer, matMulNBits } from '../libraries/onnx-graph.ts';
+import { transposed } from '../workloads/operands.ts';
 
 /** With 8-bit activations, the blocks of examples/minilm.ts. The peer's tiled kernel for f32 ones needs 32. */
 const BLOCK_SIZE: Record<Activations, number> = { int8: 64, f32: 32 };

@@ -1,7 +1,7 @@
 // MiniLM on one sequence, by plain loops in f64, to check both libraries against.
-import { openSafetensors } from '../examples/safetensors.ts';
-import { gelu, layerNorm, softmax, sumOver } from './reference-math.ts';
-import { EMBEDDING_WIDTH } from './workloads.ts';
+import { openSafetensors } from '../../examples/safetensors.ts';
+import { gelu, layerNorm, softmax, sumOver } from './math.ts';
+import { EMBEDDING_WIDTH } from '../workloads/workloads.ts';
 
 const HEAD_WIDTH = 32;
 

@@ -1,9 +1,9 @@
 // The benchmark's command line, checked, and the rows that it selects.
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { LIBRARY_NAMES, type Backend, type LibraryName } from './libraries/library.ts';
+import { LIBRARY_NAMES, type Backend, type LibraryName } from '../libraries/library.ts';
 import type { Plan } from './session.ts';
-import { QUICK, THOROUGH } from './timing.ts';
-import { GROWTH, LONG_PRODUCT, SETS, WORKLOADS, type SetName } from './workloads.ts';
+import { QUICK, THOROUGH } from '../measure/timing.ts';
+import { GROWTH, LONG_PRODUCT, SETS, WORKLOADS, type SetName } from '../workloads/workloads.ts';
 
 export interface Options {
   backend: Backend;
@@ -16,6 +16,7 @@ export interface Options {
   quick?: true;
   tune?: true;
   recovery?: true;
+  compiled?: true;
   randomWeights?: true;
 }
 
@@ -32,6 +33,9 @@ function listOf<T>(expected: string, parse: (item: string) => T | undefined) {
 const someOf = <T>(choices: readonly T[]) => listOf(choices.join(', '), (item) => choices.find((one) => one === item));
 const counts = listOf('whole numbers from 1', (item) => (/^[1-9]\d*$/.test(item) ? Number(item) : undefined));
 
+const inPlaceOfRows = (flag: string, purpose: string) =>
+  new Option(flag, `in place of the rows, ${purpose}`).conflicts(['set', 'only', 'libraries', 'json', 'tune']);
+
 export function parseOptions(): Options {
   const command = new Command('npm run bench --')
     .description('Times webgemm beside its peers, on checked results: in Chromium for wasm, with Dawn for a GPU.')
@@ -44,16 +48,8 @@ export function parseOptions(): Options {
     .option('--json <file>', 'also save the results, for bench/report.ts')
     .option('--quick', 'fewer and shorter rounds')
     .option('--tune', 'call tune() before the rows')
-    .addOption(
-      new Option('--recovery', 'in place of the rows, show what tune() makes of poor defaults').conflicts([
-        'set',
-        'only',
-        'libraries',
-        'json',
-        'tune',
-        'randomWeights',
-      ]),
-    )
+    .addOption(inPlaceOfRows('--recovery', 'show what tune() makes of poor defaults').conflicts('randomWeights'))
+    .addOption(inPlaceOfRows('--compiled', 'time compiled functions against eager code').conflicts('recovery'))
     .option('--random-weights', 'give MiniLM seeded random matrices; needs no network after its first use')
     .parse();
   const options = command.opts<Options>();

@@ -2,7 +2,7 @@
 import { init } from 'echarts';
 import { geometricMean, ratio, type Run } from './summary.ts';
 import { runTitle } from './tables.ts';
-import { WORKLOADS } from './workloads.ts';
+import { WORKLOADS } from '../workloads/workloads.ts';
 
 const INK = '#24292f';
 /** Told apart by shape as well, and by eyes that confuse red and green. */

@@ -1,15 +1,8 @@
 // The results of a run, and the ratios, rates and means that follow from them.
-import type { Outcome, Row } from './compare.ts';
-import { LIBRARY_NAMES, type Backend, type LibraryName } from './libraries/library.ts';
-import { cost, gemvBytes, type Workload } from './workloads.ts';
-
-/** What the machine can do, by the benchmark's own loops. */
-export interface MachineLimits {
-  gflops: number;
-  gbPerSecond: number;
-  /** GB/s of a plain read of as many bytes as each gemv, by the row's id. */
-  plainReads: Record<string, number>;
-}
+import type { Outcome, Row } from '../measure/compare.ts';
+import { LIBRARY_NAMES, type Backend, type LibraryName } from '../libraries/library.ts';
+import type { MachineLimits } from '../machine/limits.ts';
+import { cost, gemvBytes, type Workload } from '../workloads/workloads.ts';
 
 /** webgemm on one row in a new context, and the memory that it then holds. */
 export interface Footprint {

@@ -3,13 +3,13 @@ import { existsSync } from 'node:fs';
 import { copyFile, mkdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import proto, { type onnx as Onnx } from 'onnx-proto';
-import type { Parameter } from '../examples/safetensors.ts';
-import { MODEL_CACHE, modelFile } from '../scripts/models.ts';
-import type { Backend, ModelFile } from './libraries/library.ts';
-import { withMatMulNBits } from './nbits-model.ts';
-import { transposed } from './operands.ts';
-import { seededRandom } from './random.ts';
-import { EMBEDDING_WIDTH } from './workloads.ts';
+import type { Parameter } from '../../examples/safetensors.ts';
+import { MODEL_CACHE, modelFile } from '../../scripts/models.ts';
+import type { Backend, ModelFile } from '../libraries/library.ts';
+import { withMatMulNBits } from './nbits.ts';
+import { transposed } from '../workloads/operands.ts';
+import { seededRandom } from '../workloads/random.ts';
+import { EMBEDDING_WIDTH } from '../workloads/workloads.ts';
 
 const { ModelProto, TensorProto } = proto.onnx;
 

@@ -1,10 +1,10 @@
 // `--recovery`: times a row of each class of shape before and after tune(), from the built-in defaults and from poor ones.
-import { compare } from './compare.ts';
-import type { Host, Remote, Setup } from './hosts/service.ts';
-import type { Backend } from './libraries/library.ts';
-import { figure, table } from './tables.ts';
-import { callsPerBatch, clock, QUICK, type Effort } from './timing.ts';
-import { WORKLOADS, type Workload } from './workloads.ts';
+import { compare } from '../measure/compare.ts';
+import type { Host, Remote, Setup } from '../hosts/service.ts';
+import type { Backend } from '../libraries/library.ts';
+import { figure, table } from '../results/tables.ts';
+import { callsPerBatch, clock, QUICK, type Effort } from '../measure/timing.ts';
+import { WORKLOADS, type Workload } from '../workloads/workloads.ts';
 
 const core = (id: string) => WORKLOADS.find((w) => w.id === id)!;
 const product = (m: number, k: number, n: number): Workload => ({

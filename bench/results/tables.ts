@@ -1,10 +1,11 @@
 // A run as Markdown tables, aligned so that they also read well in a terminal.
 import { markdownTable } from 'markdown-table';
-import type { Outcome, Row } from './compare.ts';
-import { LIBRARY_NAMES, LIBRARY_TITLES, type LibraryName } from './libraries/library.ts';
+import type { Outcome, Row } from '../measure/compare.ts';
+import type { Comparison } from '../measure/compiled.ts';
+import { LIBRARY_NAMES, LIBRARY_TITLES, type LibraryName } from '../libraries/library.ts';
 import { failureIn, fallBacks, msOf, ratio, rowFailures, shareOfLimit, summarize, throughput } from './summary.ts';
 import type { Footprint, Run } from './summary.ts';
-import { cost, gemvBytes, LONG_PRODUCT } from './workloads.ts';
+import { cost, gemvBytes, LONG_PRODUCT } from '../workloads/workloads.ts';
 
 /** Three significant digits, and no exponent. */
 export const figure = (value: number) => value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
@@ -143,6 +144,16 @@ function growthTable({ growth }: Run): string {
     ];
   });
   return table(['At ten times the size', 'Milliseconds', 'MB of operands and result', 'MB reserved'], body);
+}
+
+export function compiledTable(comparisons: Comparison[]): string {
+  const body = comparisons.map(({ title, compiled, other }) => [
+    title,
+    figure(compiled),
+    figure(other),
+    times(other / compiled),
+  ]);
+  return table(['Milliseconds', 'Compiled', 'Other', 'Ratio'], body);
 }
 
 export function failures({ rows, longestTasks, growth }: Run): { library: LibraryName; id: string; failure: string }[] {

@@ -1,11 +1,11 @@
 // Drives one library through rows. Arguments and results are plain JSON, so a runner may live in another process.
 import { countTraffic, type GpuTraffic } from './gpu-traffic.ts';
-import { openLibrary, type Backend, type Environment, type Job } from './libraries/library.ts';
-import type { Library, LibraryName } from './libraries/library.ts';
-import { makeOperands } from './operands.ts';
-import { sampleIndices } from './reference.ts';
+import type { Backend, Environment, Job, Library, LibraryName } from '../libraries/library.ts';
+import { openLibrary } from '../libraries/open.ts';
+import { makeOperands } from '../workloads/operands.ts';
+import { sampleIndices } from '../reference/reference.ts';
 import { clock, longestStall, warmUp, type Effort } from './timing.ts';
-import { copiesOf, outputSize, type Workload } from './workloads.ts';
+import { copiesOf, outputSize, type Workload } from '../workloads/workloads.ts';
 
 /** The part of a runner that `compare` uses. */
 export type Contender = Pick<Runner, 'settings' | 'load' | 'warmUp' | 'traffic' | 'time' | 'unload'>;

@@ -1,5 +1,5 @@
 // Counts what one call asks of WebGPU, and tells from that whether a library did some of its work on the CPU.
-import type { Workload } from './workloads.ts';
+import type { Workload } from '../workloads/workloads.ts';
 
 export interface GpuTraffic {
   dispatches: number;

@@ -1,10 +1,10 @@
 // What each row must give, by plain loops in f64, at a sample of its outputs.
-import type { Environment } from './libraries/library.ts';
-import { makeOperands, makeTokens, type Operand } from './operands.ts';
-import { seededRandom } from './random.ts';
-import { gelu, layerNorm, softmax, sumOver } from './reference-math.ts';
-import { referenceEmbedding } from './reference-minilm.ts';
-import { EMBEDDING_WIDTH, LAYER_NORM_EPSILON, outputSize, Q4_BLOCK, type Workload } from './workloads.ts';
+import type { Environment } from '../libraries/library.ts';
+import { makeOperands, makeTokens, type Operand } from '../workloads/operands.ts';
+import { seededRandom } from '../workloads/random.ts';
+import { gelu, layerNorm, softmax, sumOver } from './math.ts';
+import { referenceEmbedding } from './minilm.ts';
+import { EMBEDDING_WIDTH, LAYER_NORM_EPSILON, outputSize, Q4_BLOCK, type Workload } from '../workloads/workloads.ts';
 
 const SAMPLES = 128;
 

@@ -1,11 +1,11 @@
 // Measures one row on several libraries: checks each result, then times them in turns, so that all meet the same noise.
 // Start reading here. A page calls `compare` with a `Runner` for each library; bench/main.ts, with remote ones.
 import { Entry, type Outcome } from './entry.ts';
-import type { Environment, LibraryName } from './libraries/library.ts';
-import { expectedSamples } from './reference.ts';
+import type { Environment, LibraryName } from '../libraries/library.ts';
+import { expectedSamples } from '../reference/reference.ts';
 import type { Contender } from './runner.ts';
 import { THOROUGH, type Effort } from './timing.ts';
-import { f32Twin, type Workload } from './workloads.ts';
+import { f32Twin, type Workload } from '../workloads/workloads.ts';
 
 export { failureOf, type Outcome } from './entry.ts';
 
