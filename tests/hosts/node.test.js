@@ -110,3 +110,14 @@ test('a script on Dawn that never disposes exits', async () => {
   );
   assert.ok(right);
 });
+
+test("Dawn's set of features, which cannot be listed, does not stop a profile", async () => {
+  const names = await inNode(
+    async ({ createContext, square }) => {
+      const ctx = await createContext({ backend: 'webgpu' });
+      return (await ctx.profile(() => square(ctx, 8))).map(({ name }) => name);
+    },
+    { before: installDawn, env: softwareVulkan() },
+  );
+  assert.equal(names.at(-1), 'matmul');
+});

@@ -24,7 +24,8 @@ pub struct Gpu {
     queue: Queue,
     abilities: Abilities,
     backlog: Backlog,
-    timestamps: Timestamps,
+    /// Absent if the device has no timestamp queries.
+    timestamps: Option<Timestamps>,
     /// A dispatch for each pipeline that the host is compiling.
     requests: Slab<Dispatch>,
     pub choices: Choices,
@@ -42,13 +43,13 @@ pub enum Transfer {
 }
 
 impl Gpu {
-    pub(super) fn new(device: wgpu::Device, queue: wgpu::Queue, abilities: Abilities) -> Self {
-        let (timestamps, requests, choices) = Default::default();
+    pub(super) fn new(device: wgpu::Device, queue: wgpu::Queue, abilities: Abilities, has_timestamps: bool) -> Self {
+        let (requests, choices) = Default::default();
         Self {
             queue: Queue::new(device, queue),
             abilities,
             backlog: Backlog::new(MAX_BACKLOG),
-            timestamps,
+            timestamps: has_timestamps.then(Timestamps::default),
             requests,
             choices,
         }
@@ -162,21 +163,17 @@ impl Gpu {
         replay.encode(&mut self.queue, Bindings { slots: &[], temporaries });
     }
 
-    fn has_timestamps(&self) -> bool {
-        self.queue.device.features().contains(wgpu::Features::TIMESTAMP_QUERY)
-    }
-
     /// As `enqueue`, in a submission of its own, which has timestamps if the device has them.
     pub fn enqueue_timed(&mut self, plan: Plan<Dispatch>, bindings: Bindings) {
         self.flush();
-        let timestamps = self.has_timestamps().then_some(&mut self.timestamps);
-        self.queue.push_timed(&plan.work, bindings, timestamps);
+        self.queue.push_timed(&plan.work, bindings, self.timestamps.as_mut());
         self.add_to_backlog(&plan);
     }
 
     /// A buffer of the timestamps since the last call, which the host must destroy.
     pub fn take_timestamps(&mut self) -> web_sys::GpuBuffer {
-        let (timestamps, Queue { device, inner, errors, .. }) = (std::mem::take(&mut self.timestamps), &mut self.queue);
+        let timestamps = self.timestamps.as_mut().map(std::mem::take).expect("the device has timestamps");
+        let Queue { device, inner, errors, .. } = &mut self.queue;
         raw(&errors.create(OUT_OF_MEMORY, Vec::new(), || timestamps.resolve(device, inner)).0).clone()
     }
 

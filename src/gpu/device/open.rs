@@ -58,5 +58,5 @@ pub async fn open(request: Request) -> Result<Gpu> {
     required_features.set(wgpu::Features::TIMESTAMP_QUERY, request.timestamps);
     let descriptor = wgpu::DeviceDescriptor { required_features, required_limits: limits, ..Default::default() };
     let (device, queue) = adapter.request_device(&descriptor).await.map_err(|cause| unavailable(&cause))?;
-    Ok(Gpu::new(device, queue, abilities))
+    Ok(Gpu::new(device, queue, abilities, request.timestamps))
 }
