@@ -57,7 +57,7 @@ const awaited =
     return ms / calls;
   };
 
-/** Only the time to issue one of a call's small operations counts. */
+/** Only the time to issue a call counts. */
 const issued =
   (call: () => void, sync: () => Promise<unknown>): Batch =>
   async (calls) => {
@@ -68,7 +68,7 @@ const issued =
       ms += await clock(() => void (call(), (waiting = sync())));
       await waiting;
     }
-    return ms / calls / SMALL_OPERATIONS;
+    return ms / calls;
   };
 
 async function hostTime(ctx: Context, effort: Effort): Promise<Comparison[]> {
@@ -88,7 +88,11 @@ async function hostTime(ctx: Context, effort: Effort): Promise<Comparison[]> {
     const raw = issued(await rawDispatches(ctx.gpuDevice, SMALL_OPERATIONS), ctx.sync);
     comparisons.push(await race(`${title}, against a raw dispatch`, [batches[0]!, raw], effort));
   }
-  return comparisons;
+  return comparisons.map((row) => ({
+    ...row,
+    compiled: row.compiled / SMALL_OPERATIONS,
+    other: row.other / SMALL_OPERATIONS,
+  }));
 }
 
 async function chain(ctx: Context, effort: Effort): Promise<Comparison> {
