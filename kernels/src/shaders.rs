@@ -2,6 +2,7 @@
 
 use cubecl::prelude::*;
 use cubecl::{Compiler, wgpu::WgslCompiler};
+use webgemm_abi::kernels::layout::MAX_PARAMETER_WORDS;
 use webgemm_abi::kernels::variants::{DIRECTS, INTEGER_TILES, TILES};
 use webgemm_abi::kernels::{MAX_INPUTS, UNITS, shader};
 
@@ -30,7 +31,9 @@ fn emit<A: Argument, Element: CubePrimitive>(
     let settings = KernelSettings::new(*CubeDim::new_1d(units as u32), ExecutionMode::Unchecked, AddressType::U32);
     let mut binder = Binder::new(KernelBuilder::new(settings.kernel_name("main")));
     let arguments = A::bind(&mut binder, "");
-    assert!(binder.inputs <= MAX_INPUTS, "{} has {} inputs", std::any::type_name::<A>(), binder.inputs);
+    let name = std::any::type_name::<A>();
+    assert!(binder.inputs <= MAX_INPUTS, "{name} has {} inputs", binder.inputs);
+    assert!(4 * binder.layout.quads() <= MAX_PARAMETER_WORDS, "{name} has too many parameters");
     let mut out = add_buffer::<Element>(&mut binder.builder);
     kernel(&binder.builder.scope, arguments, &mut out);
     let compiled = WgslCompiler.compile(binder.builder.build(), &Default::default()).expect("a valid kernel");

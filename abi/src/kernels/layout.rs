@@ -19,6 +19,9 @@ pub mod table {
     pub const QUADS: usize = OUTER_STRIDES + MAX_OUTER_AXES;
 }
 
+/// The most words of a kernel's uniform block.
+pub const MAX_PARAMETER_WORDS: usize = 176;
+
 /// Gives each parameter its place, in the order that they are declared.
 #[derive(Default)]
 pub struct Layout {

@@ -1,8 +1,8 @@
 //! Bind groups and their layouts. Every kernel binds its parameters, then its inputs, then its output.
 
-use std::collections::HashMap;
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
 use tinyvec::ArrayVec;
 use webgemm_abi::kernels::MAX_INPUTS;
 
@@ -52,13 +52,13 @@ pub struct BindGroups {
     placeholder: wgpu::Buffer,
     /// By the number of inputs.
     layouts: [Option<wgpu::BindGroupLayout>; MAX_BUFFERS],
-    cache: HashMap<Key, wgpu::BindGroup>,
+    cache: FxHashMap<Key, wgpu::BindGroup>,
 }
 
 impl BindGroups {
     pub fn new(device: &wgpu::Device) -> Self {
         let placeholder = create_buffer(device, 16, wgpu::BufferUsages::STORAGE);
-        Self { device: device.clone(), placeholder, layouts: Default::default(), cache: HashMap::new() }
+        Self { device: device.clone(), placeholder, layouts: Default::default(), cache: FxHashMap::default() }
     }
 
     pub fn forget(&mut self) {

@@ -1,6 +1,6 @@
 //! The cache of pipelines: one for each shader and set of overrides.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use super::bind_groups::BindGroups;
 use super::health::{Creation, ErrorLog};
@@ -19,17 +19,17 @@ struct Shader {
     module: wgpu::ShaderModule,
     layout: wgpu::PipelineLayout,
     /// By their overrides.
-    pipelines: HashMap<Vec<u32>, Pipeline>,
+    pipelines: FxHashMap<Vec<u32>, Pipeline>,
 }
 
 pub struct Pipelines {
     device: wgpu::Device,
-    shaders: HashMap<&'static str, Shader>,
+    shaders: FxHashMap<&'static str, Shader>,
 }
 
 impl Pipelines {
     pub fn new(device: &wgpu::Device) -> Self {
-        Self { device: device.clone(), shaders: HashMap::new() }
+        Self { device: device.clone(), shaders: FxHashMap::default() }
     }
 
     fn find(&self, dispatch: &Dispatch) -> Option<&Pipeline> {
@@ -84,7 +84,7 @@ impl Shader {
         Self {
             module: device.create_shader_module(wgpu::ShaderModuleDescriptor { label: Some(name), source }),
             layout: device.create_pipeline_layout(&layout),
-            pipelines: HashMap::new(),
+            pipelines: FxHashMap::default(),
         }
     }
 }

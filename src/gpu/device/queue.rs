@@ -97,8 +97,10 @@ impl Queue {
     }
 
     fn append(&mut self, dispatch: &Dispatch, pipeline: Pipeline, resources: Resources) {
-        let mut sources: Vec<_> =
-            resources.buffers.iter().flatten().flat_map(|&id| self.pool.get(id).healths()).collect();
+        let mut sources = Vec::with_capacity(2 * resources.buffers.len());
+        for &id in resources.buffers.iter().flatten() {
+            sources.extend(self.pool.get(id).healths());
+        }
         let result = sources.pop().expect("the output's contents");
         sources.push(pipeline.creation.health);
         self.batch.dependencies.push(Dependency { sources, result });

@@ -1,11 +1,14 @@
 //! The planner's side of the declarations in `webgemm_abi::kernels`: a struct to fill for each, and how it is encoded.
 
 use webgemm_abi::kernels::MAX_INPUTS;
-use webgemm_abi::kernels::layout::{Layout, table};
+use webgemm_abi::kernels::layout::{Layout, MAX_PARAMETER_WORDS, table};
 
 use crate::op::{Dims, MAX_RANK, Value};
 
 const _: () = assert!(MAX_RANK <= table::MAX_OUTER_AXES);
+
+/// Enough that planning seldom reallocates.
+const USUAL_OVERRIDES: usize = 48;
 
 /// A kernel's arguments, as WebGPU takes them.
 pub struct Encoder {
@@ -19,23 +22,20 @@ pub struct Encoder {
 
 impl Encoder {
     pub fn encode(arguments: &dyn Argument) -> Self {
-        // Every kernel fits in these, so that planning does not reallocate.
-        let (overrides, parameters) = (Vec::with_capacity(48), Vec::with_capacity(160));
+        let (overrides, parameters) = (Vec::with_capacity(USUAL_OVERRIDES), vec![0; MAX_PARAMETER_WORDS]);
         let inputs = Vec::with_capacity(MAX_INPUTS);
         let mut encoder = Self { overrides, parameters, inputs, layout: Layout::default(), axes: Dims::new() };
         arguments.encode(&mut encoder);
+        encoder.parameters.truncate(4 * encoder.layout.quads());
         encoder
     }
 
-    /// The uniform block, grown to what has been laid out.
     fn quads(&mut self) -> &mut [[u32; 4]] {
-        self.parameters.resize(4 * self.layout.quads(), 0);
         self.parameters.as_chunks_mut().0
     }
 
     fn add_word(&mut self, word: u32) {
-        let index = self.layout.add_word();
-        self.quads().as_flattened_mut()[index] = word;
+        self.parameters[self.layout.add_word()] = word;
     }
 }
 
