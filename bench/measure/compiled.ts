@@ -57,6 +57,17 @@ const awaited =
     return ms / calls;
   };
 
+/** The calls are waited for together. */
+const queued =
+  (call: () => void, sync: () => Promise<unknown>): Batch =>
+  async (calls) => {
+    const ms = await clock(() => {
+      for (let i = 0; i < calls; i++) call();
+      return sync();
+    });
+    return ms / calls;
+  };
+
 /** Only the time to issue a call counts. */
 const issued =
   (call: () => void, sync: () => Promise<unknown>): Batch =>
@@ -104,7 +115,7 @@ async function chain(ctx: Context, effort: Effort): Promise<Comparison> {
     title,
     forms.map((form) => form(x)),
   );
-  const batches = forms.map((form) => awaited(() => (form(x).dispose(), ctx.sync())));
+  const batches = forms.map((form) => queued(() => form(x).dispose(), ctx.sync));
   return race(title, batches, effort);
 }
 

@@ -157,13 +157,13 @@ pub fn end_pipeline_request(request: usize, compiled: bool) {
     with(|state| state.engine.backend.end_pipeline_request(request, compiled));
 }
 
-/// Uploads a recording's parameters, and makes its bind groups.
+/// Uploads a recording's parameters, makes its bind groups, and leaves buffers for its results in the pool.
 #[wasm_bindgen(js_name = encodeRecording)]
 pub fn encode_recording(recording: u32) -> Result<()> {
     with(|State { engine, handles, .. }| {
         let linked = handles.compiled(recording).link(engine)?;
         engine.backend.encode(&mut linked.replay, &linked.temporaries);
-        Ok(())
+        linked.signature.outputs.iter().try_for_each(|output| engine.allocate(output.bytes, Purpose::Result).map(drop))
     })
 }
 

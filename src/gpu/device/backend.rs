@@ -247,7 +247,7 @@ impl Backend for Gpu {
     }
 
     fn enqueue(&mut self, plan: Plan<Dispatch>, bindings: Bindings) {
-        self.queue.push(&plan.work, bindings, plan.cost);
+        self.queue.push(&plan.work, bindings);
         self.add_to_backlog(&plan);
     }
 

@@ -1,50 +1,37 @@
 //! Bind groups and their layouts. Every kernel binds its parameters, then its inputs, then its output.
 
-use std::rc::Rc;
-
 use rustc_hash::FxHashMap;
 use tinyvec::ArrayVec;
 use webgemm_abi::kernels::MAX_INPUTS;
 
 use super::buffer::{Buffer, create_buffer};
 use super::health::ScopeId;
+use super::parameters::Block;
 use crate::gpu::plan::Dispatch;
 use crate::op::{Bindings, BufferId};
 use crate::pool::Pool;
 
 const MAX_BUFFERS: usize = MAX_INPUTS + 1;
 const MAX_CACHED: usize = 2048;
-/// WebGPU's default alignment of uniform offsets, in words.
-const PARAMETER_ALIGNMENT: usize = 256 / 4;
 
 /// What one dispatch binds.
 #[derive(Clone)]
 pub struct Resources {
-    /// The uniform buffer, and the size of the dispatch's block in it.
-    pub parameters: Rc<Buffer>,
-    pub parameter_bytes: usize,
+    pub parameters: Block,
     /// The inputs, of which a constant has no buffer, then the output.
     pub buffers: ArrayVec<[Option<BufferId>; MAX_BUFFERS]>,
 }
 
 impl Resources {
-    pub fn of(dispatch: &Dispatch, parameters: &Rc<Buffer>, bindings: Bindings) -> Self {
+    pub fn of(dispatch: &Dispatch, parameters: Block, bindings: Bindings) -> Self {
         let values = dispatch.inputs.iter().copied().chain([Some(dispatch.output)]);
         let buffers = values.map(|value| value.map(|value| bindings.buffer(value))).collect();
-        Self { parameters: parameters.clone(), parameter_bytes: 4 * dispatch.parameters.len(), buffers }
+        Self { parameters, buffers }
     }
 }
 
-/// Adds a dispatch's parameters to the words of a uniform buffer, and gives their offset in bytes.
-pub fn append_parameters(words: &mut Vec<u32>, dispatch: &Dispatch) -> u32 {
-    let start = words.len();
-    words.extend(&dispatch.parameters);
-    words.resize(words.len().next_multiple_of(PARAMETER_ALIGNMENT), 0);
-    4 * start as u32
-}
-
 /// Buffers are named by the scopes that made them, since their ids are reused.
-type Key = (ScopeId, usize, ArrayVec<[ScopeId; MAX_BUFFERS]>);
+type Key = (ScopeId, [usize; 2], ArrayVec<[ScopeId; MAX_BUFFERS]>);
 
 pub struct BindGroups {
     device: wgpu::Device,
@@ -68,7 +55,8 @@ impl BindGroups {
     pub fn get(&mut self, resources: &Resources, pool: &Pool<Buffer>) -> wgpu::BindGroup {
         let name = |buffer: &Option<BufferId>| buffer.map_or(ScopeId::default(), |id| pool.get(id).creation.scope);
         let names = resources.buffers.iter().map(name).collect();
-        let key = (resources.parameters.creation.scope, resources.parameter_bytes, names);
+        let Block { buffer, offset, bytes } = &resources.parameters;
+        let key = (buffer.creation.scope, [*offset, *bytes], names);
         if let Some(group) = self.cache.get(&key) {
             return group.clone();
         }
@@ -82,8 +70,9 @@ impl BindGroups {
 
     fn create(&mut self, resources: &Resources, pool: &Pool<Buffer>) -> wgpu::BindGroup {
         let layout = &self.layout(resources.buffers.len() - 1);
-        let size = wgpu::BufferSize::new(resources.parameter_bytes as u64);
-        let parameters = wgpu::BufferBinding { buffer: &resources.parameters.inner, offset: 0, size };
+        let Block { buffer, offset, bytes } = &resources.parameters;
+        let (offset, size) = (*offset as u64, wgpu::BufferSize::new(*bytes as u64));
+        let parameters = wgpu::BufferBinding { buffer: &buffer.inner, offset, size };
         let storage = resources.buffers.iter().map(|buffer| buffer.map_or(&self.placeholder, |id| &pool.get(id).inner));
         let all =
             [wgpu::BindingResource::Buffer(parameters)].into_iter().chain(storage.map(wgpu::Buffer::as_entire_binding));
@@ -96,7 +85,7 @@ impl BindGroups {
         let entry = |binding: usize| {
             let storage = wgpu::BufferBindingType::Storage { read_only: binding <= inputs };
             let ty = if binding == 0 { wgpu::BufferBindingType::Uniform } else { storage };
-            let ty = wgpu::BindingType::Buffer { ty, has_dynamic_offset: binding == 0, min_binding_size: None };
+            let ty = wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None };
             wgpu::BindGroupLayoutEntry {
                 binding: binding as u32,
                 visibility: wgpu::ShaderStages::COMPUTE,

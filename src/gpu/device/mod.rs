@@ -8,6 +8,7 @@ mod bind_groups;
 mod buffer;
 mod health;
 mod open;
+mod parameters;
 mod pipelines;
 mod queue;
 mod replay;

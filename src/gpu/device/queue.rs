@@ -1,11 +1,10 @@
 //! Gathers dispatches into batches, and submits those.
 
-use std::rc::Rc;
-
 use super::batch::{Batch, Binding, Command};
-use super::bind_groups::{BindGroups, Resources, append_parameters};
+use super::bind_groups::{BindGroups, Resources};
 use super::buffer::Buffer;
 use super::health::{Dependency, ErrorLog};
+use super::parameters::ParameterCache;
 use super::pipelines::{Pipeline, Pipelines};
 use super::timestamps::Timestamps;
 use crate::gpu::plan::Dispatch;
@@ -14,9 +13,6 @@ use crate::pool::Pool;
 
 /// A submission costs the host as much as several dispatches, and the GPU idles until the first.
 const MAX_EAGER_DISPATCHES: usize = 32;
-/// A batch with this much work, in multiply-adds, is submitted at once, so that the GPU does not wait for the host.
-const BATCH_COST: u64 = 1 << 32;
-const PARAMETER_BYTES: usize = 64 << 10;
 const IDLE_ALLOWANCE: u64 = 256 << 20;
 
 /// Batches are numbered from 1, as they are submitted. The pool and the backlog use these as their tickets.
@@ -32,16 +28,14 @@ pub struct Queue {
     pub bind_groups: BindGroups,
     pub batch: Batch,
     pub submitted: BatchId,
-    /// The queue orders each upload after the batches before it, so they all use this one buffer.
-    parameters: Rc<Buffer>,
+    parameters: ParameterCache,
 }
 
 impl Queue {
     pub fn new(device: wgpu::Device, inner: wgpu::Queue) -> Self {
         let (pipelines, bind_groups) = (Pipelines::new(&device), BindGroups::new(&device));
         let (pool, errors, batch) = (Pool::new(IDLE_ALLOWANCE), ErrorLog::default(), Batch::default());
-        let usage = wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST;
-        let parameters = Rc::new(Buffer::unchecked(&device, PARAMETER_BYTES, usage));
+        let parameters = ParameterCache::new(&device);
         Self { device, inner, pool, errors, pipelines, bind_groups, batch, submitted: BatchId(0), parameters }
     }
 
@@ -55,33 +49,32 @@ impl Queue {
     }
 
     /// Queues the dispatches of one operation.
-    pub fn push(&mut self, dispatches: &[Dispatch], bindings: Bindings, cost: u64) {
+    pub fn push(&mut self, dispatches: &[Dispatch], bindings: Bindings) {
         let mut is_isolated = false;
         for dispatch in dispatches {
-            let (pipeline, resources) = (self.pipeline(dispatch), Resources::of(dispatch, &self.parameters, bindings));
+            let (pipeline, resources) = (self.pipeline(dispatch), self.resources(dispatch, bindings));
             // One invalid object spoils a whole submission, so an operation with one that may prove so goes alone.
             let isolates = !is_isolated && !self.are_proven(&pipeline, &resources);
-            if isolates || !self.has_room_for(dispatch) {
+            if isolates || self.batch.commands.len() >= MAX_EAGER_DISPATCHES {
                 self.flush();
             }
             is_isolated |= isolates;
             self.append(dispatch, pipeline, resources);
         }
-        self.end_operation(cost, is_isolated);
+        self.end_operation(is_isolated);
     }
 
     /// Submits the dispatches of one operation in a pass of their own, between two timestamps.
     pub fn push_timed(&mut self, dispatches: &[Dispatch], bindings: Bindings, timestamps: Option<&mut Timestamps>) {
         for dispatch in dispatches {
-            let (pipeline, resources) = (self.pipeline(dispatch), Resources::of(dispatch, &self.parameters, bindings));
+            let (pipeline, resources) = (self.pipeline(dispatch), self.resources(dispatch, bindings));
             self.append(dispatch, pipeline, resources);
         }
         self.submit(timestamps);
     }
 
-    pub fn end_operation(&mut self, cost: u64, is_isolated: bool) {
-        self.batch.cost += cost;
-        if is_isolated || self.batch.cost >= BATCH_COST {
+    pub fn end_operation(&mut self, is_isolated: bool) {
+        if is_isolated || self.batch.has_ample_work() {
             self.flush();
         }
     }
@@ -91,9 +84,13 @@ impl Queue {
         buffers.chain([&pipeline.creation]).all(|creation| self.errors.is_proven(creation))
     }
 
-    fn has_room_for(&self, dispatch: &Dispatch) -> bool {
-        let Batch { commands, parameters, .. } = &self.batch;
-        commands.len() < MAX_EAGER_DISPATCHES && 4 * (parameters.len() + dispatch.parameters.len()) <= PARAMETER_BYTES
+    fn resources(&mut self, dispatch: &Dispatch, bindings: Bindings) -> Resources {
+        let parameters = self.parameters.block_of(&dispatch.parameters).unwrap_or_else(|| {
+            self.flush();
+            self.parameters.clear();
+            self.parameters.block_of(&dispatch.parameters).expect("room in an empty cache")
+        });
+        Resources::of(dispatch, parameters, bindings)
     }
 
     fn append(&mut self, dispatch: &Dispatch, pipeline: Pipeline, resources: Resources) {
@@ -104,9 +101,9 @@ impl Queue {
         let result = sources.pop().expect("the output's contents");
         sources.push(pipeline.creation.health);
         self.batch.dependencies.push(Dependency { sources, result });
-        let parameters_at = append_parameters(&mut self.batch.parameters, dispatch);
         let (binding, workgroups) = (Binding::Wanted(resources), dispatch.workgroups);
-        self.batch.commands.push(Command { pipeline: pipeline.inner, binding, parameters_at, workgroups });
+        self.batch.commands.push(Command { pipeline: pipeline.inner, binding, workgroups });
+        self.batch.cost += dispatch.cost;
     }
 
     /// Submits the open batch, and returns the last that was submitted.
@@ -119,9 +116,7 @@ impl Queue {
 
     fn submit(&mut self, timestamps: Option<&mut Timestamps>) {
         self.errors.scoped("unavailable", std::mem::take(&mut self.batch.dependencies), || {
-            if !self.batch.parameters.is_empty() {
-                self.inner.write_buffer(&self.parameters.inner, 0, bytemuck::cast_slice(&self.batch.parameters));
-            }
+            self.parameters.upload(&self.inner);
             let mut encoder = self.device.create_command_encoder(&Default::default());
             let timestamp_writes = timestamps.map(|timestamps| timestamps.next_pair(&self.device));
             let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });

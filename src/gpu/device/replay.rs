@@ -1,20 +1,23 @@
 //! A recording on the GPU. Its parameters are uploaded once, and its bind groups are made once, except for those of
 //! the dispatches that touch an input or a result.
 
+use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use super::batch::{Binding, Command};
-use super::bind_groups::{Resources, append_parameters};
+use super::bind_groups::Resources;
 use super::buffer::Buffer;
 use super::health::{Creation, Dependency, Health};
+use super::parameters::{self, Block};
 use super::queue::Queue;
 use crate::backend::Plan;
 use crate::error::{OUT_OF_MEMORY, Result};
 use crate::gpu::plan::Dispatch;
 use crate::op::{Bindings, Value};
 
-/// Replayed dispatches are cheap beside a submission, so more go in a batch than of eager ones.
-const MAX_DISPATCHES: usize = 64;
+/// A batch takes half of a replay, within these bounds. So the GPU works on one half while the host encodes the other,
+/// and few submissions are paid for, each of which costs as much as twenty replayed dispatches.
+const BATCH_DISPATCHES: RangeInclusive<usize> = 32..=128;
 
 pub struct Replay {
     pub plan: Plan<Dispatch>,
@@ -23,7 +26,6 @@ pub struct Replay {
 }
 
 struct Encoded {
-    parameters: Rc<Buffer>,
     commands: Vec<EncodedDispatch>,
     /// It fails along with any pipeline or buffer that is the same in each replay.
     creation: Creation,
@@ -33,7 +35,7 @@ struct EncodedDispatch {
     pipeline: wgpu::ComputePipeline,
     /// Absent if the dispatch binds a slot.
     bind_group: Option<wgpu::BindGroup>,
-    parameters_at: u32,
+    parameters: Block,
 }
 
 fn values(dispatch: &Dispatch) -> impl Iterator<Item = Value> {
@@ -56,7 +58,7 @@ impl Replay {
 
     pub fn push(&mut self, queue: &mut Queue, bindings: Bindings) {
         self.encode(queue, bindings);
-        let Encoded { parameters, commands, creation } = self.encoded.as_ref().expect("just made");
+        let Encoded { commands, creation } = self.encoded.as_ref().expect("just made");
         let slots = || bindings.slots.iter().map(|&id| queue.pool.get(id));
         let is_isolated =
             !slots().map(|buffer| &buffer.creation).chain([creation]).all(|made| queue.errors.is_proven(made));
@@ -65,10 +67,11 @@ impl Replay {
             queue.flush();
         }
 
+        let batch_dispatches = commands.len().div_ceil(2).clamp(*BATCH_DISPATCHES.start(), *BATCH_DISPATCHES.end());
         // The results stand or fall together.
         let result = Health::default();
         for (index, (dispatch, encoded)) in self.plan.work.iter().zip(commands).enumerate() {
-            if queue.batch.commands.len() >= MAX_DISPATCHES {
+            if queue.batch.commands.len() >= batch_dispatches || queue.batch.has_ample_work() {
                 queue.flush();
             }
             if index == 0 || queue.batch.commands.is_empty() {
@@ -78,13 +81,14 @@ impl Replay {
                 queue.pool.get_mut(bindings.slots[slot]).contents = result.clone();
             }
             let binding = match &encoded.bind_group {
-                Some(group) => Binding::Ready { group: group.clone(), _parameters: parameters.clone() },
-                None => Binding::Wanted(Resources::of(dispatch, parameters, bindings)),
+                Some(group) => Binding::Ready { group: group.clone(), _parameters: encoded.parameters.buffer.clone() },
+                None => Binding::Wanted(Resources::of(dispatch, encoded.parameters.clone(), bindings)),
             };
-            let (pipeline, parameters_at) = (encoded.pipeline.clone(), encoded.parameters_at);
-            queue.batch.commands.push(Command { pipeline, binding, parameters_at, workgroups: dispatch.workgroups });
+            let pipeline = encoded.pipeline.clone();
+            queue.batch.commands.push(Command { pipeline, binding, workgroups: dispatch.workgroups });
+            queue.batch.cost += dispatch.cost;
         }
-        queue.end_operation(self.plan.cost, is_isolated);
+        queue.end_operation(is_isolated);
     }
 }
 
@@ -93,27 +97,28 @@ impl Encoded {
         // Verdicts come in order, so the work that fills the captured buffers must be judged before this is.
         queue.flush();
         let mut words = Vec::new();
-        let offsets: Vec<_> = dispatches.iter().map(|dispatch| append_parameters(&mut words, dispatch)).collect();
+        let offsets: Vec<_> =
+            dispatches.iter().map(|dispatch| parameters::append(&mut words, &dispatch.parameters)).collect();
         let pipelines: Vec<_> = dispatches.iter().map(|dispatch| queue.pipeline(dispatch)).collect();
-        let usage = wgpu::BufferUsages::UNIFORM | wgpu::BufferUsages::COPY_DST;
-        let parameters = Rc::new(Buffer::new(&queue.device, &mut queue.errors, 4 * words.len(), usage));
+        let uniforms = Rc::new(Buffer::new(&queue.device, &mut queue.errors, 4 * words.len(), parameters::USAGE));
 
         let fixed = dispatches.iter().flat_map(values).filter(|value| value.slot().is_none());
-        let mut sources = vec![parameters.creation.health.clone()];
+        let mut sources = vec![uniforms.creation.health.clone()];
         sources.extend(fixed.flat_map(|value| queue.pool.get(bindings.buffer(value)).healths()));
         sources.extend(pipelines.iter().map(|pipeline| pipeline.creation.health.clone()));
 
         let (commands, creation) = queue.errors.create(OUT_OF_MEMORY, sources, || {
-            queue.inner.write_buffer(&parameters.inner, 0, bytemuck::cast_slice(&words));
+            queue.inner.write_buffer(&uniforms.inner, 0, bytemuck::cast_slice(&words));
             let mut commands = Vec::with_capacity(dispatches.len());
-            for ((dispatch, pipeline), parameters_at) in dispatches.iter().zip(pipelines).zip(offsets) {
+            for ((dispatch, pipeline), offset) in dispatches.iter().zip(pipelines).zip(offsets) {
+                let parameters = Block { buffer: uniforms.clone(), offset, bytes: 4 * dispatch.parameters.len() };
                 let is_fixed = values(dispatch).all(|value| value.slot().is_none());
-                let resources = is_fixed.then(|| Resources::of(dispatch, &parameters, bindings));
+                let resources = is_fixed.then(|| Resources::of(dispatch, parameters.clone(), bindings));
                 let bind_group = resources.map(|resources| queue.bind_groups.get(&resources, &queue.pool));
-                commands.push(EncodedDispatch { pipeline: pipeline.inner, bind_group, parameters_at });
+                commands.push(EncodedDispatch { pipeline: pipeline.inner, bind_group, parameters });
             }
             commands
         });
-        Self { parameters, commands, creation }
+        Self { commands, creation }
     }
 }

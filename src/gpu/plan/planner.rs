@@ -20,6 +20,8 @@ pub struct Dispatch {
     pub inputs: Vec<Option<Value>>,
     pub output: Value,
     pub workgroups: [u32; 2],
+    /// Its share of the operation's cost.
+    pub cost: u64,
 }
 
 pub struct Planner<'a> {
@@ -46,7 +48,7 @@ impl<'a> Planner<'a> {
         let Encoder { overrides, parameters, inputs, .. } = Encoder::encode(arguments);
         let workgroups = [(workgroups as u32).min(GRID_WIDTH), (workgroups as u32).div_ceil(GRID_WIDTH)];
         self.variant.get_or_insert(shader);
-        self.dispatches.push(Dispatch { shader, overrides, parameters, inputs, output, workgroups });
+        self.dispatches.push(Dispatch { shader, overrides, parameters, inputs, output, workgroups, cost: 0 });
     }
 
     /// As `dispatch`, for a kernel whose units work alone.
@@ -54,7 +56,9 @@ impl<'a> Planner<'a> {
         self.dispatch(shader, arguments, output, units.div_ceil(UNITS));
     }
 
-    pub fn finish(self, cost: u64) -> Plan<Dispatch> {
+    pub fn finish(mut self, cost: u64) -> Plan<Dispatch> {
+        let share = cost / self.dispatches.len() as u64;
+        self.dispatches.iter_mut().for_each(|dispatch| dispatch.cost = share);
         let variant = self.variant.unwrap_or_default();
         Plan { work: self.dispatches, temporaries: self.temporary_bytes, variant, cost, operations: 1 }
     }

@@ -32,6 +32,24 @@ export default {
     t.equal(counted(), [0, 0], 'at last');
   },
 
+  async 'more different calls than a GPU keeps the parameters of, with no wait between them'(t) {
+    const { ctx, g } = t;
+    const count = 3000;
+    // The second round repeats calls whose parameters have been overwritten.
+    const totals = [0, 1].map(() =>
+      ctx.scope(() => {
+        let total = ctx.tensor([0], [1], 'i32');
+        for (let addend = 1; addend <= count; addend++) {
+          const before = total;
+          total = g.add(before, addend);
+          before.dispose();
+        }
+        return total;
+      }),
+    );
+    for (const total of totals) t.equal(await t.own(total).array(), [(count * (count + 1)) / 2], 'the total');
+  },
+
   async 'scope keeps what its body returns'(t) {
     const { ctx, g } = t;
     const outer = t.own(ctx.tensor([1, 2]));
