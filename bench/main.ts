@@ -5,15 +5,19 @@ import { join } from 'node:path';
 import { startNode } from './hosts/node.ts';
 import type { Host } from './hosts/service.ts';
 import { modelReader, writeModelFiles } from './models/files.ts';
-import { parseOptions, planOf } from './run/options.ts';
+import { parseOptions, planOf, shapesOf, usesSeed } from './run/options.ts';
 import { measureRecovery, recoveryTables } from './run/recovery.ts';
 import { Session } from './run/session.ts';
+import { measureShapes, shapeLine, shapesTables } from './run/shapes.ts';
+import { VALUES } from './shapes/families.ts';
+import { medianRun } from './results/median.ts';
 import type { Run } from './results/summary.ts';
 import { compiledTable, failures, markdown, progressLine, runTitle } from './results/tables.ts';
 
 const options = parseOptions();
 const folder = await mkdtemp(join(tmpdir(), 'webgemm-bench-'));
 const plan = { ...planOf(options), readModel: modelReader(folder) };
+const seed = usesSeed(options) ? options.seed : undefined;
 const threadCounts = options.backend === 'wasm' ? options.threads : [undefined];
 
 /** With a thread count, on wasm; without, on the GPU. */
@@ -32,6 +36,7 @@ async function measure(threads?: number): Promise<Run> {
     threads,
     hardware: `${cpus()[0]?.model.trim()}, ${availableParallelism()} cores, ${host.description}`,
     command: ['npm run bench', ...(quoted.length ? ['--', ...quoted] : [])].join(' '),
+    seed,
     ...results,
   };
 }
@@ -42,7 +47,9 @@ async function showRows() {
   if (plan.rows.some(({ op }) => op === 'minilm')) await writeModels();
   const runs: Run[] = [];
   for (const threads of threadCounts) {
-    const run = await measure(threads);
+    const repeats: Run[] = [];
+    while (repeats.length < options.runs) repeats.push(await measure(threads));
+    const run = medianRun(repeats);
     runs.push(run);
     console.log(`\n${markdown(run)}\n`);
     if (options.json) await writeFile(options.json, JSON.stringify(runs));
@@ -71,8 +78,20 @@ async function showCompiled() {
   });
 }
 
+const showShapes = () =>
+  showOnEachHost(async (host) => {
+    const sweep = { cases: shapesOf(options), values: VALUES[options.backend], effort: plan.effort };
+    const results = await measureShapes(host, sweep, (result) => console.error(shapeLine(result)));
+    if (results.some((result) => 'failure' in result)) process.exitCode = 1;
+    return `The shapes are of seed ${seed}.\n\n${shapesTables(results)}`;
+  });
+
 try {
-  await (options.recovery ? showRecovery() : options.compiled ? showCompiled() : showRows());
+  if (seed !== undefined) console.error(`Seed ${seed}. To draw the same shapes again, pass --seed ${seed}.`);
+  if (options.recovery) await showRecovery();
+  else if (options.compiled) await showCompiled();
+  else if (options.shapes) await showShapes();
+  else await showRows();
 } finally {
   await rm(folder, { recursive: true });
 }

@@ -3,7 +3,9 @@ import type { Environment, LibraryName } from '../libraries/library.ts';
 import { measureMachine, type Probes } from '../machine/limits.ts';
 import { Runner } from '../measure/runner.ts';
 import { clock, type Effort } from '../measure/timing.ts';
-import type { Workload } from '../workloads/workloads.ts';
+import type { Yardstick } from '../shapes/families.ts';
+import type { ShapeMeter } from '../shapes/meter.ts';
+import type { SingleWorkload, Workload } from '../workloads/workloads.ts';
 
 export type Service = ReturnType<typeof createService>;
 
@@ -26,6 +28,7 @@ export interface Setup extends Pick<Environment, 'tuning'> {
 
 export function createService(environment: Environment, openProbes: () => Promise<Probes>) {
   let runner: Runner;
+  let shapes: ShapeMeter;
   const open = async (name: LibraryName, { tuning }: Setup = {}) => {
     runner = await Runner.open(name, { ...environment, tuning });
     return runner.library.description;
@@ -55,6 +58,11 @@ export function createService(environment: Environment, openProbes: () => Promis
     // Imported on demand, since a cold start must find webgemm unloaded.
     measureCompiled: async (effort: Effort) =>
       (await import('../measure/compiled.ts')).measureCompiled(environment, effort),
+    /** In place of `open`, for `measureShape`. */
+    async openShapes(values: number) {
+      shapes = await (await import('../shapes/meter.ts')).ShapeMeter.open(environment, values);
+    },
+    measureShape: (w: SingleWorkload, against: Yardstick, effort: Effort) => shapes.measure(w, against, effort),
     measureMachine: async (gemvs: Workload[], effort: Effort) => measureMachine(await openProbes(), gemvs, effort),
   };
 }

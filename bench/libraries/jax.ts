@@ -1,7 +1,7 @@
 // Runs the rows on jax-js, each compiled by `jit`.
 import { defaultDevice, devicePut, getWebGPUDevice, init, jit, lax, nn, numpy as np } from '@jax-js/jax';
 import type { Operand } from '../workloads/operands.ts';
-import { LAYER_NORM_EPSILON, type Workload } from '../workloads/workloads.ts';
+import { NORM_EPSILON, type Workload } from '../workloads/workloads.ts';
 import type { Environment, Job, Library } from './library.ts';
 
 export async function open({ backend }: Environment): Promise<Library> {
@@ -45,24 +45,38 @@ function prepare(w: Workload, operands: Operand[]): Job | undefined {
   };
 }
 
-type Inputs = [np.Array, np.Array, np.Array];
+type Inputs = [np.Array, np.Array, np.Array, ...np.Array[]];
 
 function operation(w: Workload): ((...inputs: Inputs) => np.Array) | undefined {
   switch (w.op) {
     case 'matmul':
       return (a, b) => np.matmul(w.transposeA ? np.matrixTranspose(a) : a, w.transposeB ? np.matrixTranspose(b) : b);
     case 'sum':
-      return (x) => np.sum(x, w.axes);
+      return (x) => np.sum(x, w.axis);
+    case 'mean':
+      return (x) => np.mean(x, w.axis);
+    case 'max':
+      return (x) => np.max(x, w.axis);
     case 'argmax':
-      return (x) => np.argmax(x, 1);
+      return (x) => np.argmax(x, w.axis);
+    case 'logSumExp':
+      return (x) => nn.logsumexp(x, w.axis);
     case 'softmax':
-      return (x) => nn.softmax(x, -1);
+      return (x) => nn.softmax(x, w.axis);
+    // Alone it is a view, but `jit` stores each of its results contiguously.
+    case 'transpose':
+      return (x) => np.transpose(x, w.permutation);
+    case 'concat':
+      return (...parts) => np.concatenate(parts, w.axis);
+    case 'gather':
+      return (x, indices) => np.take(x, indices, w.axis);
     case 'add':
       return (a, b) => np.add(a, b);
     case 'gelu':
       return (x) => nn.gelu(x, { approximate: false });
     case 'layerNorm':
-      return (x, scale, bias) => nn.standardize(x, -1, { epsilon: LAYER_NORM_EPSILON }).mul(scale).add(bias);
+      if (!w.affine) return undefined;
+      return (x, scale, bias) => nn.standardize(x, w.axis, { epsilon: NORM_EPSILON }).mul(scale).add(bias);
     case 'topK':
       return (x) => {
         const [values, indices] = lax.topK(x, w.k);

@@ -1,7 +1,7 @@
 // Builds the ONNX model of one row. Weights are initializers, so that the runtime may pack them as it loads.
 import proto, { type onnx as Onnx } from 'onnx-proto';
 import { transposed, type Operand } from '../workloads/operands.ts';
-import { LAYER_NORM_EPSILON, Q4_BLOCK, type Workload } from '../workloads/workloads.ts';
+import { NORM_EPSILON, Q4_BLOCK, type SingleWorkload } from '../workloads/workloads.ts';
 import type { Activations } from './library.ts';
 
 const { AttributeProto, ModelProto, TensorProto } = proto.onnx;
@@ -35,6 +35,7 @@ export function matMulNBits(
 function elementType({ data }: Constant): number {
   if (data instanceof Float32Array) return FLOAT;
   if (data instanceof BigInt64Array) return INT64;
+  if (data instanceof Int32Array) return INT32;
   return data instanceof Int8Array ? INT8 : UINT8;
 }
 
@@ -57,11 +58,9 @@ interface Form {
   activations: Activations;
 }
 
-function graphOf(
-  w: Exclude<Workload, { op: 'minilm' }>,
-  operands: Operand[],
-  { channelsLast, activations }: Form,
-): Graph {
+const REDUCTIONS = { sum: 'ReduceSum', mean: 'ReduceMean', max: 'ReduceMax', logSumExp: 'ReduceLogSumExp' };
+
+function graphOf(w: SingleWorkload, operands: Operand[], { channelsLast, activations }: Form): Graph | undefined {
   const [a, b, c] = operands as [Operand, Operand, Operand];
   const ofA = (only: Onnx.INodeProto, constants?: Graph['constants']) => ({ nodes: [only], inputs: { a }, constants });
   switch (w.op) {
@@ -77,21 +76,36 @@ function graphOf(
       return ofA(matMulNBits(['a', 'b', 'c'], weights, activations), { b, c });
     }
     case 'sum':
-      return ofA(node('ReduceSum', ['a', 'axes'], { keepdims: 0 }), { axes: integers(w.axes) });
+    case 'mean':
+    case 'max':
+    case 'logSumExp': {
+      const axes = integers(w.axis === undefined ? [...w.shape.keys()] : [w.axis]);
+      return ofA(node(REDUCTIONS[w.op], ['a', 'axes'], { keepdims: 0 }), { axes });
+    }
     case 'argmax':
-      return { ...ofA(node('ArgMax', ['a'], { axis: 1, keepdims: 0 })), outputs: { y: INT64 } };
+      return { ...ofA(node('ArgMax', ['a'], { axis: w.axis, keepdims: 0 })), outputs: { y: INT64 } };
     case 'topK': {
       const top = node('TopK', ['a', 'k'], {}, ['values', 'y']);
       return { ...ofA(top, { k: integers([w.k]) }), outputs: { values: FLOAT, y: INT64 } };
     }
     case 'softmax':
-      return ofA(node('Softmax', ['a']));
+      return ofA(node('Softmax', ['a'], { axis: w.axis }));
     case 'gelu':
       return ofA(node('Gelu', ['a']));
     case 'layerNorm':
-      return ofA(node('LayerNormalization', ['a', 'b', 'c'], { epsilon: LAYER_NORM_EPSILON }), { b, c });
+      return (
+        w.affine && ofA(node('LayerNormalization', ['a', 'b', 'c'], { axis: w.axis, epsilon: NORM_EPSILON }), { b, c })
+      );
     case 'add':
       return { nodes: [node('Add', ['a', 'b'])], inputs: { a, b } };
+    case 'transpose':
+      return ofA(node('Transpose', ['a'], { perm: w.permutation }));
+    case 'concat': {
+      const inputs = Object.fromEntries(operands.map((part, i) => [`part ${i}`, part]));
+      return { nodes: [node('Concat', Object.keys(inputs), { axis: w.axis })], inputs };
+    }
+    case 'gather':
+      return { nodes: [node('Gather', ['a', 'b'], { axis: w.axis })], inputs: { a, b } };
     case 'conv': {
       const attributes = { pads: [1, 1, 1, 1], group: w.depthwise ? w.channels : 1 };
       if (!channelsLast) return ofA(node('Conv', ['a', 'b'], attributes), { b });
@@ -104,12 +118,16 @@ function graphOf(
       const image = { data: transposed(a.data, w.channels), shape: [1, w.height, w.width, w.channels] };
       return { nodes, inputs: { a: image }, constants: { b } };
     }
+    default:
+      return undefined;
   }
 }
 
-/** The model's bytes and what to feed it. The row's result is its output y. */
-export function buildModel(w: Exclude<Workload, { op: 'minilm' }>, operands: Operand[], form: Form) {
-  const { nodes, inputs, constants = {}, outputs = { y: FLOAT } } = graphOf(w, operands, form);
+/** The model's bytes and what to feed it, if the row has a graph. The row's result is its output y. */
+export function buildModel(w: SingleWorkload, operands: Operand[], form: Form) {
+  const parts = graphOf(w, operands, form);
+  if (!parts) return undefined;
+  const { nodes, inputs, constants = {}, outputs = { y: FLOAT } } = parts;
   const graph: Onnx.IGraphProto = {
     name: w.id,
     node: nodes,

@@ -70,8 +70,8 @@ export async function open({ backend, threads, modules, readModel }: Environment
       }
       // Loaded here, so that a model's cold start does not pay for it.
       const { buildModel } = await import('./onnx-graph.ts');
-      const { model, inputs } = buildModel(w, operands, { channelsLast: onGpu, activations: setting.activations });
-      return operationJob(await bind(ort, model, options, tensorsOf(ort, inputs)), w, onGpu);
+      const built = buildModel(w, operands, { channelsLast: onGpu, activations: setting.activations });
+      return built && operationJob(await bind(ort, built.model, options, tensorsOf(ort, built.inputs)), w, onGpu);
     },
     sync: async () => onGpu && (await gpuDevice(ort)).queue.onSubmittedWorkDone(),
   };
@@ -103,8 +103,8 @@ function modelJob(session: BoundSession, inputs: () => Tensors): Job {
 }
 
 function tensorsOf(ort: typeof Ort, operands: Record<string, Operand>): Tensors {
-  const tensor = ({ data, shape }: Operand) =>
-    data instanceof Float32Array ? new ort.Tensor(data, shape) : new ort.Tensor('uint8', data as Uint8Array, shape);
+  // The type follows from the array's, whichever that is.
+  const tensor = ({ data, shape }: Operand) => new ort.Tensor(data as Float32Array, shape);
   return Object.fromEntries(Object.entries(operands).map(([name, operand]) => [name, tensor(operand)]));
 }
 

@@ -1,7 +1,7 @@
 // Runs the rows on TensorFlow.js. Images are channels last, which is its fast layout.
 import * as tf from '@tensorflow/tfjs-core';
 import { transposed, type Operand } from '../workloads/operands.ts';
-import { LAYER_NORM_EPSILON, type Workload } from '../workloads/workloads.ts';
+import { NORM_EPSILON, type Workload } from '../workloads/workloads.ts';
 import { withCoreCount, type Environment, type Job, type Library } from './library.ts';
 
 export async function open(environment: Environment): Promise<Library> {
@@ -72,18 +72,30 @@ function channelsLast([image, filter]: Operand[], depthwise?: boolean): Operand[
   ];
 }
 
-type Inputs = [tf.Tensor4D, tf.Tensor4D, tf.Tensor4D];
+type Inputs = [tf.Tensor4D, tf.Tensor4D, tf.Tensor4D, ...tf.Tensor4D[]];
 
 function operation(w: Workload): ((...inputs: Inputs) => tf.Tensor) | undefined {
   switch (w.op) {
     case 'matmul':
       return (a, b) => tf.matMul(a, b, w.transposeA, w.transposeB);
     case 'sum':
-      return (x) => tf.sum(x, w.axes);
+      return (x) => tf.sum(x, w.axis);
+    case 'mean':
+      return (x) => tf.mean(x, w.axis);
+    case 'max':
+      return (x) => tf.max(x, w.axis);
+    case 'logSumExp':
+      return (x) => tf.logSumExp(x, w.axis);
     case 'argmax':
-      return (x) => tf.argMax(x, 1);
+      return (x) => tf.argMax(x, w.axis);
     case 'softmax':
-      return (x) => tf.softmax(x);
+      return (x) => tf.softmax(x, w.axis);
+    case 'transpose':
+      return (x) => tf.transpose(x, w.permutation);
+    case 'concat':
+      return (...parts) => tf.concat(parts, w.axis);
+    case 'gather':
+      return (x, indices) => tf.gather(x, indices, w.axis);
     case 'add':
       return (a, b) => tf.add(a, b);
     case 'topK':
@@ -94,10 +106,11 @@ function operation(w: Workload): ((...inputs: Inputs) => tf.Tensor) | undefined 
     case 'gelu':
       return (x) => tf.tidy(() => tf.mul(tf.mul(x, 0.5), tf.add(tf.erf(tf.mul(x, Math.SQRT1_2)), 1)));
     case 'layerNorm':
+      if (!w.affine) return undefined;
       return (x, scale, bias) =>
         tf.tidy(() => {
-          const centred = tf.sub(x, tf.mean(x, 1, true));
-          const inverse = tf.rsqrt(tf.add(tf.mean(tf.square(centred), 1, true), LAYER_NORM_EPSILON));
+          const centred = tf.sub(x, tf.mean(x, w.axis, true));
+          const inverse = tf.rsqrt(tf.add(tf.mean(tf.square(centred), w.axis, true), NORM_EPSILON));
           return tf.add(tf.mul(tf.mul(centred, inverse), scale), bias);
         });
     default:

@@ -3,7 +3,7 @@ import * as gemm from 'webgemm';
 import type { Context, Tensor, Weights } from 'webgemm';
 import { loadMiniLM } from '../../examples/minilm.ts';
 import { makeTokens, type Operand } from '../workloads/operands.ts';
-import { LAYER_NORM_EPSILON, Q4_BLOCK, type Workload, type WorkloadOf } from '../workloads/workloads.ts';
+import { NORM_EPSILON, Q4_BLOCK, type SingleWorkload, type Workload, type WorkloadOf } from '../workloads/workloads.ts';
 import type { Environment, Job, Library } from './library.ts';
 
 /** The hooks that the package has for its own tests. */
@@ -30,7 +30,7 @@ export async function open({ backend, threads, readModel, tuning }: Environment)
   };
 }
 
-function readAndDispose(result: Tensor) {
+export function readAndDispose(result: Tensor) {
   return result.data().finally(() => result.dispose());
 }
 
@@ -41,7 +41,7 @@ function modelJob(ctx: Context, w: WorkloadOf<'minilm'>, safetensors: ArrayBuffe
   return { run: read, read, dispose: model.dispose };
 }
 
-function operationJob(ctx: Context, w: Exclude<Workload, { op: 'minilm' }>, operands: Operand[]): Job {
+export function operationJob(ctx: Context, w: SingleWorkload, operands: Operand[]): Job {
   const weights = packWeights(ctx, w, operands);
   const dtype = w.op === 'matmul' && w.f16 ? 'f16' : undefined;
   const tensors = operands.slice(0, weights ? 1 : undefined).map(({ data, shape }) => ctx.tensor(data, shape, dtype));
@@ -62,10 +62,12 @@ function packWeights(ctx: Context, w: Workload, operands: Operand[]): Weights | 
     const scales = operands[2]!.data as Float32Array;
     return ctx.weights({ format: 'matmul-nbits', bits: 4, blockSize: Q4_BLOCK, k, n, data, scales });
   }
-  return w.op === 'matmul' && w.weights ? ctx.weights({ format: 'dense', layout: 'kn', k, n, data }) : undefined;
+  if (w.op !== 'matmul' || !w.weights) return undefined;
+  return ctx.weights({ format: 'dense', layout: 'kn', k, n, data: data as Float32Array });
 }
 
-function bind(w: Exclude<Workload, { op: 'minilm' }>, tensors: Tensor[], weights?: Weights): () => Tensor {
+/** The row's call, on these operands. */
+export function bind(w: SingleWorkload, tensors: Tensor[], weights?: Weights): () => Tensor {
   const [a, b, c] = tensors as [Tensor, Tensor, Tensor];
   switch (w.op) {
     case 'matmul':
@@ -75,13 +77,35 @@ function bind(w: Exclude<Workload, { op: 'minilm' }>, tensors: Tensor[], weights
     case 'q4':
       return () => gemm.matmul(a, weights!, { compute: 'int8' });
     case 'sum':
-      return () => gemm.sum(a, { axis: w.axes });
+      return () => gemm.sum(a, { axis: w.axis });
+    case 'mean':
+      return () => gemm.mean(a, { axis: w.axis });
+    case 'max':
+      return () => gemm.max(a, { axis: w.axis });
+    case 'logSumExp':
+      return () => gemm.logSumExp(a, { axis: w.axis });
     case 'argmax':
-      return () => gemm.argmax(a, { axis: 1 });
+      return () => gemm.argmax(a, { axis: w.axis });
     case 'softmax':
-      return () => gemm.softmax(a);
+      return () => gemm.softmax(a, { axis: w.axis });
     case 'layerNorm':
-      return () => gemm.layerNorm(a, { scale: b, bias: c, epsilon: LAYER_NORM_EPSILON });
+      return () => gemm.layerNorm(a, { axis: w.axis, scale: b, bias: c, epsilon: NORM_EPSILON });
+    case 'rmsNorm':
+      return () => gemm.rmsNorm(a, { axis: w.axis, epsilon: NORM_EPSILON });
+    case 'transpose':
+      return () => {
+        // No strides describe the view as one axis, so flattening it copies.
+        const view = gemm.transpose(a, w.permutation);
+        const copy = gemm.reshape(view, [-1]);
+        view.dispose();
+        return copy;
+      };
+    case 'concat':
+      return () => gemm.concat(tensors, { axis: w.axis });
+    case 'gather':
+      return () => gemm.gather(a, b, { axis: w.axis });
+    case 'globalMaxPool':
+      return () => gemm.maxPool2d(a, { window: [w.shape[2], w.shape[3]] });
     case 'gelu':
       return () => gemm.gelu(a);
     case 'add':

@@ -1,6 +1,7 @@
 // Measures what the machine can do at best, with loops that belong to no library.
 import { callsPerBatch, clock, warmUp, type Effort } from '../measure/timing.ts';
-import { copiesOf, gemvBytes, type Workload } from '../workloads/workloads.ts';
+import { copiesOf, gemvBytes } from '../workloads/cost.ts';
+import type { Workload } from '../workloads/workloads.ts';
 
 /** What the machine can do, by the benchmark's own loops. */
 export interface MachineLimits {

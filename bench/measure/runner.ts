@@ -5,7 +5,8 @@ import { openLibrary } from '../libraries/open.ts';
 import { makeOperands } from '../workloads/operands.ts';
 import { sampleIndices } from '../reference/reference.ts';
 import { clock, longestStall, warmUp, type Effort } from './timing.ts';
-import { copiesOf, outputSize, type Workload } from '../workloads/workloads.ts';
+import { copiesOf, outputSize } from '../workloads/cost.ts';
+import type { Workload } from '../workloads/workloads.ts';
 
 /** The part of a runner that `compare` uses. */
 export type Contender = Pick<Runner, 'settings' | 'load' | 'warmUp' | 'traffic' | 'time' | 'unload'>;

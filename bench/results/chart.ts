@@ -1,6 +1,6 @@
 // Draws the ratios of several runs as one SVG: a line for each row, and on it a mark for each run.
 import { init } from 'echarts';
-import { geometricMean, ratio, type Run } from './summary.ts';
+import { geometricMean, ratio, RATIO_CAP, type Run } from './summary.ts';
 import { runTitle } from './tables.ts';
 import { WORKLOADS } from '../workloads/workloads.ts';
 
@@ -22,7 +22,7 @@ function ratiosOf({ rows }: Run): Map<string, number> {
   const ratios = new Map(named.map(({ id, value }) => [id, value]));
   const random = rated.filter(({ set }) => set === 'random').map(({ value }) => value);
   if (random.length) {
-    ratios.set('random shapes, geometric mean', geometricMean(random));
+    ratios.set('random shapes, geometric mean', geometricMean(random.map((value) => Math.min(value, RATIO_CAP))));
     ratios.set('random shapes, the worst', Math.min(...random));
   }
   return ratios;

@@ -2,7 +2,8 @@
 import type { Outcome, Row } from '../measure/compare.ts';
 import { LIBRARY_NAMES, type Backend, type LibraryName } from '../libraries/library.ts';
 import type { MachineLimits } from '../machine/limits.ts';
-import { cost, gemvBytes, type Workload } from '../workloads/workloads.ts';
+import { cost, gemvBytes } from '../workloads/cost.ts';
+import type { Workload } from '../workloads/workloads.ts';
 
 /** webgemm on one row in a new context, and the memory that it then holds. */
 export interface Footprint {
@@ -17,6 +18,10 @@ export interface Run {
   threads?: number;
   hardware: string;
   command: string;
+  /** What the random rows were drawn from, if there are any. */
+  seed?: number;
+  /** If several runs were made into this one by their medians: how many. */
+  medianOf?: number;
   libraries: Partial<Record<LibraryName, string>>;
   rows: Row[];
   machine?: MachineLimits;
@@ -85,15 +90,20 @@ export function geometricMean(values: number[]): number {
   return Math.exp(values.reduce((total, value) => total + Math.log(value), 0) / values.length);
 }
 
+/** So that one row which a peer does very badly cannot carry a mean. */
+export const RATIO_CAP = 10;
+
 const GROUPS: { title: string; includes(w: Workload): boolean; cap?: number }[] = [
   { title: 'The f32 products of the core set', includes: (w) => w.set === 'core' && w.op === 'matmul' },
-  { title: 'The core set, counting none above 10x', includes: (w) => w.set === 'core', cap: 10 },
+  { title: 'The core set, counting none above 10x', includes: (w) => w.set === 'core', cap: RATIO_CAP },
   { title: 'The ops set and softmax', includes: (w) => w.set === 'ops' || (w.set === 'core' && w.op === 'softmax') },
-  { title: 'Random shapes', includes: (w) => w.set === 'random' },
+  { title: 'Random shapes, counting none above 10x', includes: (w) => w.set === 'random', cap: RATIO_CAP },
   { title: 'MiniLM, loaded', includes: (w) => w.set === 'models' && !w.timing },
   { title: 'MiniLM, cold start', includes: (w) => w.timing === 'cold' },
-  { title: 'Every row, counting none above 10x', includes: (w) => w.set !== 'limits', cap: 10 },
+  { title: 'Every row, counting none above 10x', includes: (w) => w.set !== 'limits', cap: RATIO_CAP },
 ];
+
+export const GROUP_TITLES = GROUPS.map(({ title }) => title);
 
 /** For each group of rows that has ratios: their geometric mean, and the worst of them. */
 export function summarize(rows: Row[]) {

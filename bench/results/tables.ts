@@ -5,21 +5,22 @@ import type { Comparison } from '../measure/compiled.ts';
 import { LIBRARY_NAMES, LIBRARY_TITLES, type LibraryName } from '../libraries/library.ts';
 import { failureIn, fallBacks, msOf, ratio, rowFailures, shareOfLimit, summarize, throughput } from './summary.ts';
 import type { Footprint, Run } from './summary.ts';
-import { cost, gemvBytes, LONG_PRODUCT } from '../workloads/workloads.ts';
+import { cost, gemvBytes } from '../workloads/cost.ts';
+import { LONG_PRODUCT } from '../workloads/workloads.ts';
 
 /** Three significant digits, and no exponent. */
 export const figure = (value: number) => value.toLocaleString('en-US', { maximumSignificantDigits: 3 });
-const times = (value?: number) => (value === undefined ? '' : `${figure(value)}x`);
+export const times = (value?: number) => (value === undefined ? '' : `${figure(value)}x`);
 const megabytes = (bytes: number) => figure(bytes / 1e6);
 
 /** The time, in milliseconds unless `scale` says otherwise. */
-function timeCell(outcome: Outcome | undefined, scale = 1): string {
+export function timeCell(outcome: Outcome | undefined, scale = 1): string {
   if (!outcome) return '';
   if ('failure' in outcome) return 'fails';
   return `${figure(outcome.ms * scale)}${outcome.fellBack ? ' (CPU)' : ''}`;
 }
 
-const ratioCell = (row: Row) => (fallBacks(row).length ? 'fell back' : times(ratio(row)));
+export const ratioCell = (row: Row) => (fallBacks(row).length ? 'fell back' : times(ratio(row)));
 
 /** In the order of the libraries' columns. */
 function dispatchesCell({ outcomes }: Row, names: LibraryName[]): string {
@@ -45,7 +46,7 @@ const titles = (names: LibraryName[]) => names.map((name) => LIBRARY_TITLES[name
 export function progressLine(row: Row): string {
   const cells = namesIn([row]).map((name) => `${name} ${timeCell(row.outcomes[name])}`);
   const reasons = rowFailures(row).map(({ failure }) => failure);
-  return [row.workload.id.padEnd(30), ...cells, ratioCell(row), ...reasons].join('  ');
+  return [row.workload.id.padEnd(40), ...cells, ratioCell(row), ...reasons].join('  ');
 }
 
 function timesTable({ rows: all, machine }: Run): string {
@@ -177,12 +178,14 @@ function remarks(run: Run): string {
 }
 
 export function markdown(run: Run): string {
-  const { machine } = run;
+  const { machine, seed, medianOf } = run;
   const libraries = LIBRARY_NAMES.filter((name) => run.libraries[name]);
   const setting = [
     `\`${run.command}\` on ${run.hardware}.`,
     libraries.map((name) => `${LIBRARY_TITLES[name]}: ${run.libraries[name]}.`).join(' '),
     machine && `Limits: ${figure(machine.gflops)} GFLOP/s of FMA, and ${figure(machine.gbPerSecond)} GB/s from memory.`,
+    seed !== undefined && `The random rows are of seed ${seed}.`,
+    medianOf && `Each row is the median of ${medianOf} runs.`,
   ];
   const parts = [
     timesTable,

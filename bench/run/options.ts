@@ -3,6 +3,9 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import { LIBRARY_NAMES, type Backend, type LibraryName } from '../libraries/library.ts';
 import type { Plan } from './session.ts';
 import { QUICK, THOROUGH } from '../measure/timing.ts';
+import { shapeCases, VALUES, type ShapeCase } from '../shapes/families.ts';
+import { randomRows } from '../workloads/random-rows.ts';
+import { newSeed } from '../workloads/random.ts';
 import { GROWTH, LONG_PRODUCT, SETS, WORKLOADS, type SetName } from '../workloads/workloads.ts';
 
 export interface Options {
@@ -12,29 +15,51 @@ export interface Options {
   only?: RegExp;
   libraries: LibraryName[];
   set: SetName[];
+  seed: number;
+  runs: number;
   json?: string;
   quick?: true;
   tune?: true;
   recovery?: true;
   compiled?: true;
+  shapes?: true;
   randomWeights?: true;
+}
+
+/** A parser that refuses what `parse` gives nothing for. */
+function oneOf<T>(expected: string, parse: (text: string) => T | undefined) {
+  return (text: string) => {
+    const value = parse(text);
+    if (value === undefined) throw new InvalidArgumentError(`Expected ${expected}; got '${text}'.`);
+    return value;
+  };
 }
 
 /** The parser of a list with commas. */
 function listOf<T>(expected: string, parse: (item: string) => T | undefined) {
-  return (text: string) =>
-    [...new Set(text.split(','))].map((item) => {
-      const value = parse(item);
-      if (value === undefined) throw new InvalidArgumentError(`Expected ${expected}; got '${item}'.`);
-      return value;
-    });
+  return (text: string) => [...new Set(text.split(','))].map(oneOf(expected, parse));
 }
 
-const someOf = <T>(choices: readonly T[]) => listOf(choices.join(', '), (item) => choices.find((one) => one === item));
-const counts = listOf('whole numbers from 1', (item) => (/^[1-9]\d*$/.test(item) ? Number(item) : undefined));
+const wholeNumber = (low: number, high: number) => (text: string) =>
+  /^(0|[1-9]\d*)$/.test(text) && low <= Number(text) && Number(text) <= high ? Number(text) : undefined;
 
-const inPlaceOfRows = (flag: string, purpose: string) =>
-  new Option(flag, `in place of the rows, ${purpose}`).conflicts(['set', 'only', 'libraries', 'json', 'tune']);
+const MAX_SEED = 2 ** 32 - 1;
+
+const someOf = <T>(choices: readonly T[]) => listOf(choices.join(', '), (item) => choices.find((one) => one === item));
+const counts = listOf('whole numbers from 1', wholeNumber(1, Infinity));
+const count = oneOf('a whole number from 1', wholeNumber(1, Infinity));
+const seedNumber = oneOf(`a whole number from 0 to ${MAX_SEED}`, wholeNumber(0, MAX_SEED));
+
+/** `others` are the options that the mode has no use for, beside those that only the rows have. */
+const inPlaceOfRows = (flag: string, purpose: string, others: string[]) =>
+  new Option(flag, `in place of the rows, ${purpose}`).conflicts([
+    'set',
+    'libraries',
+    'json',
+    'tune',
+    'runs',
+    ...others,
+  ]);
 
 export function parseOptions(): Options {
   const command = new Command('npm run bench --')
@@ -45,28 +70,55 @@ export function parseOptions(): Options {
     .option('--set <names>', 'sets of rows', someOf(SETS), [...SETS])
     .option('--only <regex>', "rows whose id matches; 'machine' is that of the limits", (text) => new RegExp(text))
     .option('--libraries <names>', 'libraries to time', someOf(LIBRARY_NAMES), LIBRARY_NAMES)
+    .addOption(
+      new Option('--seed <n>', 'what to draw random shapes from').argParser(seedNumber).default(newSeed(), 'a new one'),
+    )
+    .option('--runs <n>', 'repeat the run, and report each row by its median', count, 1)
     .option('--json <file>', 'also save the results, for bench/report.ts')
     .option('--quick', 'fewer and shorter rounds')
     .option('--tune', 'call tune() before the rows')
-    .addOption(inPlaceOfRows('--recovery', 'show what tune() makes of poor defaults').conflicts('randomWeights'))
-    .addOption(inPlaceOfRows('--compiled', 'time compiled functions against eager code').conflicts('recovery'))
+    .addOption(
+      inPlaceOfRows('--recovery', 'show what tune() makes of poor defaults', ['only', 'seed', 'randomWeights']),
+    )
+    .addOption(inPlaceOfRows('--compiled', 'time compiled functions against eager code', ['only', 'seed', 'recovery']))
+    .addOption(
+      inPlaceOfRows('--shapes', 'time awkward shapes against an add', ['recovery', 'compiled', 'randomWeights']),
+    )
     .option('--random-weights', 'give MiniLM seeded random matrices; needs no network after its first use')
     .parse();
   const options = command.opts<Options>();
   if (options.node) options.libraries = ['webgemm'];
-  const wasmOnly = ['threads', 'node'].find((name) => command.getOptionValueSource(name) === 'cli');
+  const given = (name: string) => command.getOptionValueSource(name) === 'cli';
+  const wasmOnly = ['threads', 'node'].find(given);
   if (options.backend === 'webgpu' && wasmOnly) command.error(`error: --${wasmOnly} applies to wasm only`);
-  const { rows, machine, longestTask, growth } = planOf(options);
-  if (!rows.length && !machine && !longestTask && !growth.length) command.error('error: no row matches');
+  if (!selectsAnything(options)) command.error(`error: no row matches, on seed ${options.seed}`);
+  if (given('seed') && !usesSeed(options)) command.error('error: --seed applies to random rows, and none is selected');
   return options;
 }
 
-export function planOf({ backend, node, only, libraries, set: sets, quick, tune }: Options): Omit<Plan, 'readModel'> {
+function selectsAnything(options: Options): boolean {
+  if (options.shapes) return shapesOf(options).length > 0;
+  const { rows, machine, longestTask, growth } = planOf(options);
+  return rows.length > 0 || machine || longestTask || growth.length > 0;
+}
+
+export function usesSeed(options: Options): boolean {
+  if (options.recovery || options.compiled) return false;
+  return options.shapes ?? planOf(options).rows.some(({ set }) => set === 'random');
+}
+
+export function shapesOf({ backend, seed, only }: Options): ShapeCase[] {
+  return shapeCases(backend, VALUES[backend], seed).filter(({ workload }) => only?.test(workload.id) ?? true);
+}
+
+export function planOf(options: Options): Omit<Plan, 'readModel'> {
+  const { backend, node, only, libraries, set: sets, seed, quick, tune } = options;
+  const rows = [...WORKLOADS, ...randomRows(seed)].sort((a, b) => SETS.indexOf(a.set) - SETS.indexOf(b.set));
   const selected = ({ set, id }: { set: SetName; id: string }) => sets.includes(set) && (only?.test(id) ?? true);
   const ours = libraries.includes('webgemm');
   return {
     libraries,
-    rows: WORKLOADS.filter((w) => selected(w) && (backend === 'webgpu' || !w.gpuOnly)),
+    rows: rows.filter((w) => selected(w) && (backend === 'webgpu' || !w.gpuOnly)),
     // These two need a page.
     machine: !node && selected({ set: 'limits', id: 'machine' }),
     longestTask: !node && ours && backend === 'wasm' && selected(LONG_PRODUCT),

@@ -7,7 +7,8 @@ import { bestOf, type MachineLimits } from '../machine/limits.ts';
 import { check, expectedSamples } from '../reference/reference.ts';
 import { rowFailures, type Footprint, type Run } from '../results/summary.ts';
 import { typical, type Effort } from '../measure/timing.ts';
-import { gemvBytes, LONG_PRODUCT, WORKLOADS, type Workload } from '../workloads/workloads.ts';
+import { gemvBytes } from '../workloads/cost.ts';
+import { LONG_PRODUCT, WORKLOADS, type Workload } from '../workloads/workloads.ts';
 
 export interface Plan {
   libraries: LibraryName[];

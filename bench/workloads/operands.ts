@@ -1,19 +1,18 @@
 // The seeded inputs of each row. Every library, and the reference, makes the same ones for itself.
+import { operandShapes, sizeOf } from './extents.ts';
 import { randomBytes, randomFloats, seededRandom } from './random.ts';
 import { Q4_BLOCK, type Workload, type WorkloadOf } from './workloads.ts';
 
 export interface Operand {
-  data: Float32Array<ArrayBuffer> | Uint8Array<ArrayBuffer> | Int8Array<ArrayBuffer>;
+  data: Float32Array<ArrayBuffer> | Uint8Array<ArrayBuffer> | Int8Array<ArrayBuffer> | Int32Array<ArrayBuffer>;
   shape: number[];
 }
-
-const size = (shape: number[]) => shape.reduce((product, extent) => product * extent, 1);
 
 /** In the order of the operation's arguments. 4-bit weights are MatMulNBits's codes, then its scales. */
 export function makeOperands(w: Workload): Operand[] {
   const random = seededRandom(1);
-  const floats = (shape: number[], bound = 0.5) => ({ data: randomFloats(size(shape), bound, random), shape });
-  const bytes = (shape: number[]) => ({ data: randomBytes(size(shape), random), shape });
+  const floats = (shape: number[], bound = 0.5) => ({ data: randomFloats(sizeOf(shape), bound, random), shape });
+  const bytes = (shape: number[]) => ({ data: randomBytes(sizeOf(shape), random), shape });
   switch (w.op) {
     case 'matmul': {
       const batch = w.batch ? [w.batch] : [];
@@ -26,22 +25,23 @@ export function makeOperands(w: Workload): Operand[] {
       return [bytes([w.m, w.k]), { data: new Int8Array(randomBytes(w.k * w.n, random).buffer), shape: [w.k, w.n] }];
     case 'q4':
       return [floats([w.m, w.k]), bytes([w.n, w.k / Q4_BLOCK, Q4_BLOCK / 2]), floats([(w.n * w.k) / Q4_BLOCK], 0.1)];
-    case 'sum':
-      return [floats([w.rows, w.columns])];
     case 'softmax':
+    case 'logSumExp':
     case 'gelu':
-      return [floats([w.rows, w.columns], 4)];
+      return [floats(w.shape, 4)];
     case 'argmax':
     case 'topK':
-      return [{ data: distinctValues(w.rows * w.columns, random), shape: [w.rows, w.columns] }];
-    case 'add':
-      return [floats([w.rows, w.columns]), floats([w.columns])];
-    case 'layerNorm':
-      return [floats([w.rows, w.columns]), floats([w.columns]), floats([w.columns])];
+      return [{ data: distinctValues(sizeOf(w.shape), random), shape: w.shape }];
+    case 'gather': {
+      const indices = Int32Array.from({ length: w.count }, () => random() * w.shape[w.axis]!);
+      return [floats(w.shape), { data: indices, shape: [w.count] }];
+    }
     case 'conv':
       return [floats([1, w.channels, w.height, w.width]), floats([w.channels, w.depthwise ? 1 : w.channels, 3, 3])];
     case 'minilm':
       return [];
+    default:
+      return operandShapes(w).map((shape) => floats(shape));
   }
 }
 
