@@ -4,6 +4,7 @@ import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
+import { randomRows } from '../bench/workloads/random-rows.ts';
 import { startHub } from './demo/hub.js';
 import { hideWebGpu, openTab, startSite } from './demo/site.js';
 
@@ -248,6 +249,24 @@ describe('the benchmark page', () => {
       await tab.close();
     });
   }
+
+  test('draws random shapes anew on each run, and names their seed', async () => {
+    const tab = await openBenchmark(site.isolated);
+    await tickOnly(tab, 'peers');
+    await tickOnly(tab, 'workloads', 'random');
+    const startAndCancel = async () => {
+      await tab.page.click('#run');
+      await tab.page.waitForSelector('#cancel', { visible: true });
+      await tab.page.waitForSelector('#rows tr');
+      await press(tab, '#cancel', 'cancelled');
+      const { seed, rows } = await exported(tab);
+      assert.equal(await tab.text('#seed'), `The random shapes are of seed ${seed}.`);
+      assert.deepEqual(rows[0].workload, randomRows(seed)[0]);
+      return seed;
+    };
+    assert.notEqual(await startAndCancel(), await startAndCancel());
+    await tab.close();
+  });
 
   test('loads a peer only when asked, and carries on without one that fails to load', async () => {
     const host = Object.assign(site.plainHost, { requests: [], missing: /peers\/onnxruntime/ });

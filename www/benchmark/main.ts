@@ -1,5 +1,6 @@
 // The benchmark page: runs the chosen workloads against the peers or against a tuned webgemm, and exports the results.
 import { THOROUGH } from '../../bench/measure/timing.ts';
+import { newSeed } from '../../bench/workloads/random.ts';
 import { Activity } from '../shared/activity.ts';
 import { BACKEND_NAMES, factList, noteList, probe, type Backend } from '../shared/backends.ts';
 import { byId, choice, choose, element } from '../shared/dom.ts';
@@ -9,7 +10,7 @@ import { measure, type Finding } from '../shared/measure.ts';
 import { showCharts } from './charts.ts';
 import { noComparison, record, toJson, type Results } from './results.ts';
 import { chosenPeers, chosenWorkloads, refreshWorkloads } from './settings.ts';
-import { showComparison, showTuning } from './tables.ts';
+import { showComparison, showSeed, showTuning } from './tables.ts';
 
 const backendSwitch = byId('backend');
 const cancelButton = byId('cancel');
@@ -25,6 +26,8 @@ function render(): void {
   showComparison(results ?? noComparison());
   showCharts(results ?? noComparison());
   showTuning(results?.tunedRows ?? []);
+  showSeed('seed', results?.seed);
+  showSeed('tuned-seed', results?.tunedSeed);
   byId('export').hidden = !results?.rows.length && !results?.tuning;
 }
 
@@ -55,9 +58,12 @@ function setRunning(running: boolean, starter: HTMLElement): void {
 function start(task: 'run' | 'tune'): void {
   activity.run(async (signal, report) => {
     const results = await selectBackend(signal);
-    const workloads = chosenWorkloads();
+    const drawn = newSeed();
+    const workloads = chosenWorkloads(drawn);
     if (workloads.length === 0) throw new Error('Choose at least one workload.');
-    Object.assign(results, task === 'run' ? noComparison() : { tuning: undefined, tunedRows: [] });
+    const seed = workloads.some(({ set }) => set === 'random') ? drawn : undefined;
+    if (task === 'run') Object.assign(results, noComparison(), { seed });
+    else Object.assign(results, { tuning: undefined, tunedRows: [], tunedSeed: seed });
     render();
     const onFinding = (finding: Finding) => {
       record(results, finding);

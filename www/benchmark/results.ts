@@ -11,10 +11,14 @@ export interface Comparison {
   /** Each that did not start, and why. */
   readonly unavailable: Partial<Record<LibraryName, string>>;
   readonly rows: Row[];
+  /** What the random shapes among the rows were drawn from. */
+  readonly seed?: number;
 }
 
 export interface Results extends Device, Comparison {
   tuning?: Tuning;
+  /** As `seed`, for the tuned rows. */
+  tunedSeed?: number;
   readonly tunedRows: TunedRow[];
 }
 

@@ -1,5 +1,6 @@
 // The check boxes that choose the peers and the workloads.
 import { LIBRARY_NAMES, LIBRARY_TITLES, type LibraryName } from '../../bench/libraries/library.ts';
+import { randomRows } from '../../bench/workloads/random-rows.ts';
 import { WORKLOADS, type Workload } from '../../bench/workloads/workloads.ts';
 import { byId, choice, element } from '../shared/dom.ts';
 import { formatWorkload } from '../shared/format.ts';
@@ -27,17 +28,23 @@ const peerBoxes = new Map(PEERS.map((name) => [name, addCheckBox('peers', name, 
 const workloadBoxes = new Map(
   OFFERED.map((each) => [each, addCheckBox('workloads', each.id, formatWorkload(each), AT_FIRST.has(each.id))]),
 );
+const randomBox = addCheckBox('workloads', 'random', 'Random shapes, new on each run', false);
 
 function ticked<T>(boxes: Map<T, HTMLInputElement>): T[] {
   return [...boxes].filter(([, box]) => box.checked && !box.disabled).map(([item]) => item);
 }
 
 export const chosenPeers = (): LibraryName[] => ticked(peerBoxes);
-export const chosenWorkloads = (): Workload[] => ticked(workloadBoxes);
+
+/** The random shapes, if they are chosen, are drawn from `seed`. */
+export function chosenWorkloads(seed: number): Workload[] {
+  return [...ticked(workloadBoxes), ...(randomBox.checked ? randomRows(seed) : [])];
+}
 
 /** Brings the list of workloads into line with the back end and the boxes. */
 export function refreshWorkloads(): void {
   const onGpu = choice(byId('backend')) === 'webgpu';
   for (const [{ gpuOnly }, box] of workloadBoxes) box.disabled = Boolean(gpuOnly) && !onGpu;
-  byId('workload-count').textContent = `Workloads: ${chosenWorkloads().length} of ${OFFERED.length}`;
+  const random = randomBox.checked ? ', and random shapes' : '';
+  byId('workload-count').textContent = `Workloads: ${ticked(workloadBoxes).length} of ${OFFERED.length}${random}`;
 }

@@ -1,15 +1,12 @@
 // The benchmark's results in words and tables.
 import type { Outcome } from '../../bench/measure/compare.ts';
 import { LIBRARY_NAMES, LIBRARY_TITLES } from '../../bench/libraries/library.ts';
-import { fallBacks, geometricMean, msOf, ratio } from '../../bench/results/summary.ts';
+import { fallBacks, geometricMean, msOf, ratio, RATIO_CAP } from '../../bench/results/summary.ts';
 import { noteList } from '../shared/backends.ts';
 import { byId, element, tableRow } from '../shared/dom.ts';
 import { formatCount, formatRatio, formatTime, formatWorkload } from '../shared/format.ts';
 import type { TunedRow } from '../shared/measure.ts';
 import type { Comparison } from './results.ts';
-
-/** So that one row which a peer does very badly cannot carry the mean. */
-const RATIO_CAP = 10;
 
 function timeCell(outcome: Outcome | undefined, bestMs?: number): HTMLTableCellElement {
   if (!outcome) return element('td', { title: 'The library lacks this operation' }, '–');
@@ -56,6 +53,11 @@ export function showComparison(comparison: Comparison): void {
   byId('rows').replaceChildren(...rows);
   byId('row-notes').replaceChildren(noteList(remarks(comparison)));
   byId('comparison').hidden = rows.length === 0;
+}
+
+export function showSeed(id: string, seed: number | undefined): void {
+  byId(id).textContent = seed === undefined ? '' : `The random shapes are of seed ${seed}.`;
+  byId(id).hidden = seed === undefined;
 }
 
 export function showTuning(tunedRows: readonly TunedRow[]): void {
