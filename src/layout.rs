@@ -12,6 +12,13 @@ pub fn pick(values: &[usize], order: &[usize]) -> Dims {
     order.iter().map(|&axis| values[axis]).collect()
 }
 
+/// The order that undoes `order`.
+pub fn inverse(order: &[usize]) -> Dims {
+    let mut inverse = dims(order);
+    order.iter().enumerate().for_each(|(place, &axis)| inverse[axis] = place);
+    inverse
+}
+
 pub fn row_major(shape: &[usize]) -> Dims {
     let mut strides = dims(shape);
     let mut stride = 1;

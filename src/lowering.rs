@@ -13,3 +13,15 @@ pub fn is_better_transposed([m, n]: [usize; 2], k: usize) -> bool {
 pub fn is_depthwise(inputs_per_group: usize, outputs_per_group: usize, taps: usize) -> bool {
     inputs_per_group == 1 && outputs_per_group < 8 && taps <= LONGEST_SUM
 }
+
+/// Whether softmax or a norm is better done as reductions and elementwise passes than a row at a time. Those share out a
+/// very long row, and read memory in order whichever axis the rows run along. `count` is all the elements.
+pub fn is_normalized_in_passes(count: usize, length: usize, is_strided: bool) -> bool {
+    /// One task or workgroup would take a millisecond over it.
+    const VERY_LONG: usize = 1 << 18;
+    /// Strided rows up to this long are transposed within the cache.
+    const SHORT: usize = 32;
+    /// With fewer elements, issuing the passes would take longer than they save.
+    const MANY: usize = 1 << 15;
+    length >= VERY_LONG || is_strided && length > SHORT && count >= MANY
+}

@@ -35,6 +35,10 @@ export const l2: Reduction = reduction('l2');
 export const sumSquare: Reduction = reduction('sumSquare');
 /** log(sum(exp(x))), without overflow, for floats. */
 export const logSumExp: Reduction = reduction('logSumExp');
+/** Whether any value is not zero, as u8: 0 or 1. NaN is not zero. */
+export const any: Reduction = reduction('any');
+/** Whether no value is zero, as u8: 0 or 1. NaN is not zero. */
+export const all: Reduction = reduction('all');
 
 /** The i32 index of the first greatest value; NaN wins. Without `axis`, it indexes the flattened tensor. */
 export function argmax(x: Tensor, options?: { axis?: number; keepDims?: boolean }): Tensor {

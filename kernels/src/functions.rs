@@ -4,8 +4,11 @@ use cubecl::prelude::*;
 use webgemm_abi::codes::{DType, Function};
 
 use crate::choice::{Choice, those};
-use crate::lanes::{F4, U4, bits, floats, ints};
-use crate::math::{SIGN, SMOOTH_ACTIVATIONS, exp, is_nan, log, magnitude, pow, relu, smooth_activation};
+use crate::lanes::{F4, U4, bits, equals, floats, ints};
+use crate::math::{
+    NEGATIVE_INFINITY, SIGN, SMOOTH_ACTIVATIONS, exp, exp_below, is_masked, is_nan, log, magnitude, pow, relu,
+    smooth_activation,
+};
 
 /// The bits of a function's arguments. Those beyond its arity are ignored.
 #[derive(CubeType, Clone, Copy)]
@@ -94,6 +97,12 @@ fn compute(
         Function::Maximum => either(in_floats, unless_nan(x, y, a.max(b)), (x ^ flip).max(y ^ flip) ^ flip),
         Function::Minimum => either(in_floats, unless_nan(x, y, a.min(b)), (x ^ flip).min(y ^ flip) ^ flip),
         Function::Pow => float_only(in_floats, pow(a, b)),
+        Function::ScaleAndShift => {
+            assert!(in_floats);
+            let is_masked = is_masked(x, y, operands.z);
+            select_many(is_masked, U4::new(NEGATIVE_INFINITY), bits::<f32>(fma(a, b, c)))
+        }
+        Function::ExpBelow => float_only(in_floats, exp_below(a, b, equals(x, NEGATIVE_INFINITY))),
         Function::Quantize => float_only(in_floats, (a / b).round() + c),
         Function::Dequantize => float_only(in_floats, (a - c) * b),
     }

@@ -54,6 +54,21 @@ pub fn exp(x: F4) -> F4 {
     floats(select_many(is_nan(bits::<f32>(x)), bits::<f32>(x), result))
 }
 
+/// Which of `x * scale + bias` are -Infinity, by their bias or by themselves. Only the bits say so on every GPU.
+#[cube]
+pub fn is_masked(x: U4, scale: U4, bias: U4) -> B4 {
+    let signed = x ^ (scale & U4::new(SIGN));
+    equals(select_many(equals(bias, NEGATIVE_INFINITY), bias, signed), NEGATIVE_INFINITY)
+}
+
+/// `exp(x - top)` for an x that is at most `top`, or 0 where it is masked.
+#[cube]
+pub fn exp_below(x: F4, top: F4, masked: B4) -> F4 {
+    let (difference, zero) = (x - top, F4::new(0.0f32));
+    // A compiler may round x differently here than where it found the top, and a large one would overflow.
+    select_many(masked, zero, exp(select_many(difference.greater_than(&zero), zero, difference)))
+}
+
 #[cube]
 pub fn log(x: F4) -> F4 {
     let raw = bits::<f32>(x);

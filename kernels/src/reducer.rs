@@ -14,6 +14,8 @@ enum Prepare {
     Nothing,
     Abs,
     Square,
+    /// To 1 if it is not zero, and otherwise to 0.
+    Truth,
 }
 
 /// How two states become one.
@@ -24,6 +26,8 @@ enum Merge {
     LogSumExp,
     Greatest,
     Least,
+    Or,
+    And,
 }
 
 /// What is made of the last state.
@@ -57,6 +61,8 @@ fn stages(kind: Reduction) -> Stages {
         Reduction::MaxAbs => (Prepare::Abs, Merge::Greatest, Finish::Extreme),
         Reduction::ArgMax => (Prepare::Nothing, Merge::Greatest, Finish::Index),
         Reduction::ArgMin => (Prepare::Nothing, Merge::Least, Finish::Index),
+        Reduction::Any => (Prepare::Truth, Merge::Or, Finish::Value),
+        Reduction::All => (Prepare::Truth, Merge::And, Finish::Value),
     };
     Stages { prepare, merge, finish }
 }
@@ -98,7 +104,8 @@ impl Reducer {
     /// The value of an empty state. Its companion is 0, so if no key beats it, the first element wins.
     pub fn empty(self) -> U4 {
         let one = select(self.is_float(), comptime!(1f32.to_bits()), 1u32);
-        let other = select(self.merges_by(Merge::LogSumExp), comptime!(f32::MIN.to_bits()), 0u32);
+        let truth = select(self.merges_by(Merge::And), 1u32, 0u32);
+        let other = select(self.merges_by(Merge::LogSumExp), comptime!(f32::MIN.to_bits()), truth);
         U4::new(select(self.merges_by(Merge::Multiply), one, other))
     }
 
@@ -109,6 +116,8 @@ impl Reducer {
             value = select(self.is_float(), bits::<f32>(floats(x) * floats(x)), x * x);
         } else if self.prepares_by(Prepare::Abs) && !self.domain.is(DType::U32) {
             value = select(self.is_float(), magnitude(x), bits::<i32>(ints(x).abs()));
+        } else if self.prepares_by(Prepare::Truth) {
+            value = select(self.is_float(), magnitude(x), x).min(U4::new(1));
         }
         if self.compares() {
             value = sort_key(value, self.domain, self.merges_by(Merge::Least));
@@ -133,6 +142,10 @@ impl Reducer {
             let (s, t) = (floats(*companion), floats(other_companion));
             *companion = bits::<f32>(select_many(a.less_than(&b), fma(s, ratio, t), fma(t, ratio, s)));
             *value = select_many(a.less_than(&b), other, *value);
+        } else if self.merges_by(Merge::Or) {
+            *value |= other;
+        } else if self.merges_by(Merge::And) {
+            *value &= other;
         } else if self.merges_by(Merge::Multiply) {
             *value = select(self.is_float(), bits::<f32>(a * b), *value * other);
         } else {

@@ -4,8 +4,8 @@ use cubecl::prelude::*;
 use webgemm_abi::kernels::UNITS;
 
 use crate::arguments::{Rows, Softmax};
-use crate::lanes::{B4, F4, U4, bits, equals, floats, four};
-use crate::math::{NEGATIVE_INFINITY, SIGN, exp};
+use crate::lanes::{B4, F4, U4, bits, floats, four};
+use crate::math::{exp_below, is_masked};
 use crate::row::Row;
 
 #[cube]
@@ -52,16 +52,11 @@ fn logits(rows: Rows, at: U4) -> (F4, B4) {
     let x = rows.x().read_float_bits(rows.x().along_row(at));
     let scale = rows.scale().read_floats(rows.scale().along_row(at));
     let bias = rows.bias().read_float_bits(rows.bias().along_row(at));
-    // A logit is -Infinity by its bias or by itself, and only the bits say so on every GPU.
-    let signed = x ^ (bits::<f32>(scale) & U4::new(SIGN));
-    let masked = equals(select_many(equals(bias, NEGATIVE_INFINITY), bias, signed), NEGATIVE_INFINITY);
-    (fma(floats(x), scale, floats(bias)), masked)
+    (fma(floats(x), scale, floats(bias)), is_masked(x, bits::<f32>(scale), bias))
 }
 
 #[cube]
 fn exponentials(rows: Rows, at: U4, greatest: f32) -> F4 {
     let (values, masked) = logits(rows, at);
-    let (difference, zero) = (values - F4::new(greatest), F4::new(0.0f32));
-    // A compiler may round a logit differently here than where it found the greatest, and a large one would overflow.
-    select_many(masked, zero, exp(select_many(difference.greater_than(&zero), zero, difference)))
+    exp_below(values, F4::new(greatest), masked)
 }

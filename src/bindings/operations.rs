@@ -13,7 +13,7 @@ use crate::ops::arguments::{TensorOrNumber, shape_of};
 use crate::ops::indexing::Indices;
 use crate::ops::integer::IntegerOptions;
 use crate::ops::matmul::{MatmulOptions, TensorOrWeights};
-use crate::ops::reduce::NormalizeOptions;
+use crate::ops::normalize::NormalizeOptions;
 use crate::ops::window::{ConvOptions, Motion};
 use crate::ops::{self, elementwise, indexing, views, window};
 use crate::tensor::Tensor;
@@ -218,7 +218,7 @@ pub fn normalize(
     let (kind, axes) = (Normalization::from_code(kind), &integers(axes));
     make(&|engine, h| {
         let options = NormalizeOptions { axes, scale: h.optional(scale)?, factor, bias: h.optional(bias)?, epsilon };
-        ops::reduce::normalize(engine, kind, h.tensor(x)?, &options)
+        ops::normalize::normalize(engine, kind, h.tensor(x)?, &options)
     })
 }
 

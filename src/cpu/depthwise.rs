@@ -208,7 +208,7 @@ impl PlaneFiller<'_> {
     fn store(&self, plane: usize, sums: &[u32], pitch: usize, tile: &mut Tile, scratch: &mut [V]) {
         let (rows, columns, dtype) = (tile.rows(), tile.columns().len(), tile.dtype());
         if self.activation == Function::Identity && dtype == DType::F32 {
-            return tile.copy_rows(plane, rows, 0, sums, pitch);
+            return tile.copy_rows(plane, rows, tile.columns(), sums, pitch);
         }
         for (i, bytes) in tile.runs(plane, rows).enumerate() {
             let run = vectors(sums, i * pitch, columns);

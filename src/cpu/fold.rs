@@ -1,11 +1,16 @@
 //! What each reduction folds, and the SIMD loops that do it. How the input is read and shared is in `reduce`.
 
+use super::loops::{update, zip_update};
 use super::math;
-use super::simd::{SIGN, V, constant};
+use super::matrix::Matrix;
+use super::simd::{SIGN, V, constant, four_times};
 use crate::codes::{DType, Reduction};
 
 /// A partial result in each lane: a value, and for some folds a companion (an index, or a sum of exponentials).
 pub type State = [V; 2];
+
+/// The values and the companions of some outputs.
+pub type States<'a> = [&'a mut [V]; 2];
 
 /// Masks that let one loop serve several reductions.
 #[derive(Clone, Copy)]
@@ -28,6 +33,16 @@ trait Fold {
     #[inline(always)]
     fn append(s: State, t: State) -> State {
         Self::merge(s, t)
+    }
+    /// Appends the first `count` of four elements, the first of which has `index`.
+    #[inline(always)]
+    fn append_some(masks: Masks, mut state: State, x: [V; 4], count: usize, index: V) -> State {
+        four_times!(i => {
+            if i == 0 || i < count {
+                state = Self::append(state, Self::lift(masks, x[i], index.iadd(V::splat(i as u32))));
+            }
+        });
+        state
     }
     /// A faster way through the start of four runs, if there is one: their states, and the vectors that it took.
     #[inline(always)]
@@ -53,6 +68,12 @@ fn ordered(x: V) -> V {
 #[inline(always)]
 fn integer_key(masks: Masks, x: V) -> V {
     masks.keep.select(x, x.iabs()).xor(masks.flip)
+}
+
+/// Whether an element settles `any` or `all`. It is a mask of the zeros, or with `flip`, of the others.
+#[inline(always)]
+fn is_witness(masks: Masks, x: V) -> V {
+    x.and(masks.keep).ieq(V::ZERO).xor(masks.flip)
 }
 
 macro_rules! simple_folds {
@@ -82,6 +103,7 @@ simple_folds! {
     IntegerSquares: 0, |_, x| x.imul(x), V::iadd;
     IntegerProduct: 1, |_, x| x, V::imul;
     IntegerExtreme: SIGN, integer_key, V::imax;
+    Witness: 0, is_witness, V::or;
 }
 
 struct FloatSum;
@@ -166,10 +188,36 @@ impl Fold for LogSumExp {
     // Out of line, since it is long and every loop has several.
     #[inline(never)]
     fn merge(s: State, t: State) -> State {
-        // Equal infinities are no distance apart.
-        let ratio = math::exp_negative(s[0].fsub(t[0]).or(constant!(SIGN)).and(s[0].fne(t[0])));
+        let ratio = math::exp_negative(below(s[0], t[0]).or(constant!(SIGN)));
         [s[0].at_least(t[0]), s[0].flt(t[0]).select(s[1].madd(ratio, t[1]), t[1].madd(ratio, s[1]))]
     }
+
+    #[inline(always)]
+    fn append_some(_: Masks, [top, sum]: State, x: [V; 4], count: usize, _: V) -> State {
+        let x = [0, 1, 2, 3].map(|i| if i < count { x[i] } else { constant!(f32::NEG_INFINITY) });
+        let new_top = x.into_iter().fold(top, V::at_least);
+        let [a, b, c, d, ratio] = math::exp_differences([x[0], x[1], x[2], x[3], top].map(|x| below(x, new_top)));
+        [new_top, sum.madd(ratio, a.fadd(b).fadd(c.fadd(d)))]
+    }
+
+    /// With the greatest values found first, each element takes one exponential, and none waits for another.
+    #[inline(always)]
+    fn head_start(_: Masks, [a, b, c, d]: [&[V]; 4]) -> Option<([State; 4], usize)> {
+        let steps = || a.iter().zip(b).zip(c).zip(d).map(|(((&a, &b), &c), &d)| [a, b, c, d]);
+        let least = [V::splat(Self::START[0]); 4];
+        let tops = steps().fold(least, |tops, x| [0, 1, 2, 3].map(|i| tops[i].at_least(x[i])));
+        let sums = steps().fold([V::ZERO; 4], |sums, x| {
+            let terms = math::exp_differences([0, 1, 2, 3].map(|i| below(x[i], tops[i])));
+            [0, 1, 2, 3].map(|i| sums[i].fadd(terms[i]))
+        });
+        Some(([0, 1, 2, 3].map(|i| [tops[i], sums[i]]), a.len()))
+    }
+}
+
+/// `x - top`. Equal infinities are no distance apart.
+#[inline(always)]
+fn below(x: V, top: V) -> V {
+    x.fsub(top).and(x.fne(top))
 }
 
 /// Folds four runs of `len` elements at once, since four streams from memory are nearly twice as fast as one.
@@ -196,27 +244,44 @@ fn along<F: Fold>(masks: Masks, runs: [&[V]; 4], len: usize) -> State {
     merged
 }
 
-/// Folds element i of each run in turn into state i. The runs' indices count from `index`.
+/// Folds each column of `x` into its own state. The indices of its rows count from `first`.
 #[inline(never)]
-fn across<F: Fold, const ROWS: usize>(
-    masks: Masks,
-    [values, companions]: [&mut [V]; 2],
-    runs: [&[V]; ROWS],
-    index: usize,
-) {
-    let (len, indices) = (runs[0].len(), std::array::from_fn::<_, ROWS, _>(|row| V::splat((index + row) as u32)));
-    let runs = runs.map(|run| &run[..len]);
-    for (i, (value, companion)) in values[..len].iter_mut().zip(&mut companions[..len]).enumerate() {
-        let state = (0..ROWS)
-            .fold([*value, *companion], |state, row| F::append(state, F::lift(masks, runs[row][i], indices[row])));
+fn across<F: Fold>(masks: Masks, x: Matrix, first: usize, [values, companions]: States) {
+    let len = x.columns.div_ceil(4);
+    let (values, companions) = (&mut values[..len], &mut companions[..len]);
+    let mut fold = |row: usize, count: usize, runs: [&[V]; 4]| {
+        let (index, runs) = (V::splat((first + row) as u32), runs.map(|run| &run[..len]));
+        for i in 0..len {
+            let state = F::append_some(masks, [values[i], companions[i]], runs.map(|run| run[i]), count, index);
+            values[i] = state[0];
+            if F::PAIRED {
+                companions[i] = state[1];
+            }
+        }
+    };
+    for quad in 0..x.rows.div_ceil(4) {
+        let row = 4 * quad;
+        fold(row, x.rows - row, [0, 1, 2, 3].map(|i| x.row((row + i).min(x.rows - 1))));
+    }
+}
+
+/// Leaves the fold of each row of `x` in its state. Four rows at a time are transposed, so that each has a lane.
+#[inline(never)]
+fn short_rows<F: Fold>(masks: Masks, x: Matrix, [values, companions]: States) {
+    let (len, quads) = (x.columns.div_ceil(4), x.rows.div_ceil(4));
+    for (quad, (value, companion)) in values[..quads].iter_mut().zip(&mut companions[..quads]).enumerate() {
+        let runs = [0, 1, 2, 3].map(|i| &x.row((4 * quad + i).min(x.rows - 1))[..len]);
+        let (mut state, mut index) = (F::START.map(V::splat), V::ZERO);
+        for i in 0..len {
+            state = F::append_some(masks, state, V::transpose(runs.map(|run| run[i])), x.columns - 4 * i, index);
+            index = index.iadd(constant!(4));
+        }
         *value = state[0];
         if F::PAIRED {
             *companion = state[1];
         }
     }
 }
-
-type Across<const ROWS: usize> = fn(Masks, [&mut [V]; 2], [&[V]; ROWS], usize);
 
 /// The loops of one reduction for one domain.
 #[derive(Clone, Copy)]
@@ -226,9 +291,8 @@ pub struct Folder {
     pub masks: Masks,
     pub start: [u32; 2],
     pub along: fn(Masks, [&[V]; 4], usize) -> State,
-    /// Folds each element of a run, or of four in turn, into its own state.
-    pub across: Across<1>,
-    pub across_four: Across<4>,
+    pub across: fn(Masks, Matrix, usize, States),
+    pub short_rows: fn(Masks, Matrix, States),
     pub merge: fn(State, State) -> State,
 }
 
@@ -236,9 +300,14 @@ impl Folder {
     pub fn new(kind: Reduction, domain: DType) -> Self {
         use Reduction::*;
         let (float, unsigned) = (domain == DType::F32, domain == DType::U32);
-        let keep = if !matches!(kind, L1 | MaxAbs) || unsigned { !0 } else { if float { !SIGN } else { 0 } };
+        let keep = match kind {
+            L1 | MaxAbs | Any | All if float => !SIGN,
+            L1 | MaxAbs if !unsigned => 0,
+            _ => !0,
+        };
         let compares = matches!(kind, Max | Min | MaxAbs | ArgMax | ArgMin);
-        let flip = (if matches!(kind, Min | ArgMin) { !0 } else { 0 }) ^ (if unsigned && compares { SIGN } else { 0 });
+        let flip =
+            (if matches!(kind, Min | ArgMin | Any) { !0 } else { 0 }) ^ (if unsigned && compares { SIGN } else { 0 });
         let build = match (kind, float) {
             (Sum | Mean, true) => Self::of::<FloatSum>,
             (L1, true) => Self::of::<FloatMagnitudes>,
@@ -251,6 +320,7 @@ impl Folder {
             (Max | Min | MaxAbs, false) => Self::of::<IntegerExtreme>,
             (ArgMax | ArgMin, true) => Self::of::<Position<true>>,
             (ArgMax | ArgMin, false) => Self::of::<Position<false>>,
+            (Any | All, _) => Self::of::<Witness>,
             (LogSumExp, _) => Self::of::<self::LogSumExp>,
         };
         build(kind, float, Masks { keep: V::splat(keep), flip: V::splat(flip) })
@@ -263,8 +333,8 @@ impl Folder {
             masks,
             start: F::START,
             along: along::<F>,
-            across: across::<F, 1>,
-            across_four: across::<F, 4>,
+            across: across::<F>,
+            short_rows: short_rows::<F>,
             merge: F::merge,
         }
     }
@@ -281,17 +351,21 @@ impl Folder {
         if self.float { float_key(self.masks, x) } else { x.xor(self.masks.flip) }
     }
 
-    /// The result of folding `length` elements.
-    #[inline]
-    pub fn finish(&self, [value, companion]: State, length: usize) -> V {
+    /// Turns the states of folding `length` elements into results, in the place of their values.
+    pub fn finish(&self, [values, companions]: States, length: usize) {
+        let (flip, one) = (self.masks.flip, constant!(1));
         match self.kind {
-            Reduction::Mean => value.fdiv(V::float(length as f32)),
-            Reduction::L2 => value.sqrt(),
-            Reduction::LogSumExp => value.fadd(math::log(companion)),
-            Reduction::ArgMax | Reduction::ArgMin => companion,
-            Reduction::Max | Reduction::Min | Reduction::MaxAbs if self.float => ordered(value.xor(self.masks.flip)),
-            Reduction::Max | Reduction::Min | Reduction::MaxAbs => value.xor(self.masks.flip),
-            Reduction::Sum | Reduction::L1 | Reduction::SumSquare | Reduction::Prod => value,
+            Reduction::Mean => update(values, |sum| sum.fdiv(V::float(length as f32))),
+            Reduction::L2 => update(values, V::sqrt),
+            Reduction::LogSumExp => zip_update(values, companions, |top, sum| top.fadd(math::log(sum))),
+            Reduction::ArgMax | Reduction::ArgMin => zip_update(values, companions, |_, index| index),
+            Reduction::Max | Reduction::Min | Reduction::MaxAbs if self.float => {
+                update(values, |key| ordered(key.xor(flip)))
+            }
+            Reduction::Max | Reduction::Min | Reduction::MaxAbs => update(values, |key| key.xor(flip)),
+            Reduction::Any => update(values, |found| found.and(one)),
+            Reduction::All => update(values, |found| one.and_not(found)),
+            Reduction::Sum | Reduction::L1 | Reduction::SumSquare | Reduction::Prod => {}
         }
     }
 }

@@ -39,6 +39,17 @@ fn ternary([a, b, c]: [&[V]; 3], out: &mut [V], function: impl Fn(V, V, V) -> V)
     out.iter_mut().zip(a.iter().zip(b).zip(c)).for_each(|(out, ((&a, &b), &c))| *out = function(a, b, c));
 }
 
+/// Four vectors at a time, which hides the latency of each one's polynomial.
+#[inline(never)]
+fn exp_below(x: &[V], top: &[V], out: &mut [V]) {
+    let (blocks, rest) = out.as_chunks_mut::<4>();
+    for (out, (x, top)) in blocks.iter_mut().zip(x.as_chunks::<4>().0.iter().zip(top.as_chunks::<4>().0)) {
+        *out = math::exp_differences([0, 1, 2, 3].map(|i| x[i].fsub(top[i])));
+    }
+    let done = 4 * blocks.len();
+    binary(&x[done..], &top[done..], rest, |x, top| math::exp_differences([x.fsub(top)])[0]);
+}
+
 pub fn apply_float(function: Function, inputs: Arguments, out: &mut [V]) {
     let [a, b, _] = inputs;
     match function {
@@ -62,6 +73,8 @@ pub fn apply_float(function: Function, inputs: Arguments, out: &mut [V]) {
         Function::Maximum => cheap_binary(a, b, out, V::fmax),
         Function::Minimum => cheap_binary(a, b, out, V::fmin),
         Function::Pow => binary(a, b, out, math::pow),
+        Function::ScaleAndShift => ternary(inputs, out, V::madd),
+        Function::ExpBelow => exp_below(a, b, out),
         Function::Quantize => ternary(inputs, out, |x, scale, zero| x.fdiv(scale).nearest().fadd(zero)),
         Function::Dequantize => ternary(inputs, out, |x, scale, zero| x.fsub(zero).fmul(scale)),
     }
@@ -94,6 +107,8 @@ pub fn apply_integer(function: Function, unsigned: bool, inputs: Arguments, out:
         | Function::Sqrt
         | Function::Div
         | Function::Pow
+        | Function::ScaleAndShift
+        | Function::ExpBelow
         | Function::Quantize
         | Function::Dequantize => unreachable!("it takes only floats"),
     }

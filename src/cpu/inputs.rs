@@ -18,12 +18,18 @@ impl InputList {
         list
     }
 
+    pub fn of_value(value: Value) -> Self {
+        let mut list = Self::default();
+        list.add_value(value);
+        list
+    }
+
     /// A constant adds nothing.
     pub fn add(&mut self, operand: &Operand) {
         operand.value().into_iter().for_each(|value| self.add_value(value));
     }
 
-    pub fn add_value(&mut self, value: Value) {
+    fn add_value(&mut self, value: Value) {
         self.0.push(Some(value));
     }
 

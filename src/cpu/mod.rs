@@ -2,14 +2,16 @@
 //! phases, and [`queue`] binds them to memory and runs their tasks. Start reading at `plan`, then `product`.
 
 mod depthwise;
+mod embedding;
 mod fold;
 mod functions;
+mod gather;
 mod grid;
-mod indexing;
 mod inputs;
 mod loops;
 mod map;
 mod math;
+mod matrix;
 mod normalize;
 mod plan;
 mod product;

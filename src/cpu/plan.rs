@@ -1,19 +1,21 @@
 //! Planning: an `Op` becomes stages. It is pure, and each kernel makes its own choices.
 
 use super::depthwise::DepthwiseKernel;
+use super::embedding::EmbeddingKernel;
+use super::gather::GatherKernel;
 use super::grid::Grid;
-use super::indexing::{EmbeddingKernel, GatherKernel};
 use super::map::MapKernel;
 use super::normalize::NormalizeKernel;
 use super::product::{Machine, ProductKernel};
 use super::reduce::{Pass, ReduceKernel};
 use super::stage::{Kernel, Stage};
-use super::top_k::{IndicesKernel, SelectKernel};
+use super::top_k::{IndicesKernel, InsertionKernel, MergeKernel, SelectKernel};
+use super::tuning::normalize::SHORT_ROW;
 use super::tuning::overhead;
 use super::workload::Workload;
 use crate::backend::Plan;
 use crate::codes::DType;
-use crate::op::{Op, Output, Value};
+use crate::op::{Op, Output, TopK, Value};
 use crate::tuning::Choices;
 
 pub fn plan(op: &Op, out: &Output, threads: usize, machine: Machine, choices: &Choices) -> Plan<Stage> {
@@ -29,7 +31,7 @@ pub fn plan(op: &Op, out: &Output, threads: usize, machine: Machine, choices: &C
         }
         Op::Reduce(op) => {
             let mut kernel = ReduceKernel::new(op);
-            let variant = if kernel.across { "reduce-across" } else { "reduce-along" };
+            let variant = kernel.traversal.name();
             if let Pass::Partial = kernel.pass {
                 kernel = kernel.merging(stages.fill_temporary(kernel.grid(load), Kernel::Reduce(kernel.clone())));
             }
@@ -41,12 +43,7 @@ pub fn plan(op: &Op, out: &Output, threads: usize, machine: Machine, choices: &C
             stages.fill_result(kernel.grid(out.len, load), Kernel::Normalize(kernel));
             op.kind.name()
         }
-        Op::TopK(op) => {
-            let kernel = SelectKernel(op.clone());
-            let entries = stages.fill_temporary(kernel.grid(out.len, load), Kernel::TopKSelect(kernel));
-            stages.fill_result(IndicesKernel::grid(out.len), Kernel::TopKIndices(IndicesKernel { entries }));
-            "heap"
-        }
+        Op::TopK(op) => plan_top_k(op, &mut stages, load),
         Op::Product(product) => {
             let mut variant = "";
             for piece in 0..op.weights().len().max(1) {
@@ -77,12 +74,33 @@ pub fn plan(op: &Op, out: &Output, threads: usize, machine: Machine, choices: &C
     Plan { work: stages.list, temporaries: stages.temporaries, variant, cost, operations: 1 }
 }
 
+fn plan_top_k(op: &TopK, stages: &mut Stages, load: Workload) -> &'static str {
+    let len = stages.out.len;
+    if let Some(kernel) = InsertionKernel::new(op) {
+        stages.fill_result(kernel.grid(len, load), Kernel::TopKInsertion(kernel));
+        return "insertion";
+    }
+    let kernel = SelectKernel::new(op);
+    let mut runs = kernel.runs;
+    let mut entries = stages.fill_temporary(kernel.grid(load), Kernel::TopKSelect(kernel));
+    while runs.count > 1 {
+        let kernel = MergeKernel::new(entries, runs, op.k);
+        runs = kernel.after;
+        entries = stages.fill_temporary(kernel.grid(), Kernel::TopKMerge(kernel));
+    }
+    stages.fill_result(IndicesKernel::grid(len), Kernel::TopKIndices(IndicesKernel { entries }));
+    "heap"
+}
+
 /// What a core spends on each row, plane or place in a heap, beyond [`Op::cost`].
 fn overhead(op: &Op, out: &Output) -> u64 {
     let count = |shape: &[usize]| shape.iter().map(|&extent| extent as u64).product::<u64>();
     match op {
         Op::Product(op) => count(op.batch()) * (overhead::PRODUCT_PLANE + overhead::PRODUCT_ROW * op.m() as u64),
-        Op::Normalize(op) => count(&op.shape[..op.shape.len() - 1]) * overhead::NORMALIZED_ROW,
+        Op::Normalize(op) => {
+            let (&length, outer) = op.shape.split_last().expect("an axis");
+            count(outer) * overhead::NORMALIZED_ROW * length.min(SHORT_ROW) as u64 / SHORT_ROW as u64
+        }
         Op::TopK(op) => out.len as u64 * u64::from(op.k.max(2).ilog2()) * overhead::HEAP_LEVEL,
         Op::Depthwise(op) => {
             let each = overhead::DEPTHWISE_PLANE + overhead::DEPTHWISE_TAP * op.window.taps() as u64;
@@ -105,10 +123,12 @@ impl Stages<'_> {
         self.add(grid, kernel, self.out.value, self.out.dtype);
     }
 
-    /// Adds a stage that fills a new temporary with 32-bit words.
+    /// Adds a stage that fills a temporary with 32-bit words. Only the next stage may read it, so two take turns.
     fn fill_temporary(&mut self, grid: Grid, kernel: Kernel) -> Value {
-        let temporary = Value::Temporary(self.temporaries.len());
-        self.temporaries.push(grid.extents.into_iter().fold(4, usize::saturating_mul));
+        let (turn, bytes) = (self.list.len() % 2, grid.extents.into_iter().fold(4, usize::saturating_mul));
+        self.temporaries.resize(self.temporaries.len().max(turn + 1), 0);
+        self.temporaries[turn] = self.temporaries[turn].max(bytes);
+        let temporary = Value::Temporary(turn);
         self.add(grid, kernel, temporary, DType::U32);
         temporary
     }

@@ -4,7 +4,10 @@ use std::ops::Range;
 
 use super::loops::{copy_words, update};
 use super::math::from_f16;
-use super::simd::{V, vectors, words_mut};
+use super::matrix::{Matrix, Patch, copy_patch};
+use super::ranges::segments;
+use super::simd::{V, vectors, words, words_mut};
+use super::tuning::FEW_COLUMNS;
 use crate::codes::DType;
 use crate::op::{Operand, Source};
 
@@ -61,29 +64,86 @@ impl<'w> Reader<'w> {
     }
 
     /// Some elements of `shape` in row-major order, each moved on by `shift`. `shape` may be the leading axes only.
+    /// `scratch` needs a vector to spare.
     pub fn read<'a>(&'a self, shape: &[usize], range: Range<usize>, shift: usize, scratch: &'a mut [V]) -> &'a [V] {
         let last = shape.len() - 1;
         let (extent, step, len) = (shape[last], self.operand.strides[last], range.len());
-        let (mut at, column) = (self.operand.locate(shape, range.start) + shift, range.start % extent);
-        if column + len <= extent || self.operand.is_constant() {
-            return self.run(at, step, len, scratch);
+        if range.start % extent + len <= extent || self.operand.is_constant() {
+            return self.run(self.operand.locate(shape, range.start) + shift, step, len, scratch);
         }
-        // The range crosses rows: gather the rest of its first row, and then whole ones.
+        self.copy_elements(shape, range, shift, words_mut(scratch));
         let run = &mut scratch[..len.div_ceil(4)];
-        let (head, rest) = words_mut(run)[..len].split_at_mut(extent - column);
-        self.copy_raw(at, step, head);
-        // Only the first row of each matrix needs locating.
-        let mut rows_left = 0;
-        for (row, into) in (range.start / extent + 1..).zip(rest.chunks_mut(extent)) {
-            if rows_left == 0 {
-                (at, rows_left) =
-                    (self.operand.locate(&shape[..last], row) + shift, shape[last - 1] - row % shape[last - 1]);
-            }
-            self.copy_raw(at, step, into);
-            (at, rows_left) = (at + self.operand.strides[last - 1], rows_left - 1);
-        }
         self.widen(run);
         run
+    }
+
+    /// As [`Self::read`], but raw. It copies the rest of the first row, then whole rows, then the start of the last.
+    fn copy_elements(&self, shape: &[usize], range: Range<usize>, shift: usize, into: &mut [u32]) {
+        let (outer, &[_, columns]) = shape.split_last_chunk().expect("rows");
+        let strides = [0, 1].map(|axis| self.operand.strides[outer.len() + axis]);
+        let mut copy = |first: usize, extents| {
+            let patch = Patch { at: self.operand.locate(shape, first) + shift, strides, extents };
+            self.copy_patch_raw(patch, &mut into[first - range.start..], columns);
+        };
+        let whole_rows = range.start.div_ceil(columns)..range.end / columns;
+        let (head, tail) = (range.start..whole_rows.start * columns, whole_rows.end * columns..range.end);
+        if !head.is_empty() {
+            copy(head.start, [1, head.len()]);
+        }
+        if !whole_rows.is_empty() {
+            segments(whole_rows, shape[outer.len()]).for_each(|rows| copy(rows.start * columns, [rows.len(), columns]));
+        }
+        if !tail.is_empty() {
+            copy(tail.start, [1, tail.len()]);
+        }
+    }
+
+    /// A patch as rows: where they lie if it can, and otherwise in `scratch`.
+    #[inline]
+    pub fn matrix<'a>(&'a self, patch: Patch, scratch: &'a mut [V]) -> Matrix<'a> {
+        let Patch { at, strides: [row_step, step], extents: [rows, columns] } = patch;
+        if step == 1 && self.is_direct() {
+            return Matrix { words: &self.words[at..], pitch: row_step, rows, columns };
+        }
+        self.copy_matrix(patch, scratch);
+        Matrix { words: words(scratch), pitch: columns, rows, columns }
+    }
+
+    /// Copies a patch, with no gaps between its rows. `into` needs a vector to spare.
+    pub fn copy_matrix<'a>(&self, patch: Patch, into: &'a mut [V]) -> &'a [V] {
+        let [rows, columns] = patch.extents;
+        self.copy_patch_raw(patch, words_mut(into), columns);
+        let run = &mut into[..(rows * columns).div_ceil(4)];
+        self.widen(run);
+        run
+    }
+
+    /// Lays some rows side by side, so that a vector has the same element of four of them. `outer` counts the rows, and
+    /// `span` is the elements of each. Each element gets `pitch` vectors of `into`, which must leave one to spare.
+    #[inline(never)]
+    pub fn copy_across(&self, outer: &[usize], rows: Range<usize>, span: Range<usize>, into: &mut [V], pitch: usize) {
+        let (x, neighbours) = (self.operand, outer[outer.len() - 1]);
+        if neighbours < FEW_COLUMNS && rows.start % neighbours + rows.len() > neighbours {
+            for (j, into) in span.clone().zip(into.chunks_mut(pitch)) {
+                self.copy_elements(outer, rows.clone(), j * x.step(), words_mut(into));
+            }
+        } else {
+            for segment in segments(rows.clone(), neighbours) {
+                let at = x.locate(outer, segment.start) + span.start * x.step();
+                let patch = Patch { at, strides: [x.step(), x.row_step()], extents: [span.len(), segment.len()] };
+                self.copy_patch_raw(patch, &mut words_mut(into)[segment.start - rows.start..], 4 * pitch);
+            }
+        }
+        self.widen(&mut into[..span.len() * pitch]);
+    }
+
+    /// As [`copy_patch`], for any dtype. [`Self::widen`] completes the conversion.
+    fn copy_patch_raw(&self, patch: Patch, into: &mut [u32], pitch: usize) {
+        if self.operand.dtype.size() == 4 && !self.operand.is_constant() {
+            return copy_patch(self.words, patch, into, pitch);
+        }
+        let Patch { at, strides: [row_step, step], extents: [rows, columns] } = patch;
+        (0..rows).for_each(|row| self.copy_raw(at + row * row_step, step, &mut into[row * pitch..][..columns]));
     }
 
     /// One element.

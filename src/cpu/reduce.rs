@@ -2,17 +2,19 @@
 
 use std::ops::Range;
 
-use super::fold::{Folder, State};
+use super::fold::{Folder, State, States};
 use super::grid::Grid;
 use super::inputs::{InputList, Inputs};
-use super::ranges::pieces;
+use super::loops::update_blocks;
+use super::matrix::{Matrix, OVERRUN, Patch};
+use super::ranges::{pieces, segments};
 use super::reader::Reader;
 use super::scratch::carve;
-use super::simd::{V, vectors, words_mut};
+use super::simd::{V, vectors, vectors_mut, words, words_mut};
 use super::store::store;
 use super::tile::Tile;
-use super::tuning::reduce::{MAX_WIDTH, MIN_SPAN_ACROSS, SHORT_ROW, SPAN_ALONG};
-use super::tuning::{LINE_WORDS, RUN};
+use super::tuning::reduce::{BLOCK, MAX_WIDTH, MIN_SPAN_ACROSS, SHORT_ROW, SMALL_MATRIX, SPAN_ALONG};
+use super::tuning::{FEW_COLUMNS, LINE_WORDS, RUN};
 use super::workload::Workload;
 use crate::codes::{DType, Reduction};
 use crate::op::{Dims, Operand, Reduce, Value};
@@ -25,8 +27,7 @@ pub struct ReduceKernel {
     outer: Dims,
     outputs: usize,
     length: usize,
-    /// Whether each lane takes a row of its own, rather than a share of one.
-    pub across: bool,
+    pub traversal: Traversal,
     /// The most elements of a row that are folded into one partial result.
     span: usize,
     pub pass: Pass,
@@ -42,8 +43,44 @@ pub enum Pass {
     Merge(Value),
 }
 
-/// The values and the companions of some outputs.
-type States<'a> = [&'a mut [V]; 2];
+/// How the rows are given to the lanes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Traversal {
+    /// Many lanes share each row.
+    Along,
+    /// Each lane has a row, and neighbouring rows are nearer in memory than a row's elements are.
+    Across,
+    /// Each lane has a row, after a transposition.
+    ShortRows,
+    /// Each lane has a row, after the rows of many small matrices have been copied side by side.
+    Gathered,
+}
+
+impl Traversal {
+    fn choose(x: &Operand, outer: &[usize], length: usize) -> Self {
+        let neighbours = outer[outer.len() - 1];
+        let is_across = neighbours > 1 && x.step() != 1 && x.row_step() < x.step();
+        if outer.len() > 1 && neighbours < FEW_COLUMNS && neighbours * length < SMALL_MATRIX {
+            Self::Gathered
+        } else if is_across {
+            Self::Across
+        } else if length < SHORT_ROW {
+            Self::ShortRows
+        } else {
+            Self::Along
+        }
+    }
+
+    /// For profiles.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Along => "reduce-along",
+            Self::Across => "reduce-across",
+            Self::ShortRows => "reduce-short-rows",
+            Self::Gathered => "reduce-gathered",
+        }
+    }
+}
 
 impl ReduceKernel {
     /// The first pass, which is also the last unless the rows are split.
@@ -51,11 +88,11 @@ impl ReduceKernel {
         let (mut outer, x) = (op.shape, op.x);
         let length = outer.pop().expect("a reduced axis");
         let outputs: usize = outer.iter().product();
-        let across = outputs >= 4 && (length < SHORT_ROW || x.step() != 1 && x.row_step() < x.step());
+        let traversal = Traversal::choose(&x, &outer, length);
         // Across rows, the root of the length balances the error of folding against that of merging.
-        let span = if across { length.isqrt().max(MIN_SPAN_ACROSS) } else { SPAN_ALONG };
+        let span = if traversal == Traversal::Along { SPAN_ALONG } else { length.isqrt().max(MIN_SPAN_ACROSS) };
         let pass = if length <= span { Pass::Whole } else { Pass::Partial };
-        Self { x, kind: op.kind, outer, outputs, length, across, span, pass }
+        Self { x, kind: op.kind, outer, outputs, length, traversal, span, pass }
     }
 
     /// The pass that follows a partial one.
@@ -71,12 +108,12 @@ impl ReduceKernel {
         let (outputs, splits) = (self.outputs, self.splits());
         let share = load.share(outputs * splits);
         // Across rows, a task reads whole cache lines. Along them, it takes four at a time if it has that many.
-        let unit = match (self.across, share) {
-            (true, _) => LINE_WORDS,
-            (false, 5..) => 4,
-            (false, _) => 1,
+        let unit = match (self.traversal, share) {
+            (Traversal::Along, 5..) => 4,
+            (Traversal::Along, _) => 1,
+            _ => LINE_WORDS,
         };
-        let width = share.next_multiple_of(unit).min(MAX_WIDTH);
+        let width = share.next_multiple_of(unit);
         match self.pass {
             Pass::Whole => Grid::new([1, 1, outputs], [1, 1, width]),
             Pass::Partial => Grid::new([splits, 2, outputs], [share.div_ceil(outputs), 2, width]),
@@ -85,36 +122,36 @@ impl ReduceKernel {
     }
 
     pub fn inputs(&self) -> InputList {
-        let mut list = InputList::default();
         match self.pass {
-            Pass::Whole | Pass::Partial => list.add(&self.x),
-            Pass::Merge(partials) => list.add_value(partials),
+            Pass::Whole | Pass::Partial => InputList::of(&[&self.x]),
+            Pass::Merge(partials) => InputList::of_value(partials),
         }
-        list
     }
 
     #[inline(never)]
     pub fn run(&self, inputs: &Inputs, tile: &mut Tile, mut scratch: &mut [V]) {
-        let (folder, rows) = (&Folder::new(self.kind, self.x.dtype.wide()), tile.columns());
-        let mut states = [(); 2].map(|()| carve(&mut scratch, MAX_WIDTH));
+        let folder = &Folder::new(self.kind, self.x.dtype.wide());
+        let mut states = [(); 2].map(|()| carve(&mut scratch, MAX_WIDTH + OVERRUN));
         let reader = || RowReader { x: inputs.reader(&self.x, self.x.dtype.wide()), folder, kernel: self };
-        match self.pass {
-            Pass::Whole => {
-                reader().fold(rows, 0..self.length, &mut states, scratch);
-                self.finish(folder, states, tile);
-            }
-            Pass::Partial => {
-                for split in tile.planes() {
-                    let span = split * self.span..self.length.min((split + 1) * self.span);
-                    reader().fold(rows.clone(), span, &mut states, scratch);
-                    for (i, state) in states.iter_mut().enumerate() {
-                        store(tile.run(split, i, rows.clone()), DType::U32, DType::U32, state);
+        for rows in pieces(tile.columns(), MAX_WIDTH) {
+            match self.pass {
+                Pass::Whole => {
+                    reader().fold(rows.clone(), 0..self.length, &mut states, scratch);
+                    self.finish(folder, rows, &mut states, tile);
+                }
+                Pass::Partial => {
+                    for split in tile.planes() {
+                        let span = split * self.span..self.length.min((split + 1) * self.span);
+                        reader().fold(rows.clone(), span, &mut states, scratch);
+                        for (i, state) in states.iter_mut().enumerate() {
+                            store(tile.run(split, i, rows.clone()), DType::U32, DType::U32, state);
+                        }
                     }
                 }
-            }
-            Pass::Merge(partials) => {
-                self.merge(folder, inputs.words(partials), rows, &mut states);
-                self.finish(folder, states, tile);
+                Pass::Merge(partials) => {
+                    self.merge(folder, inputs.words(partials), rows.clone(), &mut states);
+                    self.finish(folder, rows, &mut states, tile);
+                }
             }
         }
     }
@@ -130,14 +167,17 @@ impl ReduceKernel {
         }
     }
 
-    /// Turns the states of a tile into results, and stores them.
-    fn finish(&self, folder: &Folder, [values, companions]: States, tile: &mut Tile) {
-        let (dtype, values) = (tile.dtype(), &mut values[..tile.columns().len().div_ceil(4)]);
-        for (value, companion) in values.iter_mut().zip(companions.iter()) {
-            *value = folder.finish([*value, *companion], self.length);
-        }
-        store(tile.run(0, 0, tile.columns()), dtype, dtype.wide(), values);
+    /// Turns the states of some rows into results, and stores them.
+    fn finish(&self, folder: &Folder, rows: Range<usize>, [values, companions]: &mut States, tile: &mut Tile) {
+        let (dtype, values) = (tile.dtype(), &mut values[..rows.len().div_ceil(4)]);
+        folder.finish([values, companions], self.length);
+        store(tile.run(0, 0, rows), dtype, dtype.wide(), values);
     }
+}
+
+/// The states of `len` outputs from `first` on. The lanes past them belong to later outputs, which are yet to be set.
+fn some_of<'a>(states: &'a mut States, first: usize, len: usize) -> States<'a> {
+    states.each_mut().map(|state| vectors_mut(words_mut(state), first, len))
 }
 
 /// Feeds the rows of the input to a [`Folder`].
@@ -150,29 +190,60 @@ struct RowReader<'a> {
 impl RowReader<'_> {
     /// Leaves in `states` the fold of `span` of each of `rows`.
     fn fold(&self, rows: Range<usize>, span: Range<usize>, states: &mut States, scratch: &mut [V]) {
-        if self.kernel.across {
-            self.fold_across(rows, span, states, scratch);
-        } else {
-            self.fold_along(rows, span, states, scratch);
+        match self.kernel.traversal {
+            Traversal::Along => self.fold_along(rows, span, states, scratch),
+            Traversal::Across => self.fold_across(rows, span, states, scratch),
+            Traversal::ShortRows => self.fold_short_rows(rows, states, scratch),
+            Traversal::Gathered => self.fold_gathered(rows, states, scratch),
         }
     }
 
-    /// Each lane has a row. Element j of all the rows is one run, and four runs are folded at a time.
-    fn fold_across(&self, rows: Range<usize>, span: Range<usize>, states: &mut States, mut scratch: &mut [V]) {
-        let ([values, companions], Folder { masks, start, across, across_four, .. }) = (states, *self.folder);
-        let (outer, step, count) = (&self.kernel.outer, self.x.operand.step(), rows.len().div_ceil(4));
-        values[..count].fill(V::splat(start[0]));
-        companions[..count].fill(V::splat(start[1]));
-        let mut buffers = [(); 4].map(|()| carve(&mut scratch, rows.len()));
-        let fours = span.start..span.start + span.len() / 4 * 4;
-        for first in fours.clone().step_by(4) {
-            let mut shifts = (first..).map(|j| j * step);
-            let runs =
-                buffers.each_mut().map(|buffer| self.x.read(outer, rows.clone(), shifts.next().unwrap_or(0), buffer));
-            across_four(masks, [values, companions], runs, first);
+    /// Cuts `rows` into runs that are evenly spaced in memory.
+    fn neighbours(&self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        segments(rows, self.kernel.outer[self.kernel.outer.len() - 1])
+    }
+
+    /// `span` of each of some neighbouring rows.
+    fn patch(&self, rows: &Range<usize>, span: &Range<usize>) -> Patch {
+        let x = self.x.operand;
+        let at = x.locate(&self.kernel.outer, rows.start) + span.start * x.step();
+        Patch { at, strides: [x.row_step(), x.step()], extents: [rows.len(), span.len()] }
+    }
+
+    fn empty_states<'a>(&self, states: &'a mut States, first: usize, len: usize) -> States<'a> {
+        let mut states = some_of(states, first, len);
+        states.iter_mut().zip(self.folder.start).for_each(|(state, start)| update_blocks(state, |_| V::splat(start)));
+        states
+    }
+
+    fn fold_across(&self, rows: Range<usize>, span: Range<usize>, states: &mut States, scratch: &mut [V]) {
+        let is_in_place = self.x.is_direct() && self.x.operand.row_step() == 1;
+        for run in self.neighbours(rows.clone()) {
+            let [values, companions] = self.empty_states(states, run.start - rows.start, run.len());
+            let depth = if is_in_place { span.len() } else { BLOCK.div_ceil(run.len()).next_multiple_of(4) };
+            for span in pieces(span.clone(), depth) {
+                let x = self.x.matrix(self.patch(&run, &span).transposed(), scratch);
+                (self.folder.across)(self.folder.masks, x, span.start, [values, companions]);
+            }
         }
-        for j in fours.end..span.end {
-            across(masks, [values, companions], [self.x.read(outer, rows.clone(), j * step, scratch)], j);
+    }
+
+    fn fold_short_rows(&self, rows: Range<usize>, states: &mut States, scratch: &mut [V]) {
+        let span = 0..self.kernel.length;
+        let height = if self.x.is_in_place() { rows.len() } else { BLOCK / span.len() };
+        for run in self.neighbours(rows.clone()).flat_map(|run| pieces(run, height)) {
+            let x = self.x.matrix(self.patch(&run, &span), scratch);
+            (self.folder.short_rows)(self.folder.masks, x, some_of(states, run.start - rows.start, run.len()));
+        }
+    }
+
+    fn fold_gathered(&self, rows: Range<usize>, states: &mut States, scratch: &mut [V]) {
+        let ReduceKernel { outer, length, .. } = self.kernel;
+        for run in pieces(rows.clone(), (BLOCK / length).next_multiple_of(LINE_WORDS)) {
+            let pitch = run.len().div_ceil(4) + 1;
+            self.x.copy_across(outer, run.clone(), 0..*length, scratch, pitch);
+            let x = Matrix { words: words(scratch), pitch: 4 * pitch, rows: *length, columns: run.len() };
+            (self.folder.across)(self.folder.masks, x, 0, self.empty_states(states, run.start - rows.start, run.len()));
         }
     }
 

@@ -1,8 +1,9 @@
 //! A stage: one kernel over one grid of tiles. It is plain data, which names its memory by `Value`s.
 
 use super::depthwise::DepthwiseKernel;
+use super::embedding::EmbeddingKernel;
+use super::gather::GatherKernel;
 use super::grid::Grid;
-use super::indexing::{EmbeddingKernel, GatherKernel};
 use super::inputs::{InputList, Inputs};
 use super::map::MapKernel;
 use super::normalize::NormalizeKernel;
@@ -10,7 +11,7 @@ use super::product::ProductKernel;
 use super::reduce::ReduceKernel;
 use super::simd::V;
 use super::tile::Tile;
-use super::top_k::{IndicesKernel, SelectKernel};
+use super::top_k::{IndicesKernel, InsertionKernel, MergeKernel, SelectKernel};
 use crate::codes::DType;
 use crate::op::Value;
 
@@ -30,7 +31,9 @@ pub enum Kernel {
     Map(MapKernel),
     Reduce(ReduceKernel),
     Normalize(NormalizeKernel),
+    TopKInsertion(InsertionKernel),
     TopKSelect(SelectKernel),
+    TopKMerge(MergeKernel),
     TopKIndices(IndicesKernel),
     Product(ProductKernel),
     Depthwise(DepthwiseKernel),
@@ -44,7 +47,9 @@ impl Kernel {
             Self::Map(kernel) => kernel.inputs(),
             Self::Reduce(kernel) => kernel.inputs(),
             Self::Normalize(kernel) => kernel.inputs(),
+            Self::TopKInsertion(kernel) => kernel.inputs(),
             Self::TopKSelect(kernel) => kernel.inputs(),
+            Self::TopKMerge(kernel) => kernel.inputs(),
             Self::TopKIndices(kernel) => kernel.inputs(),
             Self::Product(kernel) => kernel.inputs(),
             Self::Depthwise(kernel) => kernel.inputs(),
@@ -59,7 +64,9 @@ impl Kernel {
             Self::Map(kernel) => kernel.run(inputs, tile, scratch),
             Self::Reduce(kernel) => kernel.run(inputs, tile, scratch),
             Self::Normalize(kernel) => kernel.run(inputs, tile, scratch),
+            Self::TopKInsertion(kernel) => kernel.run(inputs, tile, scratch),
             Self::TopKSelect(kernel) => kernel.run(inputs, tile, scratch),
+            Self::TopKMerge(kernel) => kernel.run(inputs, tile),
             Self::TopKIndices(kernel) => kernel.run(inputs, tile),
             Self::Product(kernel) => kernel.run(inputs, tile, scratch),
             Self::Depthwise(kernel) => kernel.run(inputs, tile, scratch),

@@ -1,8 +1,11 @@
 //! Storing runs of 32-bit values as any dtype.
 
+use std::ops::Range;
+
 use super::loops::{copy_words, update};
 use super::math::to_f16;
 use super::simd::{V, words};
+use super::tile::Tile;
 use crate::codes::DType;
 
 /// Has `compute` produce values of `domain`, and leaves them in `bytes` as `dtype`. Where it can, it works in place.
@@ -22,9 +25,21 @@ pub fn store(bytes: &mut [u8], dtype: DType, domain: DType, run: &mut [V]) {
     store_narrowed(bytes, dtype, words(run));
 }
 
+/// Stores some columns of some rows of a tile's first plane, from `run`, which has no gaps and may be overwritten.
+pub fn store_rows(tile: &mut Tile, rows: Range<usize>, columns: Range<usize>, domain: DType, run: &mut [V]) {
+    let dtype = tile.dtype();
+    narrow(run, dtype, domain);
+    if dtype.size() == 4 {
+        return tile.copy_rows(0, rows, columns.clone(), words(run), columns.len());
+    }
+    for (row, values) in rows.zip(words(run).chunks(columns.len())) {
+        store_narrowed(tile.run(0, row, columns.clone()), dtype, values);
+    }
+}
+
 /// Leaves each value as `dtype` in the low bits of its word. Floats saturate as integers, and integers wrap.
 #[inline]
-pub fn narrow(run: &mut [V], dtype: DType, domain: DType) {
+fn narrow(run: &mut [V], dtype: DType, domain: DType) {
     if domain != DType::F32 {
         return;
     }
@@ -41,7 +56,7 @@ pub fn narrow(run: &mut [V], dtype: DType, domain: DType) {
 
 /// Fills `bytes` from the words that [`narrow`] left.
 #[inline]
-pub fn store_narrowed(bytes: &mut [u8], dtype: DType, run: &[u32]) {
+fn store_narrowed(bytes: &mut [u8], dtype: DType, run: &[u32]) {
     match dtype {
         DType::F32 | DType::I32 | DType::U32 => copy_words(run, 1, bytemuck::cast_slice_mut(bytes)),
         DType::F16 | DType::I16 => {

@@ -6,6 +6,8 @@
 pub const RUN: usize = 1024;
 /// The 32-bit words of a cache line. Tiles that are whole lines keep threads from storing in the same one.
 pub const LINE_WORDS: usize = 16;
+/// With fewer neighbouring rows than this, laying rows side by side goes an element at a time through all of them.
+pub const FEW_COLUMNS: usize = 16;
 /// The working memory of one thread. It covers the sums and the packed operands of the largest tile of a product.
 pub const SCRATCH_BYTES: usize = 3 << 20;
 
@@ -74,6 +76,8 @@ pub mod map {
     pub const LONG_ROW: usize = 64;
     /// The elements that a chain of steps takes at once. Its numbers and partial results share the L1 cache too.
     pub const CHAIN_BLOCK: usize = 512;
+    /// The rows and columns of a transposed patch. Each side is a few cache lines, and all of it fits the L1 cache.
+    pub const PATCH_SIDE: usize = 64;
     /// What a streak holds at once: enough to spread the cost of choosing each update, with x86 registers to spare.
     pub const HELD_VECTORS: usize = 8;
 }
@@ -81,24 +85,48 @@ pub mod map {
 pub mod reduce {
     /// The outputs whose states a task keeps at once, which fill the L1 cache.
     pub const MAX_WIDTH: usize = 4096;
-    /// Rows shorter than this are gathered side by side, so that every lane has work.
-    pub const SHORT_ROW: usize = 8;
+    /// Shorter rows take a lane each, since sharing one among the lanes ends with merging them.
+    pub const SHORT_ROW: usize = 96;
+    /// Across rows, matrices with fewer elements than this are gathered side by side, and not folded one by one.
+    pub const SMALL_MATRIX: usize = 256;
+    /// The most elements that are converted or gathered at once, which stay in the L1 cache.
+    pub const BLOCK: usize = 4096;
     /// A longer axis is split, so that no lane sums more than a few thousand values, which bounds the rounding error.
     /// Along a row, many lanes share the values. Across rows, one lane takes them all.
     pub const SPAN_ALONG: usize = 1 << 16;
     pub const MIN_SPAN_ACROSS: usize = 512;
 }
 
-pub mod softmax {
+pub mod normalize {
+    /// Shorter rows are laid side by side, since a row by itself costs as much to start as this many elements.
+    pub const SHORT_ROW: usize = 96;
+    /// With fewer rows than this, too many lanes would be idle.
+    pub const MIN_SHORT_ROWS: usize = 8;
+    /// The elements of such rows that are taken at once, so that they and their scales and biases fit the L1 cache.
+    pub const BLOCK: usize = 2048;
     /// The vectors that are exponentiated side by side, which hides the latency of each one's polynomial.
     pub const VECTORS_AT_ONCE: usize = 4;
 }
 
 pub mod indexing {
-    /// The indices that one task copies out of top-k's heaps, in well under a millisecond.
-    pub const TOP_K_INDICES: usize = 1 << 18;
+    /// From this length on, a gathered row is copied whole. Shorter ones go an element at a time, many rows at once.
+    pub const LONG_ROW: usize = 8;
     /// An embedded row unpacks a whole panel of weights, which its cost leaves out. So a task takes few rows.
     pub const EMBEDDING_ROWS: usize = 64;
+}
+
+pub mod top_k {
+    /// Up to this length, moving every kept element of four rows at once is faster than a heap's unforeseeable branches.
+    pub const SHORT_ROW: usize = 128;
+    /// The elements of such rows that are taken at once, which stay in the L1 cache.
+    pub const BLOCK: usize = 2048;
+    /// A longer row is split among tasks. Each starts with an empty heap, so splits are few.
+    pub const SPAN: usize = 1 << 18;
+    /// As `SPAN`, for a k above `SMALL_K`, so that sorting a heap takes only a few milliseconds.
+    pub const SORTED_SPAN: usize = 1 << 14;
+    pub const SMALL_K: usize = 1 << 10;
+    /// The entries that one task merges or takes the indices of, in under a millisecond.
+    pub const TASK_ENTRIES: usize = 1 << 16;
 }
 
 pub mod depthwise {

@@ -35,16 +35,30 @@ pub enum Argument {
 impl Map {
     /// One function of `operands`, which have `shape`. Constants must be of the domain.
     pub fn new(shape: Dims, function: Function, domain: DType, operands: &[Operand]) -> Self {
-        let mut map = Self { shape, domain, inputs: ArrayVec::new(), steps: ArrayVec::new() };
-        let arguments = operands.iter().map(|operand| match operand.source {
-            Source::Constant(bits) => Argument::Number(bits),
-            Source::Value(_) => {
-                map.inputs.push(*operand);
-                Argument::Input(map.inputs.len() - 1)
-            }
-        });
-        map.steps.push(MapStep { function, arguments: arguments.collect() });
+        let mut map = Self::empty(shape, domain);
+        let arguments: ArrayVec<[_; Function::MAX_ARITY]> = operands.iter().map(|x| map.read(x)).collect();
+        map.apply(function, &arguments);
         map
+    }
+
+    /// One that is yet to get its steps.
+    pub fn empty(shape: Dims, domain: DType) -> Self {
+        Self { shape, domain, inputs: ArrayVec::new(), steps: ArrayVec::new() }
+    }
+
+    /// Makes an operand an input, unless it is a constant.
+    pub fn read(&mut self, operand: &Operand) -> Argument {
+        if let Source::Constant(bits) = operand.source {
+            return Argument::Number(bits);
+        }
+        self.inputs.push(*operand);
+        Argument::Input(self.inputs.len() - 1)
+    }
+
+    /// Adds a step, and gives its result.
+    pub fn apply(&mut self, function: Function, arguments: &[Argument]) -> Argument {
+        self.steps.push(MapStep { function, arguments: arguments.iter().copied().collect() });
+        Argument::Step(self.steps.len() - 1)
     }
 
     /// Reads all of a 32-bit value in order, so as to store it as a narrower dtype.

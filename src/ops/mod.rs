@@ -5,6 +5,8 @@ pub mod elementwise;
 pub mod indexing;
 pub mod integer;
 pub mod matmul;
+pub mod normalize;
 pub mod reduce;
+mod rows;
 pub mod views;
 pub mod window;

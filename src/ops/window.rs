@@ -2,8 +2,9 @@
 
 use super::arguments::{count_of, require_float};
 use super::matmul::float_epilogue;
+use super::reduce::reduce;
 use super::views::reshaped;
-use crate::codes::Function;
+use crate::codes::{Function, Reduction};
 use crate::engine::{Engine, MAX_ELEMENTS};
 use crate::ensure;
 use crate::error::{INVALID, List, MISMATCH, Result, TOO_LARGE};
@@ -122,6 +123,9 @@ pub fn conv2d(engine: &mut Engine, x: &Tensor, filter: &Tensor, options: &ConvOp
 pub fn max_pool2d(engine: &mut Engine, x: &Tensor, size: [i64; 2], motion: &Motion) -> Result<Tensor> {
     let [images, channels, ..] = four_axes("x", x, "NCHW")?;
     let window = window("window", x, [count_of("window", size[0], 1)?, count_of("window", size[1], 1)?], motion)?;
+    if window.size == window.image && window.output == [1, 1] && window.before == [0, 0] && window.dilations == [1, 1] {
+        return reduce(engine, Reduction::Max, x, Some(&[2, 3]), true);
+    }
     let (planes, kind) = ([images, channels, 1], DepthwiseKind::MaxPool);
     let pool = Depthwise { planes, x: x.unsqueezed(2).operand(), window, kind };
     engine.run(Op::Depthwise(pool), &[images, channels, window.output[0], window.output[1]], x.dtype)

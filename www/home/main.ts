@@ -20,7 +20,7 @@ const REASONS: Record<Backend, string> = {
 function workloads(size: number): Workload[] {
   return [
     { set: 'core', id: `matmul ${size}^3`, op: 'matmul', m: size, k: size, n: size },
-    { set: 'core', id: `sum ${2 * size}^2`, op: 'sum', rows: 2 * size, columns: 2 * size, axes: [0, 1] },
+    { set: 'core', id: `sum ${2 * size}^2`, op: 'sum', shape: [2 * size, 2 * size] },
   ];
 }
 

@@ -46,6 +46,10 @@ table! {
         Maximum = "maximum" => row(2, Class::Plain, Takes::Any),
         Minimum = "minimum" => row(2, Class::Plain, Takes::Any),
         Pow = "pow" => row(2, Class::Plain, Takes::Floats),
+        // These two are steps of softmax, and keep to its rule for -Infinity on every device. They are `x * y + z`,
+        // and `exp(x - y)` for an x that is at most y.
+        ScaleAndShift = "scale-and-shift" => row(3, Class::Plain, Takes::Floats),
+        ExpBelow = "exp-below" => row(2, Class::Plain, Takes::Floats),
         // These two take the value, the scale and the zero point.
         Quantize = "quantize" => row(3, Class::Plain, Takes::Floats),
         Dequantize = "dequantize" => row(3, Class::Plain, Takes::Floats),

@@ -59,6 +59,7 @@ named! {
     Reduction {
         Sum = "sum", Mean = "mean", L1 = "l1", SumSquare = "sumSquare", L2 = "l2", Prod = "prod",
         LogSumExp = "logSumExp", Max = "max", Min = "min", MaxAbs = "maxAbs", ArgMax = "argmax", ArgMin = "argmin",
+        Any = "any", All = "all",
     }
 }
 

@@ -11,14 +11,15 @@ use tinyvec::ArrayVec;
 use super::functions::{apply_float, apply_integer};
 use super::grid::Grid;
 use super::inputs::{InputList, Inputs};
-use super::ranges::pieces;
+use super::matrix::{OVERRUN, Patch};
+use super::ranges::{pieces, segments};
 use super::reader::{Reader, is_in_place};
 use super::scratch::carve;
-use super::simd::{V, words};
-use super::store::{emit, narrow, store_narrowed};
+use super::simd::V;
+use super::store::{emit, store_rows};
 use super::tile::Tile;
 use super::tuning::RUN;
-use super::tuning::map::{CHAIN_BLOCK, LONG_ROW};
+use super::tuning::map::{CHAIN_BLOCK, LONG_ROW, PATCH_SIDE};
 use super::workload::Workload;
 use crate::codes::{DType, MAX_MAP_INPUTS, MAX_MAP_STEPS};
 use crate::op::{Dims, Map, Operand, Output};
@@ -47,6 +48,8 @@ pub enum Traversal {
     Flat,
     /// Several short rows of the grid, which are stored apart.
     Scattered,
+    /// Parts of several rows, for an input whose columns are contiguous.
+    Patches,
 }
 
 impl MapKernel {
@@ -62,20 +65,36 @@ impl MapKernel {
             let reads_in_place = inputs.iter().all(|input| is_in_place(input, op.domain));
             let stores_in_place = out.dtype == op.domain && columns.is_multiple_of(4);
             let needs_no_scratch = reads_in_place && stores_in_place && expression.registers == 0;
-            if needs_no_scratch { Traversal::WholeRows } else { Traversal::Rows }
+            match needs_no_scratch {
+                true => Traversal::WholeRows,
+                false if shape.len() > 1 && inputs.iter().any(|x| x.row_step() == 1 && x.step() > 1) => {
+                    Traversal::Patches
+                }
+                false => Traversal::Rows,
+            }
         } else if columns < LONG_ROW.min(out.len) {
             Traversal::Scattered
         } else {
             Traversal::Flat
         };
-        let block = if op.steps.len() > 1 { CHAIN_BLOCK } else { RUN };
+        let block = match traversal {
+            Traversal::Patches => PATCH_SIDE * PATCH_SIDE,
+            _ if op.steps.len() > 1 => CHAIN_BLOCK,
+            _ => RUN,
+        };
         Self { shape, domain: op.domain, inputs, expression, traversal, columns, block }
     }
 
     pub fn grid(&self, out: &Output, load: Workload) -> Grid {
-        let mut grid = Grid::of_rows(out.len / self.columns, self.columns, load.share(out.len));
-        if self.traversal == Traversal::Scattered {
-            grid.tile[2] = self.columns;
+        let (rows, share) = (out.len / self.columns, load.share(out.len));
+        let mut grid = Grid::of_rows(rows, self.columns, share);
+        match self.traversal {
+            Traversal::Scattered => grid.tile[2] = self.columns,
+            Traversal::Patches => {
+                let height = grid.tile[1].next_multiple_of(PATCH_SIDE).min(rows);
+                grid.tile = [1, height, share.div_ceil(height).next_multiple_of(PATCH_SIDE)];
+            }
+            Traversal::WholeRows | Traversal::Rows | Traversal::Flat => {}
         }
         out.part.map_or(grid, |part| Grid { first_column: part.first_column, row_length: part.row_length, ..grid })
     }
@@ -88,25 +107,66 @@ impl MapKernel {
 
     #[inline(never)]
     pub fn run(&self, inputs: &Inputs, tile: &mut Tile, mut scratch: &mut [V]) {
-        let (dtype, elements) = (tile.dtype(), tile.rows().len() * tile.columns().len());
-        let mut evaluator = Evaluator::new(self, inputs, elements, &mut scratch);
-        if self.traversal == Traversal::Scattered {
-            for rows in pieces(tile.rows(), self.block / self.columns) {
-                let len = rows.len() * self.columns;
-                let results = &mut scratch[..len.div_ceil(4)];
-                evaluator.evaluate(rows.start, 0..len, results);
-                narrow(results, dtype, self.domain);
-                for (i, bytes) in tile.runs(0, rows).enumerate() {
-                    store_narrowed(bytes, dtype, &words(results)[i * self.columns..]);
+        let mut evaluator = Evaluator::new(self, inputs, tile.rows().len() * tile.columns().len(), &mut scratch);
+        match self.traversal {
+            Traversal::WholeRows => self.run_by_rows(&mut evaluator, self.columns, tile, scratch),
+            Traversal::Rows | Traversal::Flat => self.run_by_rows(&mut evaluator, self.block, tile, scratch),
+            Traversal::Scattered => {
+                for rows in pieces(tile.rows(), self.block / self.columns) {
+                    self.run_block(&mut evaluator, rows, 0..self.columns, tile, scratch);
                 }
             }
-            return;
+            Traversal::Patches => {
+                // A patch stays within one matrix of the inputs.
+                let matrices = segments(tile.rows(), self.shape[self.shape.len() - 2]);
+                for rows in matrices.flat_map(|rows| pieces(rows, PATCH_SIDE)) {
+                    for columns in pieces(tile.columns(), self.block / rows.len() / 4 * 4) {
+                        self.run_block(&mut evaluator, rows.clone(), columns, tile, scratch);
+                    }
+                }
+            }
         }
-        let block = if self.traversal == Traversal::WholeRows { self.columns } else { self.block };
+    }
+
+    #[inline(always)]
+    fn run_by_rows(&self, evaluator: &mut Evaluator, block: usize, tile: &mut Tile, scratch: &mut [V]) {
+        let dtype = tile.dtype();
         for row in tile.rows() {
             for columns in pieces(tile.columns(), block) {
                 let bytes = tile.run(0, row, columns.clone());
-                emit(bytes, dtype, self.domain, scratch, |results| evaluator.evaluate(row, columns, results));
+                emit(bytes, dtype, self.domain, scratch, |results| evaluator.evaluate(row..row + 1, columns, results));
+            }
+        }
+    }
+
+    /// Computes a block of several rows in the scratch, and stores them apart.
+    fn run_block(
+        &self,
+        evaluator: &mut Evaluator,
+        rows: Range<usize>,
+        columns: Range<usize>,
+        tile: &mut Tile,
+        scratch: &mut [V],
+    ) {
+        let results = &mut scratch[..(rows.len() * columns.len()).div_ceil(4)];
+        evaluator.evaluate(rows.clone(), columns.clone(), results);
+        store_rows(tile, rows, columns, self.domain, results);
+    }
+
+    /// One input's elements in a block.
+    #[inline(always)]
+    fn read<'a>(&self, x: &'a Reader, rows: &Range<usize>, columns: &Range<usize>, room: &'a mut [V]) -> &'a [V] {
+        let (outer, step) = (&self.shape[..self.shape.len() - 1], x.operand.step());
+        let corner = || x.operand.locate(outer, rows.start) + columns.start * step;
+        match self.traversal {
+            Traversal::WholeRows | Traversal::Rows => x.run(corner(), step, columns.len(), room),
+            Traversal::Patches => {
+                let (strides, extents) = ([x.operand.row_step(), step], [rows.len(), columns.len()]);
+                x.copy_matrix(Patch { at: corner(), strides, extents }, room)
+            }
+            Traversal::Flat | Traversal::Scattered => {
+                let start = rows.start * self.columns + columns.start;
+                x.read(&self.shape, start..start + rows.len() * columns.len(), 0, room)
             }
         }
     }
@@ -150,7 +210,7 @@ impl<'a> Evaluator<'a> {
         let MapKernel { expression, block, .. } = kernel;
         let mut readers = [const { None }; MAX_MAP_INPUTS];
         for (reader, operand) in readers.iter_mut().zip(&kernel.inputs) {
-            *reader = Some((inputs.reader(operand, kernel.domain), carve(scratch, *block)));
+            *reader = Some((inputs.reader(operand, kernel.domain), carve(scratch, block + OVERRUN)));
         }
         let registers = carve(scratch, expression.registers * block);
         for (i, &bits) in expression.numbers.iter().enumerate() {
@@ -159,23 +219,13 @@ impl<'a> Evaluator<'a> {
         Self { kernel, inputs: readers, registers }
     }
 
-    /// Computes a block. Its `columns` count from the start of `row`, and pass its end if rows are scattered.
+    /// Computes a block of the grid, with no gaps between its rows.
     #[inline(never)]
-    fn evaluate(&mut self, row: usize, columns: Range<usize>, results: &mut [V]) {
+    fn evaluate(&mut self, rows: Range<usize>, columns: Range<usize>, results: &mut [V]) {
         let (kernel, pitch) = (self.kernel, self.kernel.block / 4);
         let mut runs: [&[V]; MAX_MAP_INPUTS] = [&[]; MAX_MAP_INPUTS];
         for (run, (x, room)) in runs.iter_mut().zip(self.inputs.iter_mut().map_while(Option::as_mut)) {
-            *run = match kernel.traversal {
-                Traversal::WholeRows | Traversal::Rows => {
-                    let (start, step) =
-                        (x.operand.locate(&kernel.shape[..kernel.shape.len() - 1], row), x.operand.step());
-                    x.run(start + columns.start * step, step, columns.len(), room)
-                }
-                Traversal::Flat | Traversal::Scattered => {
-                    let start = row * kernel.columns;
-                    x.read(&kernel.shape, start + columns.start..start + columns.end, 0, room)
-                }
-            };
+            *run = kernel.read(x, &rows, &columns, room);
         }
 
         let mut streaks = kernel.expression.steps.split_inclusive(|step| step.result.is_some());

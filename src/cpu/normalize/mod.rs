@@ -1,7 +1,8 @@
-//! softmax, layerNorm and rmsNorm. Each row is worked on in its place in the result, while it is in the cache.
+//! softmax, layerNorm and rmsNorm. A long row is worked on in its place in the result, while it is in the cache.
 
 mod norm;
 mod row;
+mod short_rows;
 mod softmax;
 
 use row::RowInputs;
@@ -12,6 +13,7 @@ use super::scratch::carve;
 use super::simd::V;
 use super::tile::Tile;
 use super::tuning::RUN;
+use super::tuning::normalize::{MIN_SHORT_ROWS, SHORT_ROW};
 use super::workload::Workload;
 use crate::codes::{DType, Normalization};
 use crate::op::{Normalize, Source};
@@ -36,6 +38,9 @@ impl NormalizeKernel {
         let is_plain = [scale.source, bias.source] == [1f32, 0.0].map(|value| Source::Constant(value.to_bits()));
         let [x, scale, bias] = [x, scale, bias].map(|operand| inputs.reader(operand, DType::F32));
         let rows = RowInputs { x, scale, bias, outer, is_plain };
+        if length < SHORT_ROW && outer.iter().product::<usize>() >= MIN_SHORT_ROWS {
+            return short_rows::normalize(&rows, *kind, *epsilon, tile, scratch);
+        }
         let mut buffers = rows.buffers(length, &mut scratch);
         let spare = carve(&mut scratch, RUN);
         for row in tile.rows() {

@@ -10,7 +10,7 @@ use crate::cpu::ranges::pieces;
 use crate::cpu::simd::V;
 use crate::cpu::store::emit;
 use crate::cpu::tuning::RUN;
-use crate::cpu::tuning::softmax::VECTORS_AT_ONCE;
+use crate::cpu::tuning::normalize::VECTORS_AT_ONCE;
 
 /// `scaled` and `spare` each have room for a piece.
 #[inline(never)]

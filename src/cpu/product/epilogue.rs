@@ -126,7 +126,8 @@ impl BlockOutput<'_> {
     /// Stores plain sums for the columns after the first `skip`.
     #[inline]
     pub fn copy(&mut self, rows: Range<usize>, skip: usize, sums: &[V]) {
-        self.tile.copy_rows(self.block.plane, self.in_result(rows), skip, words(sums), 4 * self.block.pitch);
+        let columns = self.block.columns.start + skip..self.block.columns.end;
+        self.tile.copy_rows(self.block.plane, self.in_result(rows), columns, words(sums), 4 * self.block.pitch);
     }
 
     /// Finishes some rows, the first of which `sums` starts with. An integer epilogue needs the `totals`.

@@ -97,6 +97,11 @@ pub fn vectors(words: &[u32], at: usize, len: usize) -> &[V] {
     bytemuck::cast_slice(&words[at..][..len.next_multiple_of(4)])
 }
 
+#[inline(always)]
+pub fn vectors_mut(words: &mut [u32], at: usize, len: usize) -> &mut [V] {
+    bytemuck::cast_slice_mut(&mut words[at..][..len.next_multiple_of(4)])
+}
+
 /// Reads a vector in program order. Left free, LLVM moves the loads of a micro-kernel to where registers run out.
 ///
 /// # Safety

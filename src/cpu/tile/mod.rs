@@ -5,6 +5,7 @@ mod buffer;
 
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::slice;
 
 pub use buffer::{Buffer, Region};
 
@@ -56,7 +57,7 @@ impl Tile {
         let len = self.run(plane, rows.start, self.columns()).len();
         let first = self.address(plane, rows.start, self.ranges[2].start);
         // SAFETY: as in `run`, which has checked the first. No two rows overlap.
-        (0..rows.len()).map(move |i| unsafe { std::slice::from_raw_parts_mut(first.add(i * pitch), len) })
+        (0..rows.len()).map(move |i| unsafe { slice::from_raw_parts_mut(first.add(i * pitch), len) })
     }
 
     #[inline]
@@ -73,14 +74,38 @@ impl Tile {
         assert!(planes.contains(&plane) && rows.contains(&row) && own.start <= columns.start && columns.end <= own.end);
         let (start, len) = (self.address(plane, row, columns.start), columns.len() * self.dtype.size());
         // SAFETY: the run is in this tile, which `new` checked is inside the buffer, and which nothing else uses.
-        unsafe { std::slice::from_raw_parts_mut(start, len) }
+        unsafe { slice::from_raw_parts_mut(start, len) }
     }
 
-    /// Copies words, whose rows are `pitch` apart, into some of this tile's rows, after their first `skip` columns.
+    /// All the bytes of a tile that has no gaps.
+    pub fn bytes(&mut self) -> &mut [u8] {
+        let ([planes, rows, columns], [_, all_rows, _]) = (self.ranges.clone(), self.grid.extents);
+        let has_whole_rows = columns.len() == self.grid.row_length;
+        assert!(planes.len() * rows.len() == 1 || has_whole_rows && (planes.len() == 1 || rows.len() == all_rows));
+        let len = planes.len() * rows.len() * columns.len() * self.dtype.size();
+        // SAFETY: as in `run`, since each row ends where the next begins.
+        unsafe { slice::from_raw_parts_mut(self.address(planes.start, rows.start, columns.start), len) }
+    }
+
+    /// Copies words, whose rows are `pitch` apart, into some rows and columns of this tile.
     #[inline(never)]
-    pub fn copy_rows(&mut self, plane: usize, rows: Range<usize>, skip: usize, from: &[u32], pitch: usize) {
-        for (i, bytes) in self.runs(plane, rows).enumerate() {
-            copy_run(&from[i * pitch..], &mut bytemuck::cast_slice_mut(bytes)[skip..]);
+    pub fn copy_rows(&mut self, plane: usize, rows: Range<usize>, columns: Range<usize>, from: &[u32], pitch: usize) {
+        let (len, row_length) = (columns.len(), self.grid.row_length);
+        assert!(self.dtype.size() == 4 && rows.end <= self.ranges[1].end);
+        assert!(from.len() >= (rows.len() - 1) * pitch + len);
+        let (from, into) = (from.as_ptr(), self.run(plane, rows.start, columns).as_mut_ptr().cast::<u32>());
+        // SAFETY: the assertions cover each row of `from`, and with that of `run`, each row of the tile.
+        unsafe {
+            let pairs = (0..rows.len()).map(|i| (from.add(i * pitch), into.add(i * row_length)));
+            // Choosing how to copy costs more than a thin row does, so it is done once.
+            match len {
+                1 => pairs.for_each(|(from, into)| *into = *from),
+                2 => pairs.for_each(|(from, into)| *into.cast::<[u32; 2]>() = *from.cast()),
+                3 => pairs.for_each(|(from, into)| *into.cast::<[u32; 3]>() = *from.cast()),
+                _ => pairs.for_each(|(from, into)| {
+                    copy_run(slice::from_raw_parts(from, len), slice::from_raw_parts_mut(into, len))
+                }),
+            }
         }
     }
 

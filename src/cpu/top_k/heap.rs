@@ -1,74 +1,55 @@
-//! Top-k: a heap of the best so far, which most of a row never reaches, since whole vectors are tested at once.
+//! A heap of the best so far, which most of a row never reaches, since whole vectors are tested at once.
 
-use super::fold::Folder;
-use super::grid::Grid;
-use super::inputs::{InputList, Inputs};
-use super::ranges::pieces;
-use super::simd::{SIGN, V};
-use super::tile::Tile;
-use super::tuning::RUN;
-use super::tuning::indexing::TOP_K_INDICES;
-use super::workload::Workload;
-use crate::codes::Reduction;
-use crate::op::{TopK, Value};
+use super::{Entry, Runs, ranking};
+use crate::cpu::fold::Folder;
+use crate::cpu::grid::Grid;
+use crate::cpu::inputs::{InputList, Inputs};
+use crate::cpu::ranges::pieces;
+use crate::cpu::simd::{SIGN, V};
+use crate::cpu::tile::Tile;
+use crate::cpu::tuning::RUN;
+use crate::cpu::tuning::top_k::{SMALL_K, SORTED_SPAN, SPAN};
+use crate::cpu::workload::Workload;
+use crate::op::TopK;
 
-/// An element's key above its inverted index, so that a greater entry is a better one and no two tie.
-type Entry = u64;
-
-/// The first stage, which leaves the best entries of each row in order, as two words each.
+/// Leaves the best entries of each span of each row, in order.
 #[derive(Clone, Debug)]
-pub struct SelectKernel(pub TopK);
+pub struct SelectKernel {
+    op: TopK,
+    span: usize,
+    pub runs: Runs,
+}
 
 impl SelectKernel {
-    pub fn grid(&self, len: usize, load: Workload) -> Grid {
-        let (rows, words) = (len / self.0.k, 2 * self.0.k);
-        Grid::new([1, rows, words], [1, load.share(rows), words])
+    pub fn new(op: &TopK) -> Self {
+        let (&length, outer) = op.shape.split_last().expect("an axis");
+        let span = if op.k <= SMALL_K { SPAN } else { SORTED_SPAN };
+        let runs = Runs { rows: outer.iter().product(), count: length.div_ceil(span), length: op.k.min(span) };
+        Self { op: op.clone(), span, runs }
+    }
+
+    pub fn grid(&self, load: Workload) -> Grid {
+        self.runs.grid(load.share(self.runs.rows * self.runs.count), self.runs.length)
     }
 
     pub fn inputs(&self) -> InputList {
-        InputList::of(&[&self.0.x])
+        InputList::of(&[&self.op.x])
     }
 
     #[inline(never)]
     pub fn run(&self, inputs: &Inputs, tile: &mut Tile, scratch: &mut [V]) {
-        let TopK { shape, x, largest, .. } = &self.0;
-        let (&length, outer) = shape.split_last().expect("an axis");
-        let x = inputs.reader(x, x.dtype.wide());
-        let folder = Folder::new(if *largest { Reduction::ArgMax } else { Reduction::ArgMin }, x.domain);
-        for row in tile.rows() {
-            let heap: &mut [Entry] = bytemuck::cast_slice_mut(tile.run(0, row, tile.columns()));
+        let (&length, outer) = self.op.shape.split_last().expect("an axis");
+        let (x, folder) = (inputs.reader(&self.op.x, self.op.x.dtype.wide()), ranking(&self.op));
+        for run in tile.rows() {
+            let heap: &mut [Entry] = bytemuck::cast_slice_mut(tile.run(0, run, tile.columns()));
             heap.fill(0);
+            let (row, start) = (run / self.runs.count, run % self.runs.count * self.span);
             let (first, step) = (x.operand.locate(outer, row), x.operand.step());
-            for piece in pieces(0..length, RUN) {
+            for piece in pieces(start..length.min(start + self.span), RUN) {
                 offer(&folder, heap, x.run(first + piece.start * step, step, piece.len(), scratch), piece);
             }
             sort_descending(heap);
         }
-    }
-}
-
-/// The second stage, which takes the index out of each entry.
-#[derive(Clone, Debug)]
-pub struct IndicesKernel {
-    pub entries: Value,
-}
-
-impl IndicesKernel {
-    pub fn grid(len: usize) -> Grid {
-        Grid::new([1, 1, len], [1, 1, TOP_K_INDICES])
-    }
-
-    pub fn inputs(&self) -> InputList {
-        let mut list = InputList::default();
-        list.add_value(self.entries);
-        list
-    }
-
-    #[inline(never)]
-    pub fn run(&self, inputs: &Inputs, tile: &mut Tile) {
-        let entries: &[Entry] = &bytemuck::cast_slice(inputs.words(self.entries))[tile.columns()];
-        let indices: &mut [u32] = bytemuck::cast_slice_mut(tile.run(0, 0, tile.columns()));
-        indices.iter_mut().zip(entries).for_each(|(index, &entry)| *index = !(entry as u32));
     }
 }
 
