@@ -20,7 +20,7 @@ pub fn is_normalized_in_passes(count: usize, length: usize, is_strided: bool) ->
     /// One task or workgroup would take a millisecond over it.
     const VERY_LONG: usize = 1 << 18;
     /// Strided rows up to this long are transposed within the cache.
-    const SHORT: usize = 32;
+    const SHORT: usize = 64;
     /// With fewer elements, issuing the passes would take longer than they save.
     const MANY: usize = 1 << 15;
     length >= VERY_LONG || is_strided && length > SHORT && count >= MANY

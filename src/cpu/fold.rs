@@ -3,7 +3,8 @@
 use super::loops::{update, zip_update};
 use super::math;
 use super::matrix::Matrix;
-use super::simd::{SIGN, V, constant, four_times};
+use super::simd::{SIGN, V, constant, four_times, vectors, words};
+use super::tuning::reduce::{INTERLEAVED, NARROW};
 use crate::codes::{DType, Reduction};
 
 /// A partial result in each lane: a value, and for some folds a companion (an index, or a sum of exponentials).
@@ -247,33 +248,30 @@ fn along<F: Fold>(masks: Masks, runs: [&[V]; 4], len: usize) -> State {
 /// Folds each column of `x` into its own state. The indices of its rows count from `first`.
 #[inline(never)]
 fn across<F: Fold>(masks: Masks, x: Matrix, first: usize, [values, companions]: States) {
-    let len = x.columns.div_ceil(4);
-    let (values, companions) = (&mut values[..len], &mut companions[..len]);
-    let mut fold = |row: usize, count: usize, runs: [&[V]; 4]| {
-        let (index, runs) = (V::splat((first + row) as u32), runs.map(|run| &run[..len]));
-        for i in 0..len {
-            let state = F::append_some(masks, [values[i], companions[i]], runs.map(|run| run[i]), count, index);
+    let [rows, columns] = x.extents();
+    let (values, companions) = (&mut values[..columns.div_ceil(4)], &mut companions[..columns.div_ceil(4)]);
+    for row in (0..rows.div_ceil(4)).map(|quad| 4 * quad) {
+        let (index, runs) = (V::splat((first + row) as u32), x.four_rows(row));
+        for i in 0..values.len() {
+            let state = F::append_some(masks, [values[i], companions[i]], runs.map(|run| run[i]), rows - row, index);
             values[i] = state[0];
             if F::PAIRED {
                 companions[i] = state[1];
             }
         }
-    };
-    for quad in 0..x.rows.div_ceil(4) {
-        let row = 4 * quad;
-        fold(row, x.rows - row, [0, 1, 2, 3].map(|i| x.row((row + i).min(x.rows - 1))));
     }
 }
 
 /// Leaves the fold of each row of `x` in its state. Four rows at a time are transposed, so that each has a lane.
 #[inline(never)]
 fn short_rows<F: Fold>(masks: Masks, x: Matrix, [values, companions]: States) {
-    let (len, quads) = (x.columns.div_ceil(4), x.rows.div_ceil(4));
+    let [rows, columns] = x.extents();
+    let quads = rows.div_ceil(4);
     for (quad, (value, companion)) in values[..quads].iter_mut().zip(&mut companions[..quads]).enumerate() {
-        let runs = [0, 1, 2, 3].map(|i| &x.row((4 * quad + i).min(x.rows - 1))[..len]);
+        let runs = x.four_rows(4 * quad);
         let (mut state, mut index) = (F::START.map(V::splat), V::ZERO);
-        for i in 0..len {
-            state = F::append_some(masks, state, V::transpose(runs.map(|run| run[i])), x.columns - 4 * i, index);
+        for i in 0..columns.div_ceil(4) {
+            state = F::append_some(masks, state, V::transpose(runs.map(|run| run[i])), columns - 4 * i, index);
             index = index.iadd(constant!(4));
         }
         *value = state[0];
@@ -291,7 +289,7 @@ pub struct Folder {
     pub masks: Masks,
     pub start: [u32; 2],
     pub along: fn(Masks, [&[V]; 4], usize) -> State,
-    pub across: fn(Masks, Matrix, usize, States),
+    across: fn(Masks, Matrix, usize, States),
     pub short_rows: fn(Masks, Matrix, States),
     pub merge: fn(State, State) -> State,
 }
@@ -339,10 +337,38 @@ impl Folder {
         }
     }
 
+    /// Folds each column of `x` into its own state. The indices of its rows count from `first`.
+    pub fn fold_columns(&self, x: Matrix, first: usize, [values, companions]: States) {
+        let [rows, columns] = x.extents();
+        let is_narrow = columns < NARROW && rows >= INTERLEAVED * INTERLEAVED;
+        let Some((joined, rest)) = x.join_rows(INTERLEAVED).filter(|_| is_narrow) else {
+            return (self.across)(self.masks, x, first, [values, companions]);
+        };
+        // Narrow rows would leave lanes idle. Once they are joined, each column has a state for each of their places.
+        let mut wide = self.start.map(|start| [V::splat(start); INTERLEAVED * NARROW / 4]);
+        (self.across)(self.masks, joined, 0, wide.each_mut().map(|states| &mut states[..]));
+        if self.finds_index() {
+            update(&mut wide[1], |index| index.imul(V::splat(INTERLEAVED as u32)));
+        }
+        for place in 0..INTERLEAVED {
+            let [later, theirs] = wide.each_ref().map(|states| vectors(words(states), place * columns, columns));
+            for i in 0..later.len() {
+                let index = V::splat((first + place) as u32);
+                [values[i], companions[i]] = self.extend([values[i], companions[i]], [later[i], theirs[i]], index);
+            }
+        }
+        if let Some(rest) = rest {
+            (self.across)(self.masks, rest, first + rows / INTERLEAVED * INTERLEAVED, [values, companions]);
+        }
+    }
+
+    fn finds_index(&self) -> bool {
+        matches!(self.kind, Reduction::ArgMax | Reduction::ArgMin)
+    }
+
     /// Merges `later`, whose indices count from `first` in each lane, into `state`.
     pub fn extend(&self, state: State, later: State, first: V) -> State {
-        let finds_index = matches!(self.kind, Reduction::ArgMax | Reduction::ArgMin);
-        (self.merge)(state, [later[0], if finds_index { later[1].iadd(first) } else { later[1] }])
+        (self.merge)(state, [later[0], if self.finds_index() { later[1].iadd(first) } else { later[1] }])
     }
 
     /// The i32 by which an extreme is chosen.

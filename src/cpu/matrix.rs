@@ -1,7 +1,7 @@
 //! The kernels that copy a strided matrix of words into contiguous rows, whichever of its axes is the faster.
 #![allow(unsafe_code)]
 
-use super::simd::{V, copy_run, load_in_order};
+use super::simd::{V, copy_run, four_times, load_in_order};
 
 /// The kernels move whole vectors, so they may read and write this many words past the end of a row.
 pub const OVERRUN: usize = 3;
@@ -9,17 +9,42 @@ pub const OVERRUN: usize = 3;
 /// Rows of adjacent words, each of which may be read [`OVERRUN`] past its end.
 #[derive(Clone, Copy)]
 pub struct Matrix<'a> {
-    pub words: &'a [u32],
-    pub pitch: usize,
-    pub rows: usize,
-    pub columns: usize,
+    words: &'a [u32],
+    extents: [usize; 2],
+    pitch: usize,
 }
 
 impl<'a> Matrix<'a> {
-    /// The vectors that cover a row.
+    /// `extents` are the rows and the columns, of which there is at least one.
+    #[inline]
+    pub fn new(words: &'a [u32], extents @ [rows, columns]: [usize; 2], pitch: usize) -> Self {
+        assert!(rows > 0 && words.len() >= (rows - 1) * pitch + columns.next_multiple_of(4));
+        Self { words, extents, pitch }
+    }
+
     #[inline(always)]
-    pub fn row(&self, row: usize) -> &'a [V] {
-        super::simd::vectors(self.words, row * self.pitch, self.columns)
+    pub fn extents(&self) -> [usize; 2] {
+        self.extents
+    }
+
+    /// The vectors that cover four rows from `first` on. Past the last row, that one is repeated.
+    #[inline(always)]
+    pub fn four_rows(&self, first: usize) -> [&'a [V]; 4] {
+        let [rows, columns] = self.extents;
+        [0, 1, 2, 3].map(|i| {
+            let start = self.words.as_ptr().wrapping_add((first + i).min(rows - 1) * self.pitch);
+            // SAFETY: `new` checked the last row, and a `V` is aligned as a word is.
+            unsafe { std::slice::from_raw_parts(start.cast(), columns.div_ceil(4)) }
+        })
+    }
+
+    /// If there are no gaps: as many rows as possible with each `count` joined into one, and then the rest, if any.
+    pub fn join_rows(&self, count: usize) -> Option<(Self, Option<Self>)> {
+        let [rows, columns] = self.extents;
+        (self.pitch == columns && rows >= count).then(|| {
+            let rest = || Self::new(&self.words[rows / count * count * columns..], [rows % count, columns], columns);
+            (Self::new(self.words, [rows / count, count * columns], count * columns), (rows % count > 0).then(rest))
+        })
     }
 }
 
@@ -45,6 +70,10 @@ pub fn copy_patch(from: &[u32], patch: Patch, into: &mut [u32], pitch: usize) {
     let Patch { at, strides: [row_step, step], extents: extents @ [rows, columns] } = patch;
     let from = &from[at..][..(rows - 1) * row_step + (columns - 1) * step + 1 + OVERRUN];
     let into = &mut into[..(rows - 1) * pitch + columns + OVERRUN];
+    if row_step == 0 && pitch == columns && rows > 8 {
+        copy_patch(from, Patch { at: 0, extents: [4, columns], ..patch }, into, pitch);
+        return repeat(&mut into[..rows * columns], 4 * columns);
+    }
     if step == 1 && columns >= 16 {
         return (0..rows).for_each(|row| copy_run(&from[row * row_step..], &mut into[row * pitch..][..columns]));
     }
@@ -52,14 +81,24 @@ pub fn copy_patch(from: &[u32], patch: Patch, into: &mut [u32], pitch: usize) {
     // SAFETY: both were just cut to the patch and its overrun.
     unsafe {
         match (row_step, step) {
-            (_, 1) => fill_rows(extents, into, pitch, |row, column| load(from.add(row * row_step + column))),
-            (_, 0) => fill_rows(extents, into, pitch, |row, _| V::splat(from.add(row * row_step).read_volatile())),
+            (_, 1) => fill_rows(from, row_step, extents, into, pitch, |row, column| load(row.add(column))),
+            (_, 0) => fill_rows(from, row_step, extents, into, pitch, |row, _| V::splat(row.read_volatile())),
             (1, _) => transpose(from, step, extents, into, pitch),
             _ => (0..rows).for_each(|row| {
                 let (from, into) = (from.add(row * row_step), into.add(row * pitch));
                 (0..columns).for_each(|column| *into.add(column) = *from.add(column * step));
             }),
         }
+    }
+}
+
+/// Fills `words` with copies of its first `len`, twice as many at each turn.
+fn repeat(words: &mut [u32], mut len: usize) {
+    while len < words.len() {
+        let (done, rest) = words.split_at_mut(len);
+        let count = len.min(rest.len());
+        copy_run(done, &mut rest[..count]);
+        len += count;
     }
 }
 
@@ -71,18 +110,33 @@ unsafe fn load(at: *const u32) -> V {
     unsafe { load_in_order(at.cast()) }
 }
 
-/// Stores the vector that `read` gives for each row, and each fourth column.
+/// Stores the vector that `read` gives for the start of each row of `from`, and each fourth column.
 ///
 /// # Safety
 /// `into` must have the rows and their overrun.
 #[inline(always)]
-unsafe fn fill_rows([rows, columns]: [usize; 2], into: *mut u32, pitch: usize, read: impl Fn(usize, usize) -> V) {
-    // SAFETY: the caller's promise.
-    let copy = |row: usize, column: usize| unsafe { *into.add(row * pitch + column).cast() = read(row, column) };
+unsafe fn fill_rows(
+    mut from: *const u32,
+    row_step: usize,
+    [rows, columns]: [usize; 2],
+    mut into: *mut u32,
+    pitch: usize,
+    read: impl Fn(*const u32, usize) -> V,
+) {
+    let mut copy_row = |quads: usize| {
+        // SAFETY: the caller's promise.
+        (0..quads).for_each(|quad| unsafe { *into.add(4 * quad).cast() = read(from, 4 * quad) });
+        (from, into) = (from.wrapping_add(row_step), into.wrapping_add(pitch));
+    };
     match columns {
-        ..=4 => (0..rows).for_each(|row| copy(row, 0)),
-        5..=8 => (0..rows).for_each(|row| [0, 4].into_iter().for_each(|column| copy(row, column))),
-        _ => (0..rows).for_each(|row| (0..columns.div_ceil(4)).for_each(|quad| copy(row, 4 * quad))),
+        ..=4 => {
+            for _ in 0..rows / 4 {
+                four_times!(_row => { copy_row(1) });
+            }
+            (0..rows % 4).for_each(|_| copy_row(1));
+        }
+        5..=8 => (0..rows).for_each(|_| copy_row(2)),
+        _ => (0..rows).for_each(|_| copy_row(columns.div_ceil(4))),
     }
 }
 

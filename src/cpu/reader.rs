@@ -7,7 +7,6 @@ use super::math::from_f16;
 use super::matrix::{Matrix, Patch, copy_patch};
 use super::ranges::segments;
 use super::simd::{V, vectors, words, words_mut};
-use super::tuning::FEW_COLUMNS;
 use crate::codes::DType;
 use crate::op::{Operand, Source};
 
@@ -101,12 +100,12 @@ impl<'w> Reader<'w> {
     /// A patch as rows: where they lie if it can, and otherwise in `scratch`.
     #[inline]
     pub fn matrix<'a>(&'a self, patch: Patch, scratch: &'a mut [V]) -> Matrix<'a> {
-        let Patch { at, strides: [row_step, step], extents: [rows, columns] } = patch;
+        let Patch { at, strides: [row_step, step], extents } = patch;
         if step == 1 && self.is_direct() {
-            return Matrix { words: &self.words[at..], pitch: row_step, rows, columns };
+            return Matrix::new(&self.words[at..], extents, row_step);
         }
         self.copy_matrix(patch, scratch);
-        Matrix { words: words(scratch), pitch: columns, rows, columns }
+        Matrix::new(words(scratch), extents, extents[1])
     }
 
     /// Copies a patch, with no gaps between its rows. `into` needs a vector to spare.
@@ -123,7 +122,8 @@ impl<'w> Reader<'w> {
     #[inline(never)]
     pub fn copy_across(&self, outer: &[usize], rows: Range<usize>, span: Range<usize>, into: &mut [V], pitch: usize) {
         let (x, neighbours) = (self.operand, outer[outer.len() - 1]);
-        if neighbours < FEW_COLUMNS && rows.start % neighbours + rows.len() > neighbours {
+        // Each copy has a cost of its own, so it takes the way with fewer: one for each element, or for each matrix.
+        if rows.len() / neighbours > 2 * span.len() {
             for (j, into) in span.clone().zip(into.chunks_mut(pitch)) {
                 self.copy_elements(outer, rows.clone(), j * x.step(), words_mut(into));
             }

@@ -14,7 +14,7 @@ use super::simd::{V, vectors, vectors_mut, words, words_mut};
 use super::store::store;
 use super::tile::Tile;
 use super::tuning::reduce::{BLOCK, MAX_WIDTH, MIN_SPAN_ACROSS, SHORT_ROW, SMALL_MATRIX, SPAN_ALONG};
-use super::tuning::{FEW_COLUMNS, LINE_WORDS, RUN};
+use super::tuning::{LINE_WORDS, RUN};
 use super::workload::Workload;
 use crate::codes::{DType, Reduction};
 use crate::op::{Dims, Operand, Reduce, Value};
@@ -60,7 +60,7 @@ impl Traversal {
     fn choose(x: &Operand, outer: &[usize], length: usize) -> Self {
         let neighbours = outer[outer.len() - 1];
         let is_across = neighbours > 1 && x.step() != 1 && x.row_step() < x.step();
-        if outer.len() > 1 && neighbours < FEW_COLUMNS && neighbours * length < SMALL_MATRIX {
+        if outer.len() > 1 && neighbours.saturating_mul(length) < SMALL_MATRIX {
             Self::Gathered
         } else if is_across {
             Self::Across
@@ -223,7 +223,7 @@ impl RowReader<'_> {
             let depth = if is_in_place { span.len() } else { BLOCK.div_ceil(run.len()).next_multiple_of(4) };
             for span in pieces(span.clone(), depth) {
                 let x = self.x.matrix(self.patch(&run, &span).transposed(), scratch);
-                (self.folder.across)(self.folder.masks, x, span.start, [values, companions]);
+                self.folder.fold_columns(x, span.start, [values, companions]);
             }
         }
     }
@@ -242,8 +242,8 @@ impl RowReader<'_> {
         for run in pieces(rows.clone(), (BLOCK / length).next_multiple_of(LINE_WORDS)) {
             let pitch = run.len().div_ceil(4) + 1;
             self.x.copy_across(outer, run.clone(), 0..*length, scratch, pitch);
-            let x = Matrix { words: words(scratch), pitch: 4 * pitch, rows: *length, columns: run.len() };
-            (self.folder.across)(self.folder.masks, x, 0, self.empty_states(states, run.start - rows.start, run.len()));
+            let x = Matrix::new(words(scratch), [*length, run.len()], 4 * pitch);
+            self.folder.fold_columns(x, 0, self.empty_states(states, run.start - rows.start, run.len()));
         }
     }
 

@@ -6,8 +6,6 @@
 pub const RUN: usize = 1024;
 /// The 32-bit words of a cache line. Tiles that are whole lines keep threads from storing in the same one.
 pub const LINE_WORDS: usize = 16;
-/// With fewer neighbouring rows than this, laying rows side by side goes an element at a time through all of them.
-pub const FEW_COLUMNS: usize = 16;
 /// The working memory of one thread. It covers the sums and the packed operands of the largest tile of a product.
 pub const SCRATCH_BYTES: usize = 3 << 20;
 
@@ -88,7 +86,10 @@ pub mod reduce {
     /// Shorter rows take a lane each, since sharing one among the lanes ends with merging them.
     pub const SHORT_ROW: usize = 96;
     /// Across rows, matrices with fewer elements than this are gathered side by side, and not folded one by one.
-    pub const SMALL_MATRIX: usize = 256;
+    pub const SMALL_MATRIX: usize = 96;
+    /// Across rows, a matrix with fewer columns than this is read as one with `INTERLEAVED` times as many.
+    pub const NARROW: usize = 16;
+    pub const INTERLEAVED: usize = 16;
     /// The most elements that are converted or gathered at once, which stay in the L1 cache.
     pub const BLOCK: usize = 4096;
     /// A longer axis is split, so that no lane sums more than a few thousand values, which bounds the rounding error.
@@ -98,8 +99,8 @@ pub mod reduce {
 }
 
 pub mod normalize {
-    /// Shorter rows are laid side by side, since a row by itself costs as much to start as this many elements.
-    pub const SHORT_ROW: usize = 96;
+    /// Rows up to this long are laid side by side, since a row by itself costs as much to start as this many elements.
+    pub const SHORT_ROW: usize = 64;
     /// With fewer rows than this, too many lanes would be idle.
     pub const MIN_SHORT_ROWS: usize = 8;
     /// The elements of such rows that are taken at once, so that they and their scales and biases fit the L1 cache.
@@ -179,6 +180,8 @@ pub mod product {
     pub const MAX_TILE_COST: u64 = super::tasks::MAX_COST / if cfg!(target_feature = "simd128") { 1 } else { 4 };
     /// What each matrix of a batch adds to the cost of a task.
     pub const PLANE_COST: u64 = 4096;
+    /// A product with up to this many multiply-adds of vectors takes less time than setting up its blocks would.
+    pub const TINY_STEPS: usize = 96;
     /// Up to this many rows, the time goes on streaming B from memory.
     pub const SKINNY_ROWS: usize = 32;
     /// Up to this many rows, B is used too little to keep in a cache, so tiles are as wide as the scratch allows.

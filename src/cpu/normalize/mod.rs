@@ -38,7 +38,7 @@ impl NormalizeKernel {
         let is_plain = [scale.source, bias.source] == [1f32, 0.0].map(|value| Source::Constant(value.to_bits()));
         let [x, scale, bias] = [x, scale, bias].map(|operand| inputs.reader(operand, DType::F32));
         let rows = RowInputs { x, scale, bias, outer, is_plain };
-        if length < SHORT_ROW && outer.iter().product::<usize>() >= MIN_SHORT_ROWS {
+        if length <= SHORT_ROW && outer.iter().product::<usize>() >= MIN_SHORT_ROWS {
             return short_rows::normalize(&rows, *kind, *epsilon, tile, scratch);
         }
         let mut buffers = rows.buffers(length, &mut scratch);

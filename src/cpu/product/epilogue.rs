@@ -43,6 +43,12 @@ impl<'a> EpilogueReader<'a> {
         }
     }
 
+    /// Whether the sums, as they are, make a result of `dtype`.
+    #[inline]
+    pub fn is_plain(&self, dtype: DType) -> bool {
+        matches!(self, Self::Float(epilogue) if epilogue.is_identity) && dtype == DType::F32
+    }
+
     /// Points the readers at a block.
     pub fn seek(&mut self, batch: &[usize], block: &Block) {
         match self {
@@ -105,11 +111,9 @@ pub struct BlockOutput<'a> {
 }
 
 impl BlockOutput<'_> {
-    /// Whether the sums are the result as they are.
     #[inline]
     pub fn is_plain(&self) -> bool {
-        matches!(self.epilogue, EpilogueReader::Float(epilogue) if epilogue.is_identity)
-            && self.tile.dtype() == DType::F32
+        self.epilogue.is_plain(self.tile.dtype())
     }
 
     #[inline]

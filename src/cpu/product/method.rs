@@ -6,7 +6,7 @@ use crate::codes::{DType, PANEL};
 use crate::cpu::reader::is_in_place;
 use crate::cpu::simd::{SIGN, V};
 use crate::cpu::tuning::product::{
-    FLOAT_VARIANTS, INTEGER_VARIANTS, LEFTOVER_TILES, RegisterTile, SKINNY_ROWS, VECTOR_ROWS, float, gemv,
+    FLOAT_VARIANTS, INTEGER_VARIANTS, LEFTOVER_TILES, RegisterTile, SKINNY_ROWS, TINY_STEPS, VECTOR_ROWS, float, gemv,
 };
 use crate::op::{Blocks, Product};
 use crate::tuning::{Choices, Class, Family};
@@ -58,6 +58,7 @@ impl Machine {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Method {
     Gemv,
+    Tiny,
     Float(Blocking),
     Integer(Dot),
 }
@@ -88,6 +89,9 @@ impl Method {
             let is_relaxed = INTEGER_VARIANTS[choices.get(class).unwrap_or(0)] == "relaxed-dot";
             return Self::Integer(if is_relaxed { machine.relaxed_dot(blocks) } else { Dot::Pairs });
         }
+        if is_tiny_batch(op, b) {
+            return Self::Tiny;
+        }
         let tuned = choices.get(Class::of_float(op));
         if op.k == 0 || op.m() == 1 && blocks.is_some() || suits_dot_products(op, b, tuned.is_some()) {
             return Self::Gemv;
@@ -106,11 +110,18 @@ impl Method {
     pub fn name(&self) -> &'static str {
         match self {
             Self::Gemv => "gemv",
+            Self::Tiny => "tiny",
             Self::Float(blocking) => blocking.name,
             Self::Integer(Dot::Pairs) => "pair-dot",
             Self::Integer(Dot::Bytes { .. } | Dot::SmallBytes | Dot::Shorts) => "relaxed-dot",
         }
     }
+}
+
+fn is_tiny_batch(op: &Product, b: &RhsPiece) -> bool {
+    let steps = op.m().saturating_mul(op.k).saturating_mul(op.n().div_ceil(4));
+    let is_f32 = op.a.dtype == DType::F32 && matches!(b, RhsPiece::Matrix(b) if b.dtype == DType::F32);
+    is_f32 && (1..=TINY_STEPS).contains(&steps) && op.batch().iter().any(|&extent| extent > 1)
 }
 
 /// Whether B is a matrix that is best read down its columns.

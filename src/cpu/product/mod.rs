@@ -1,6 +1,6 @@
 //! Products. Each task computes the sums of one tile in its scratch, over the whole of K, then runs the epilogue.
 //!
-//! `method` chooses among `float`, `gemv` and `integer`, and `tiling` cuts the result.
+//! `method` chooses among `float`, `gemv`, `integer` and `tiny`, and `tiling` cuts the result.
 
 mod block;
 mod dots;
@@ -16,6 +16,7 @@ mod operands;
 mod pack;
 mod requantize;
 mod tiling;
+mod tiny;
 
 use block::Block;
 use epilogue::{BlockOutput, EpilogueReader};
@@ -79,6 +80,9 @@ impl ProductKernel {
         let (a, b) = (inputs.reader(&self.a, domain), self.b.reader(inputs, domain));
         let operands = Operands { batch: &self.batch, k: self.k, a, b };
         let mut epilogue = EpilogueReader::new(&self.epilogue, inputs);
+        if self.method == Method::Tiny && epilogue.is_plain(tile.dtype()) {
+            return tiny::multiply_all(&operands, tile, scratch);
+        }
         for plane in tile.planes() {
             let block = Block::new(plane, tile.rows(), tile.columns());
             epilogue.seek(&self.batch, &block);
@@ -102,6 +106,7 @@ impl ProductKernel {
             let output = &mut BlockOutput { epilogue, operands, block: &block, tile, carried };
             match &self.method {
                 Method::Gemv => gemv::multiply(operands, &block, output, scratch),
+                Method::Tiny => tiny::multiply(operands, &block, output, scratch),
                 Method::Float(blocking) => float::multiply(operands, blocking, &block, output, scratch),
                 Method::Integer(dot) => integer::multiply(operands, *dot, &block, output, scratch),
             }

@@ -34,7 +34,7 @@ impl Limits {
                 max_cost: integer::MAX_TILE_COST,
                 tasks_per_thread: if m <= SKINNY_ROWS { integer::SKINNY_TASKS_PER_THREAD } else { usize::MAX },
             },
-            Method::Gemv => Self {
+            Method::Gemv | Method::Tiny => Self {
                 units: [gemv::MAX_ROWS, COLUMN_UNIT],
                 most: [gemv::MAX_ROWS, if m <= VECTOR_ROWS { VECTOR_TILE_COLUMNS } else { gemv::MAX_TILE_COLUMNS }],
                 operand_costs: [1, 1],
@@ -62,6 +62,9 @@ impl Limits {
 
 /// The planes, rows and columns of a tile. It starts from the largest, and cuts until they are many and short enough.
 pub fn tile(method: &Method, [planes, m, n]: [usize; 3], k: usize, load: Workload) -> [usize; 3] {
+    if *method == Method::Tiny {
+        return [load.share(planes), m, n];
+    }
     let Limits { units, most, operand_costs, max_cost, tasks_per_thread } = Limits::of(method, m, k);
     let tasks = load.tasks().min(load.threads.saturating_mul(tasks_per_thread));
     let mut cuts = [m.div_ceil(most[0]), n.div_ceil(most[1])];
