@@ -30,7 +30,6 @@ impl Bytes for Vec<u8> {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Element {
     Stored(DType),
-    Bf16,
     F64,
     I64,
 }
@@ -38,7 +37,6 @@ pub enum Element {
 impl Element {
     pub fn parse(argument: &str, name: &str) -> Result<Self> {
         Ok(match name {
-            "bf16" => Self::Bf16,
             "f64" => Self::F64,
             "i64" => Self::I64,
             _ => Self::Stored(crate::error::choose(argument, name, DType::NAMES)?),
@@ -48,7 +46,6 @@ impl Element {
     pub fn size(self) -> usize {
         match self {
             Self::Stored(dtype) => dtype.size(),
-            Self::Bf16 => 2,
             Self::F64 | Self::I64 => 8,
         }
     }
@@ -57,7 +54,6 @@ impl Element {
     pub fn array_name(self) -> &'static str {
         match self {
             Self::Stored(dtype) => dtype.row().array,
-            Self::Bf16 => "Uint16Array",
             Self::F64 => "Float64Array",
             Self::I64 => "BigInt64Array",
         }
@@ -65,8 +61,8 @@ impl Element {
 
     pub fn default_dtype(self) -> DType {
         match self {
-            Self::Stored(dtype) => dtype,
-            Self::Bf16 | Self::F64 => DType::F32,
+            Self::Stored(dtype) if dtype.is_for_tensors() => dtype,
+            Self::Stored(_) | Self::F64 => DType::F32,
             Self::I64 => DType::I32,
         }
     }
@@ -85,7 +81,7 @@ impl Element {
             Self::Stored(DType::I16) => at::<i16>(bytes, index).into(),
             Self::Stored(DType::I8) => at::<i8>(bytes, index).into(),
             Self::Stored(DType::U8) => bytes[index].into(),
-            Self::Bf16 => f32::from_bits(u32::from(at::<u16>(bytes, index)) << 16).into(),
+            Self::Stored(DType::Bf16) => f32::from_bits(u32::from(at::<u16>(bytes, index)) << 16).into(),
             Self::F64 => at(bytes, index),
             Self::I64 => at::<i64>(bytes, index) as f64,
         }

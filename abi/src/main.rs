@@ -14,10 +14,12 @@ fn activations() -> String {
     format!("{:?}", activations.map(|function| function.name()).collect::<Vec<_>>())
 }
 
-/// Indexed by code.
+/// Those of tensors, indexed by code.
 fn dtypes() -> String {
+    let dtypes: Vec<_> = DType::ALL.iter().copied().filter(|dtype| dtype.is_for_tensors()).collect();
+    assert!(DType::ALL.starts_with(&dtypes), "the dtypes of tensors come first");
     let row = |dtype: &DType| format!("{{ name: '{dtype}', bytes: {}, array: '{}' }}", dtype.size(), dtype.row().array);
-    format!("[{}]", DType::ALL.iter().map(row).collect::<Vec<_>>().join(", "))
+    format!("[{}]", dtypes.iter().map(row).collect::<Vec<_>>().join(", "))
 }
 
 fn main() -> std::io::Result<()> {

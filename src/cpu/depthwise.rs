@@ -182,7 +182,9 @@ impl PlaneFiller<'_> {
             _ if self.filter.is_some() => 0,
             DType::F32 => f32::NEG_INFINITY.to_bits(),
             DType::F16 => half::f16::NEG_INFINITY.to_bits().into(),
-            DType::I32 | DType::U32 | DType::I16 | DType::I8 | DType::U8 => unreachable!("images are floats"),
+            DType::I32 | DType::U32 | DType::I16 | DType::I8 | DType::U8 | DType::Bf16 => {
+                unreachable!("images are f32 or f16")
+            }
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::loops::{copy_words, update};
+use super::loops::{copy_words, update, update_blocks};
 use super::math::from_f16;
 use super::matrix::{Matrix, Patch, copy_patch};
 use super::ranges::segments;
@@ -165,7 +165,7 @@ impl<'w> Reader<'w> {
             return into.fill(bits);
         }
         match self.operand.dtype {
-            DType::F16 => copy(&self.view::<u16>()[at..], step, into, u32::from),
+            DType::F16 | DType::Bf16 => copy(&self.view::<u16>()[at..], step, into, u32::from),
             DType::I16 => copy(&self.view::<i16>()[at..], step, into, |x| x as u32),
             DType::I8 => copy(&self.view::<i8>()[at..], step, into, |x| x as u32),
             DType::U8 => copy(&self.view::<u8>()[at..], step, into, u32::from),
@@ -178,6 +178,7 @@ impl<'w> Reader<'w> {
         match self.operand.dtype {
             DType::F32 => {}
             DType::F16 => update(run, from_f16),
+            DType::Bf16 => update_blocks(run, |half| half.shift_left(16)),
             _ if self.domain != DType::F32 => {}
             DType::U32 => update(run, V::uint_to_float),
             DType::I32 | DType::I16 | DType::I8 | DType::U8 => update(run, V::int_to_float),

@@ -46,6 +46,7 @@ fn narrow(run: &mut [V], dtype: DType, domain: DType) {
     match dtype {
         DType::F32 => {}
         DType::F16 => update(run, to_f16),
+        DType::Bf16 => unreachable!("no result is bf16"),
         DType::U32 => update(run, V::float_to_uint),
         DType::I32 | DType::I16 | DType::I8 | DType::U8 => {
             let [least, greatest] = [dtype.range().0, dtype.range().1].map(|bound| V::splat(bound as i32 as u32));
@@ -59,7 +60,7 @@ fn narrow(run: &mut [V], dtype: DType, domain: DType) {
 fn store_narrowed(bytes: &mut [u8], dtype: DType, run: &[u32]) {
     match dtype {
         DType::F32 | DType::I32 | DType::U32 => copy_words(run, 1, bytemuck::cast_slice_mut(bytes)),
-        DType::F16 | DType::I16 => {
+        DType::F16 | DType::Bf16 | DType::I16 => {
             bytemuck::cast_slice_mut(bytes).iter_mut().zip(run).for_each(|(to, &from): (&mut u16, _)| *to = from as u16)
         }
         DType::I8 | DType::U8 => bytes.iter_mut().zip(run).for_each(|(to, &from)| *to = from as u8),

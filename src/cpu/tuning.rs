@@ -111,7 +111,7 @@ pub mod normalize {
 
 pub mod indexing {
     /// From this length on, a gathered row is copied whole. Shorter ones go an element at a time, many rows at once.
-    pub const LONG_ROW: usize = 8;
+    pub const LONG_ROW: usize = 4;
     /// An embedded row unpacks a whole panel of weights, which its cost leaves out. So a task takes few rows.
     pub const EMBEDDING_ROWS: usize = 64;
 }
@@ -241,10 +241,11 @@ pub mod product {
         pub const DEPTH: usize = 512;
         /// As `DEPTH`, for weights that meet fewer rows than the kernel has, and so stream from memory.
         pub const STREAMING_DEPTH: usize = 4096;
-        /// The most values of A that share a scale when it is rounded. More would lose accuracy to outliers.
-        pub const MAX_GROUP: usize = 128;
-        /// As `MAX_GROUP`, beside 4-bit codes, where the sums of a group must fit 16 bits.
-        pub const MAX_FOUR_BIT_GROUP: usize = 32;
+        /// The most values of A that share a scale when it is rounded to bytes. More would lose accuracy to outliers,
+        /// and beside 4-bit codes their sums would not fit 16 bits.
+        pub const MAX_GROUP: usize = 32;
+        /// As `MAX_GROUP`, for 16-bit codes. Their sums with bytes fit 32 bits.
+        pub const MAX_GROUP_OF_SHORTS: usize = 128;
         /// The most rows and columns of a tile, so that its sums and its codes of A stay in the L2 cache.
         pub const MAX_TILE: [usize; 2] = [256, 512];
         /// Bytes are multiplied about twice as fast as floats.

@@ -5,9 +5,9 @@ use std::ops::Range;
 use super::inputs::Inputs;
 use super::reader::Reader;
 use super::scratch::carve;
-use super::simd::{V, constant, vectors};
+use super::simd::{V, constant, four_times, vectors};
 use crate::codes::{DType, MIN_GROUP, PANEL, ZeroMode};
-use crate::op::{Blocks, Encoding, Operand, Packed, Section, Source, Value};
+use crate::op::{Blocks, Encoding, Operand, Packed, Section, Sections, Source, Value};
 
 /// One piece of weights, as a stage names it.
 #[derive(Clone, Debug)]
@@ -20,8 +20,7 @@ pub struct Weights {
 pub struct WeightsReader<'a> {
     encoding: Encoding,
     floats: Reader<'a>,
-    /// The start of each [`Section`] and its length for one panel, in bytes.
-    sections: [(usize, usize); 4],
+    sections: Sections,
 }
 
 impl Weights {
@@ -45,10 +44,7 @@ impl Weights {
     }
 
     pub fn reader<'a>(&'a self, inputs: &Inputs<'a>) -> WeightsReader<'a> {
-        let mut sections = [(0, 0); 4];
-        for section in [Section::Values, Section::Scales, Section::Zeros, Section::Sums] {
-            sections[section as usize] = self.packed.section(section);
-        }
+        let sections = self.packed.sections();
         WeightsReader { encoding: self.packed.encoding, floats: inputs.reader(&self.floats, DType::F32), sections }
     }
 }
@@ -104,8 +100,7 @@ impl WeightsReader<'_> {
 
     #[inline]
     fn start(&self, section: Section, panel: usize) -> usize {
-        let (start, each) = self.sections[section as usize];
-        start + panel * each
+        self.sections[section].start + panel * self.sections[section].panel_bytes
     }
 
     #[inline]
@@ -114,24 +109,50 @@ impl WeightsReader<'_> {
         self.floats.run(at + rows.start * PANEL, 1, rows.len() * PANEL, scratch)
     }
 
-    /// The rows of words that hold `depth`, which starts on a multiple of [`MIN_GROUP`] and is padded to one.
+    /// Some rows of a section whose items are words.
     #[inline]
-    pub fn codes(&self, panel: usize, depth: &Range<usize>) -> &[[V; 2]] {
-        let words = |codes: usize| codes * self.blocks().bits / 32 * PANEL;
-        let at = self.start(Section::Values, panel) / 4 + words(depth.start);
-        vectors(self.floats.words, at, words(depth.len().next_multiple_of(MIN_GROUP))).as_chunks().0
+    fn word_rows(&self, section: Section, panel: usize, rows: Range<usize>) -> &[[V; 2]] {
+        let at = self.start(section, panel) / 4 + rows.start * PANEL;
+        vectors(self.floats.words, at, rows.len() * PANEL).as_chunks().0
     }
 
-    /// It needs a word of scratch for each step of `depth`.
+    /// The rows of words that hold `depth`, which starts on a multiple of [`MIN_GROUP`] and is padded to one. Codes of 5
+    /// or 6 bits become bytes, in room that is taken from `scratch`.
+    #[inline]
+    pub fn codes<'a>(&'a self, panel: usize, depth: &Range<usize>, scratch: &mut &'a mut [V]) -> &'a [[V; 2]] {
+        let (blocks, end) = (self.blocks(), depth.end.next_multiple_of(MIN_GROUP));
+        let rows = |bits: usize| depth.start * bits / 32..(end * bits).div_ceil(32);
+        let values = self.word_rows(Section::Values, panel, rows(blocks.bits - blocks.high_bits()));
+        if blocks.high_bits() == 0 {
+            return values;
+        }
+        let high = self.word_rows(Section::HighBits, panel, rows(blocks.high_bits()));
+        let bytes = carve(scratch, 2 * values.len() * PANEL).as_chunks_mut().0;
+        let join = if blocks.bits == 5 { join_bits::<1> } else { join_bits::<2> };
+        join(values, high, depth.start % 32 / MIN_GROUP, bytes);
+        bytes
+    }
+
+    /// It needs two words of scratch for each step of `depth`, and a few more.
     #[inline]
     pub fn tables<'a>(&'a self, panel: usize, depth: &Range<usize>, mut scratch: &'a mut [V]) -> Tables<'a> {
         let blocks = self.blocks();
-        let groups = depth.start >> blocks.group_shift..(depth.end.saturating_sub(1) >> blocks.group_shift) + 1;
-        let mut table = |section| {
-            self.rows(section, panel, groups.clone(), carve(&mut scratch, groups.len() * PANEL)).as_chunks().0
+        let covering = |shift: u32| depth.start >> shift..(depth.end.saturating_sub(1) >> shift) + 1;
+        let entries = covering(blocks.entry_shift());
+        let groups_shift = blocks.entry_shift() - blocks.group_shift;
+        let groups = entries.start << groups_shift..entries.end << groups_shift;
+        let mut table = |section, multipliers| {
+            let room = carve(&mut scratch, entries.len() * PANEL);
+            let entries = self.rows(section, panel, entries.clone(), room).as_chunks().0;
+            if !blocks.has_multipliers {
+                return entries;
+            }
+            let multipliers = self.word_rows(multipliers, panel, groups.start / 4..groups.end / 4);
+            multiply_entries(entries, multipliers, carve(&mut scratch, groups.len() * PANEL).as_chunks_mut().0)
         };
-        let scales = table(Section::Scales);
-        let zeros_or_offsets = if blocks.zero_mode == ZeroMode::Shared { &[] } else { table(Section::Zeros) };
+        let scales = table(Section::Scales, Section::ScaleMultipliers);
+        let is_shared = blocks.zero_mode == ZeroMode::Shared;
+        let zeros_or_offsets = if is_shared { &[] } else { table(Section::Zeros, Section::ZeroMultipliers) };
         Tables { blocks, first_group: groups.start, scales, zeros_or_offsets }
     }
 
@@ -146,8 +167,8 @@ impl WeightsReader<'_> {
         &self.floats.words[self.start(Section::Values, panel) / 4 + k * PANEL..]
     }
 
-    /// Stores the values of a panel, two vectors a step, padded as `codes` are. The scratch is for `tables`.
-    pub fn unpack(&self, panel: usize, depth: Range<usize>, into: &mut [V], scratch: &mut [V]) {
+    /// Stores the values of a panel, two vectors a step, padded as `codes` are. The scratch is for `codes` and `tables`.
+    pub fn unpack<'a>(&'a self, panel: usize, depth: Range<usize>, into: &mut [V], mut scratch: &'a mut [V]) {
         let Encoding::Quantized(blocks) = self.encoding else {
             let at = self.start(Section::Values, panel) / self.floats.operand.dtype.size();
             self.floats.copy(at + depth.start * PANEL, 1, depth.len() * PANEL, into);
@@ -155,12 +176,46 @@ impl WeightsReader<'_> {
         };
         let dequantize = if blocks.bits == 4 { dequantize::<4> } else { dequantize::<8> };
         dequantize(
-            self.codes(panel, &depth),
+            self.codes(panel, &depth, &mut scratch),
             &self.tables(panel, &depth, scratch),
             depth.start,
             into.as_chunks_mut().0,
         );
     }
+}
+
+/// Makes bytes of codes from their nibbles and their `HIGH` other bits. A word of single bits serves two runs of
+/// [`MIN_GROUP`] codes, and `first_run` says which of them the nibbles start at.
+#[inline(never)]
+fn join_bits<const HIGH: u32>(nibbles: &[[V; 2]], high: &[[V; 2]], first_run: usize, bytes: &mut [[V; 2]]) {
+    let (low_mask, high_mask) = (constant!(0x0f0f_0f0f), constant!(((1 << HIGH) - 1) * 0x1010_1010));
+    for (run, (bytes, nibbles)) in bytes.as_chunks_mut::<4>().0.iter_mut().zip(nibbles.as_chunks::<2>().0).enumerate() {
+        let high = match (HIGH, first_run + run) {
+            (1, run) => high[run / 2].map(|bits| bits.shift_right(4 * (run as u32 % 2))),
+            _ => high[run],
+        };
+        four_times!(quad => {
+            let first_bit = HIGH * quad as u32;
+            bytes[quad] = [0, 1].map(|h| {
+                let low = nibbles[quad / 2][h].shift_right(4 * (quad as u32 % 2)).and(low_mask);
+                let raised = if first_bit <= 4 { high[h].shift_left(4 - first_bit) } else { high[h].shift_right(first_bit - 4) };
+                low.or(raised.and(high_mask))
+            });
+        });
+    }
+}
+
+/// Gives each group of some super-blocks its own entry.
+#[inline(never)]
+fn multiply_entries<'a>(entries: &[[V; 2]], multipliers: &[[V; 2]], into: &'a mut [[V; 2]]) -> &'a [[V; 2]] {
+    let rows_per_entry = multipliers.len() / entries.len();
+    let mut fours = into.as_chunks_mut::<4>().0.iter_mut();
+    for (entry, rows) in entries.iter().zip(multipliers.chunks_exact(rows_per_entry)) {
+        for (words, four) in rows.iter().zip(&mut fours) {
+            four_times!(e => { four[e] = [0, 1].map(|h| code::<8>(words[h], e, V::ZERO).fmul(entry[h])) });
+        }
+    }
+    into
 }
 
 #[inline(never)]

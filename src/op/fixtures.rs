@@ -3,7 +3,7 @@
 use super::{
     Blocks, BufferId, Encoding, Epilogue, FloatEpilogue, Operand, Output, Packed, Product, Rhs, Source, Value,
 };
-use crate::codes::{DType, Function, ZeroMode};
+use crate::codes::{DType, Function};
 use crate::layout::{dims, row_major};
 
 pub fn strided(slot: usize, strides: &[usize]) -> Operand {
@@ -40,12 +40,4 @@ pub fn with_weights([m, k, n]: [usize; 3], encoding: Encoding, piece_columns: us
 }
 
 pub const F32: Encoding = Encoding::Dense(DType::F32);
-pub const FOUR_BIT: Encoding = Encoding::Quantized(Blocks {
-    bits: 4,
-    group_shift: 5,
-    table: DType::F16,
-    zero_mode: ZeroMode::Shared,
-    zero: 8.0,
-    has_sums: false,
-    small_codes: true,
-});
+pub const FOUR_BIT: Encoding = Encoding::Quantized(Blocks::symmetric(4, 32, DType::F16, 8.0));

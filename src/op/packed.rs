@@ -1,21 +1,23 @@
 //! The layouts of packed weights, which both back ends read.
 
 use super::operand::BufferId;
-use crate::codes::{DType, MIN_GROUP, PANEL, ZeroMode};
+use crate::codes::{DType, MIN_GROUP, PANEL, SUPER_BLOCK, ZeroMode};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Encoding {
-    /// f32 or f16. A panel is `k` rows of [`PANEL`] values.
+    /// Any float dtype. A panel is `k` rows of [`PANEL`] values.
     Dense(DType),
     Quantized(Blocks),
 }
 
 /// Codes, and tables with an entry for each group of them along K.
 ///
-/// A panel is rows of [`PANEL`] words, one a column. An 8-bit word holds four signed codes in K order. A 4-bit word
-/// holds eight unsigned ones: the first four in the low halves of its bytes, and the next four in the high halves.
+/// In each section, a panel is rows of [`PANEL`] words or entries, one a column. A word of 8-bit codes holds four signed
+/// ones in K order. Shorter codes are unsigned. A word holds the low four bits of eight of them: the first four in the
+/// low halves of its bytes, and the next four in the high halves. Their other bits are in [`Section::HighBits`].
 #[derive(Clone, Copy, Debug)]
 pub struct Blocks {
+    /// 4, 5, 6 or 8.
     pub bits: usize,
     /// log2 of the codes that share a scale; 31 if a whole column does.
     pub group_shift: u32,
@@ -24,13 +26,15 @@ pub struct Blocks {
     pub zero_mode: ZeroMode,
     /// The zero of every group, unless a table holds them.
     pub zero: f32,
-    /// Whether a last table has the i32 sum of each column's codes.
+    /// Whether the tables have an entry only for each [`SUPER_BLOCK`], which each group multiplies by a signed byte.
+    pub has_multipliers: bool,
+    /// Whether a table has the i32 sum of each column's codes.
     pub has_sums: bool,
-    /// Whether every code is within ±64, where a saturating dot product is exact.
-    pub small_codes: bool,
+    /// The greatest magnitude of an 8-bit code, which decides whether a saturating dot product is exact.
+    pub largest_code: u8,
 }
 
-/// Some columns of weights in one buffer: the values or codes of each panel, then each table, panel by panel.
+/// Some columns of weights in one buffer: each [`Section`] in turn, panel by panel.
 #[derive(Clone, Copy, Debug)]
 pub struct Packed {
     pub buffer: BufferId,
@@ -44,42 +48,98 @@ pub struct Packed {
 #[derive(Clone, Copy)]
 pub enum Section {
     Values,
+    /// Byte `i` of a word has the fifth and any sixth bit of codes `i`, `i + 4`, `i + 8` and so on, from its low end.
+    HighBits,
     Scales,
     Zeros,
+    /// These two are laid out as 8-bit codes are, with a byte for each group.
+    ScaleMultipliers,
+    ZeroMultipliers,
     Sums,
 }
 
-impl Encoding {
-    /// The entries of a table for one column.
-    pub fn groups(&self, k: usize) -> usize {
-        match self {
-            Self::Dense(_) => 0,
-            Self::Quantized(blocks) => k.div_ceil(1 << blocks.group_shift).max(1),
-        }
+impl Section {
+    pub const ALL: [Self; 7] = {
+        use Section::*;
+        [Values, HighBits, Scales, Zeros, ScaleMultipliers, ZeroMultipliers, Sums]
+    };
+}
+
+impl Blocks {
+    /// Blocks with one zero and no offsets.
+    pub const fn symmetric(bits: usize, group: usize, table: DType, zero: f32) -> Self {
+        let (group_shift, zero_mode) = (group.trailing_zeros(), ZeroMode::Shared);
+        Self { bits, group_shift, table, zero_mode, zero, has_multipliers: false, has_sums: false, largest_code: 0 }
     }
 
-    /// The bytes of one panel in each [`Section`].
-    pub fn panel_bytes(&self, k: usize) -> [u64; 4] {
-        let column = match *self {
-            Self::Dense(dtype) => [k as u64 * dtype.size() as u64, 0, 0, 0],
-            Self::Quantized(Blocks { bits, table, zero_mode, has_sums, .. }) => {
-                let scales = (self.groups(k) * table.size()) as u64;
-                let codes = k.next_multiple_of(MIN_GROUP) as u64 * bits as u64 / 8;
-                [codes, scales, scales * u64::from(zero_mode != ZeroMode::Shared), 4 * u64::from(has_sums)]
-            }
+    /// The bits of each code in [`Section::HighBits`].
+    pub fn high_bits(&self) -> usize {
+        self.bits % 4
+    }
+
+    /// log2 of the codes that share an entry of the tables.
+    pub fn entry_shift(&self) -> u32 {
+        if self.has_multipliers { SUPER_BLOCK.ilog2() } else { self.group_shift }
+    }
+
+    /// The entries of a table, and the multipliers of those, for one column.
+    pub fn table_lengths(&self, k: usize) -> [usize; 2] {
+        let multipliers = if self.has_multipliers { k >> self.group_shift } else { 0 };
+        [k.div_ceil(1 << self.entry_shift()).max(1), multipliers]
+    }
+
+    /// With high bits, `k` is a multiple of 32, and with multipliers one of [`SUPER_BLOCK`], so all are whole words.
+    fn column_bytes(&self, k: usize, section: Section) -> u64 {
+        let (codes, [entries, multipliers]) = (k.next_multiple_of(MIN_GROUP) as u64, self.table_lengths(k));
+        match section {
+            Section::Zeros | Section::ZeroMultipliers if self.zero_mode == ZeroMode::Shared => 0,
+            Section::Values => codes * (self.bits - self.high_bits()) as u64 / 8,
+            Section::HighBits => codes * self.high_bits() as u64 / 8,
+            Section::Scales | Section::Zeros => (entries * self.table.size()) as u64,
+            Section::ScaleMultipliers | Section::ZeroMultipliers => multipliers as u64,
+            Section::Sums => 4 * u64::from(self.has_sums),
+        }
+    }
+}
+
+impl Encoding {
+    /// The bytes of one panel in a section.
+    pub fn panel_bytes(&self, k: usize, section: Section) -> u64 {
+        let column = match (self, section) {
+            (Self::Dense(dtype), Section::Values) => k as u64 * dtype.size() as u64,
+            (Self::Dense(_), _) => 0,
+            (Self::Quantized(blocks), _) => blocks.column_bytes(k, section),
         };
-        column.map(|bytes| bytes * PANEL as u64)
+        column * PANEL as u64
+    }
+}
+
+/// Where a section lies, in bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Extent {
+    pub start: usize,
+    pub panel_bytes: usize,
+}
+
+/// Where each [`Section`] lies.
+#[derive(Clone, Copy, Debug)]
+pub struct Sections([Extent; Section::ALL.len()]);
+
+impl std::ops::Index<Section> for Sections {
+    type Output = Extent;
+
+    fn index(&self, section: Section) -> &Extent {
+        &self.0[section as usize]
     }
 }
 
 impl Packed {
-    pub fn panels(&self) -> usize {
-        self.columns.div_ceil(PANEL)
-    }
-
-    /// The byte at which a section starts, and its bytes for each panel.
-    pub fn section(&self, section: Section) -> (usize, usize) {
-        let sizes = self.encoding.panel_bytes(self.k).map(|bytes| bytes as usize);
-        (sizes[..section as usize].iter().sum::<usize>() * self.panels(), sizes[section as usize])
+    pub fn sections(&self) -> Sections {
+        let mut end = 0;
+        Sections(Section::ALL.map(|section| {
+            let (start, panel_bytes) = (end, self.encoding.panel_bytes(self.k, section) as usize);
+            end += panel_bytes * self.columns.div_ceil(PANEL);
+            Extent { start, panel_bytes }
+        }))
     }
 }

@@ -38,31 +38,20 @@ pub(super) fn table<'a>(name: &str, array: Array<'a>, dtypes: &[DType], length: 
 
 pub(super) const FLOATS: &[DType] = &[DType::F32, DType::F16];
 
-impl Blocks {
-    /// Blocks with one zero and no offsets.
-    pub(super) fn symmetric(bits: usize, group: usize, table: DType, zero: f32) -> Self {
-        let group_shift = group.trailing_zeros();
-        Self { bits, group_shift, table, zero_mode: ZeroMode::Shared, zero, has_sums: false, small_codes: true }
-    }
-}
-
 fn block_size_of(name: &str, size: i64) -> Result<usize> {
     let fits = (MIN_GROUP as i64..=1 << 30).contains(&size) && size.count_ones() == 1;
     ensure!(fits, INVALID, "{name} is {size}, but must be a power of two from {MIN_GROUP} to 2^30");
     Ok(size as usize)
 }
 
-/// Float values, kept as they are. bf16 is widened.
-pub(super) fn floats(engine: &mut Engine, shape: [usize; 2], values: Table, element: Element) -> Result<Weights> {
-    import(engine, shape, Encoding::Dense(element.default_dtype()), &[values], &|sources, column| {
+/// Float values, kept as they are.
+pub(super) fn floats(engine: &mut Engine, shape: [usize; 2], values: Table, dtype: DType) -> Result<Weights> {
+    import(engine, shape, Encoding::Dense(dtype), &[values], &|sources, column| {
         let values = column.values.iter_mut();
-        if element.size() == 4 {
+        if dtype.size() == 4 {
             values.zip(sources[0].as_chunks().0).for_each(|(to, &from)| *to = u32::from_le_bytes(from));
         } else {
-            let shift = if element == Element::Bf16 { 16 } else { 0 };
-            values
-                .zip(sources[0].as_chunks().0)
-                .for_each(|(to, &from)| *to = u32::from(u16::from_le_bytes(from)) << shift);
+            values.zip(sources[0].as_chunks().0).for_each(|(to, &from)| *to = u16::from_le_bytes(from).into());
         }
         Ok(())
     })
@@ -77,7 +66,9 @@ pub fn dense(
     quantize: Option<(i64, i64)>,
 ) -> Result<Weights> {
     let values = Table { strided: kn, ..table("data", data, FLOATS, k as u64, n)? };
-    let Some((bits, block_size)) = quantize else { return floats(engine, [k, n], values, data.element) };
+    let Some((bits, block_size)) = quantize else {
+        return floats(engine, [k, n], values, data.element.default_dtype());
+    };
     ensure!(bits == 4 || bits == 8, INVALID, "quantize.bits is {bits}, but must be 4 or 8");
     let group = block_size_of("quantize.blockSize", block_size)?;
     let blocks = Blocks::symmetric(bits as usize, group, DType::F32, if bits == 4 { 8.0 } else { 0.0 });

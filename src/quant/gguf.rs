@@ -3,120 +3,199 @@
 use half::f16;
 
 use super::formats::{floats, table};
-use super::pack::import;
+use super::pack::{Column, import};
 use super::weights::Weights;
-use crate::codes::{DType, ZeroMode};
-use crate::convert::{Array, Element};
+use crate::codes::{DType, SUPER_BLOCK, ZeroMode};
+use crate::convert::Array;
 use crate::engine::Engine;
 use crate::ensure;
 use crate::error::{MISMATCH, Result, choose};
 use crate::op::{Blocks, Encoding};
 
-/// The codes, scales and offsets of one block.
+/// One block. Only a super-block has multipliers, which are signed bytes.
 struct Decoded<'a> {
     codes: &'a mut [u8],
-    scales: &'a mut [f32],
-    offsets: &'a mut [f32],
+    scale: &'a mut f32,
+    offset: &'a mut f32,
+    scale_multipliers: &'a mut [u8],
+    offset_multipliers: &'a mut [u8],
 }
 
 #[derive(Clone, Copy)]
 enum Type {
-    Floats(Element),
-    Quantized { values: usize, bytes: usize, blocks: Blocks, decode: fn(&[u8], Decoded) },
+    Floats(DType),
+    Quantized { bytes: usize, blocks: Blocks, decode: fn(&[u8], Decoded) },
 }
 
-fn types() -> [(&'static str, Type); 11] {
-    let quantized = |values, bytes, blocks, decode| Type::Quantized { values, bytes, blocks, decode };
-    let centred = |bits, zero| Blocks::symmetric(bits, 32, DType::F16, zero);
-    let shifted = |bits, table| Blocks { zero_mode: ZeroMode::Offsets, ..Blocks::symmetric(bits, 32, table, 0.0) };
+fn types() -> [(&'static str, Type); 16] {
+    let quantized = |bytes, blocks, decode| Type::Quantized { bytes, blocks, decode };
+    let centred = |bits, group, zero| Blocks::symmetric(bits, group, DType::F16, zero);
+    let shifted = |bits, group| Blocks { zero_mode: ZeroMode::Offsets, ..centred(bits, group, 0.0) };
+    let nested = |blocks| Blocks { has_multipliers: true, ..blocks };
     [
-        ("F32", Type::Floats(Element::Stored(DType::F32))),
-        ("F16", Type::Floats(Element::Stored(DType::F16))),
-        ("BF16", Type::Floats(Element::Bf16)),
-        ("Q4_0", quantized(32, 18, centred(4, 8.0), |block, to| nibble_block(block, false, false, to))),
-        ("Q4_1", quantized(32, 20, shifted(4, DType::F16), |block, to| nibble_block(block, true, false, to))),
-        ("Q5_0", quantized(32, 22, centred(8, 16.0), |block, to| nibble_block(block, false, true, to))),
-        ("Q5_1", quantized(32, 24, shifted(8, DType::F16), |block, to| nibble_block(block, true, true, to))),
-        ("Q8_0", quantized(32, 34, centred(8, 0.0), byte_block)),
-        ("Q4_K", quantized(256, 144, shifted(4, DType::F32), |block, to| super_block(block, false, to))),
-        ("Q5_K", quantized(256, 176, shifted(8, DType::F32), |block, to| super_block(block, true, to))),
-        ("Q6_K", quantized(256, 210, Blocks::symmetric(8, 16, DType::F32, 32.0), six_bit_block)),
+        ("F32", Type::Floats(DType::F32)),
+        ("F16", Type::Floats(DType::F16)),
+        ("BF16", Type::Floats(DType::Bf16)),
+        ("Q4_0", quantized(18, centred(4, 32, 8.0), |block, to| nibble_block(block, false, false, to))),
+        ("Q4_1", quantized(20, shifted(4, 32), |block, to| nibble_block(block, true, false, to))),
+        ("Q5_0", quantized(22, centred(5, 32, 16.0), |block, to| nibble_block(block, false, true, to))),
+        ("Q5_1", quantized(24, shifted(5, 32), |block, to| nibble_block(block, true, true, to))),
+        ("Q8_0", quantized(34, centred(8, 32, 0.0), q8_0)),
+        ("Q2_K", quantized(84, nested(shifted(4, 16)), q2_k)),
+        ("Q3_K", quantized(110, nested(centred(4, 16, 4.0)), q3_k)),
+        ("Q4_K", quantized(144, nested(shifted(4, 32)), |block, to| q4_k(block, false, to))),
+        ("Q5_K", quantized(176, nested(shifted(5, 32)), |block, to| q4_k(block, true, to))),
+        ("Q6_K", quantized(210, nested(centred(6, 16, 32.0)), q6_k)),
+        // The codes of these three stand for unevenly spaced integers, which are stored in their place.
+        ("IQ4_NL", quantized(18, centred(8, 32, 0.0), iq4_nl)),
+        ("IQ4_XS", quantized(136, nested(centred(8, 32, 0.0)), iq4_xs)),
+        ("MXFP4", quantized(17, Blocks::symmetric(8, 32, DType::F32, 0.0), mxfp4)),
     ]
 }
 
 pub fn gguf(engine: &mut Engine, [k, n]: [usize; 2], data: Array, name: &str) -> Result<Weights> {
     let rows = |bytes: u64| table("data", data, &[DType::U8], bytes, n);
-    let (values, bytes, blocks, decode) = match choose("type", name, &types())? {
-        Type::Floats(element) => return floats(engine, [k, n], rows(k as u64 * element.size() as u64)?, element),
-        Type::Quantized { values, bytes, blocks, decode } => (values, bytes, blocks, decode),
+    let (bytes, blocks, decode) = match choose("type", name, &types())? {
+        Type::Floats(dtype) => return floats(engine, [k, n], rows(k as u64 * dtype.size() as u64)?, dtype),
+        Type::Quantized { bytes, blocks, decode } => (bytes, blocks, decode),
     };
+    let values = 1 << blocks.entry_shift();
     ensure!(k % values == 0, MISMATCH, "k is {k}, but type {name} needs a multiple of {values}");
-    let groups = values >> blocks.group_shift;
-    import(
-        engine,
-        [k, n],
-        Encoding::Quantized(blocks),
-        &[rows((k / values) as u64 * bytes as u64)?],
-        &|sources, column| {
-            let tables = column.scales.chunks_mut(groups).zip(column.zeros.chunks_mut(groups));
-            for ((block, codes), (scales, offsets)) in
-                sources[0].chunks(bytes).zip(column.codes.chunks_mut(values)).zip(tables)
-            {
-                decode(block, Decoded { codes, scales, offsets });
-            }
-            Ok(())
-        },
-    )
+    let [_, multipliers] = blocks.table_lengths(SUPER_BLOCK);
+    let source = rows((k / values) as u64 * bytes as u64)?;
+    import(engine, [k, n], Encoding::Quantized(blocks), &[source], &|sources, column| {
+        let Column { codes, scales, zeros, scale_multipliers, zero_multipliers, .. } = column;
+        for (i, block) in sources[0].chunks(bytes).enumerate() {
+            let decoded = Decoded {
+                codes: &mut codes[i * values..][..values],
+                scale: &mut scales[i],
+                offset: &mut zeros[i],
+                scale_multipliers: &mut scale_multipliers[i * multipliers..][..multipliers],
+                offset_multipliers: &mut zero_multipliers[i * multipliers..][..multipliers],
+            };
+            decode(block, decoded);
+        }
+        Ok(())
+    })
 }
 
 fn half_at(block: &[u8], at: usize) -> f32 {
     f16::from_le_bytes([block[at], block[at + 1]]).to_f32()
 }
 
-/// Q4_0, Q4_1, Q5_0 and Q5_1. Byte j of the last 16 holds elements j and j + 16.
-fn nibble_block(block: &[u8], has_offset: bool, has_fifth_bit: bool, to: Decoded) {
-    to.scales[0] = half_at(block, 0);
-    if has_offset {
-        to.offsets[0] = half_at(block, 2);
-    }
-    let (head, nibbles) = block.split_at(block.len() - 16);
-    let fifth_bits = head.last_chunk().filter(|_| has_fifth_bit).map_or(0, |&bits| u32::from_le_bytes(bits));
-    for (i, code) in to.codes.iter_mut().enumerate() {
-        *code = (nibbles[i % 16] >> (i / 16 * 4)) & 15 | ((fifth_bits >> i) as u8 & 1) << 4;
+/// Fills `codes` with fields of `bits`: the lowest of each of `bytes`, then the next of each, and so on.
+fn split(bytes: &[u8], bits: usize, codes: &mut [u8]) {
+    codes.fill(0);
+    split_above(bytes, bits, 0, codes);
+}
+
+/// As [`split`], but each field goes above the `low_bits` that its code has already.
+fn split_above(bytes: &[u8], bits: usize, low_bits: usize, codes: &mut [u8]) {
+    for (field, codes) in codes.chunks_mut(bytes.len()).enumerate() {
+        let pairs = codes.iter_mut().zip(bytes);
+        pairs.for_each(|(code, byte)| *code |= (byte >> (field * bits) & ((1 << bits) - 1)) << low_bits);
     }
 }
 
-fn byte_block(block: &[u8], to: Decoded) {
-    to.scales[0] = half_at(block, 0);
+/// As [`split`], for each `run` of `bytes` in turn.
+fn split_runs(bytes: &[u8], run: usize, bits: usize, codes: &mut [u8]) {
+    bytes.chunks(run).zip(codes.chunks_mut(run * 8 / bits)).for_each(|(bytes, codes)| split(bytes, bits, codes));
+}
+
+/// Q4_0, Q4_1, Q5_0 and Q5_1.
+fn nibble_block(block: &[u8], has_offset: bool, has_fifth_bit: bool, to: Decoded) {
+    *to.scale = half_at(block, 0);
+    if has_offset {
+        *to.offset = half_at(block, 2);
+    }
+    let (head, nibbles) = block.split_at(block.len() - 16);
+    split(nibbles, 4, to.codes);
+    if has_fifth_bit {
+        let fifth_bits = head[head.len() - 4..].chunks(1);
+        fifth_bits.zip(to.codes.chunks_mut(8)).for_each(|(byte, codes)| split_above(byte, 1, 4, codes));
+    }
+}
+
+fn q8_0(block: &[u8], to: Decoded) {
+    *to.scale = half_at(block, 0);
     to.codes.copy_from_slice(&block[2..]);
 }
 
+/// Sixteen groups, each with a byte for its 4-bit scale and minimum.
+fn q2_k(block: &[u8], to: Decoded) {
+    (*to.scale, *to.offset) = (half_at(block, 80), -half_at(block, 82));
+    for (g, byte) in block[..16].iter().enumerate() {
+        (to.scale_multipliers[g], to.offset_multipliers[g]) = (byte & 15, byte >> 4);
+    }
+    split_runs(&block[16..80], 32, 2, to.codes);
+}
+
+/// Sixteen groups, each with a 6-bit scale that is centred on 32.
+fn q3_k(block: &[u8], to: Decoded) {
+    *to.scale = half_at(block, 108);
+    split(&block[96..104], 4, to.scale_multipliers);
+    split_above(&block[104..108], 2, 4, to.scale_multipliers);
+    centre_six_bits(to.scale_multipliers);
+    split_runs(&block[32..96], 32, 2, to.codes);
+    split_above(&block[..32], 1, 2, to.codes);
+}
+
+fn centre_six_bits(multipliers: &mut [u8]) {
+    multipliers.iter_mut().for_each(|multiplier| *multiplier = multiplier.wrapping_sub(32));
+}
+
 /// Q4_K and Q5_K: eight groups, each with a 6-bit scale and minimum.
-fn super_block(block: &[u8], has_fifth_bit: bool, to: Decoded) {
-    let (six_bits, nibbles) = (&block[4..16], &block[block.len() - 128..]);
-    for (g, codes) in to.codes.chunks_mut(32).enumerate() {
-        let (scale, minimum) = if g < 4 {
-            (six_bits[g] & 63, six_bits[g + 4] & 63)
-        } else {
-            (six_bits[g + 4] & 15 | six_bits[g - 4] >> 6 << 4, six_bits[g + 4] >> 4 | six_bits[g] >> 6 << 4)
-        };
-        to.scales[g] = half_at(block, 0) * f32::from(scale);
-        to.offsets[g] = -half_at(block, 2) * f32::from(minimum);
-        for (i, code) in codes.iter_mut().enumerate() {
-            let fifth = if has_fifth_bit { (block[16 + i] >> g) & 1 } else { 0 };
-            *code = (nibbles[g / 2 * 32 + i] >> (g % 2 * 4)) & 15 | fifth << 4;
-        }
+fn q4_k(block: &[u8], has_fifth_bit: bool, to: Decoded) {
+    (*to.scale, *to.offset) = (half_at(block, 0), -half_at(block, 2));
+    // The first four groups have a byte for each, whose top bits are those of the last four.
+    for g in 0..4 {
+        let [scale, minimum, later] = [4, 8, 12].map(|at| block[at + g]);
+        (to.scale_multipliers[g], to.offset_multipliers[g]) = (scale & 63, minimum & 63);
+        to.scale_multipliers[g + 4] = later & 15 | scale >> 6 << 4;
+        to.offset_multipliers[g + 4] = later >> 4 | minimum >> 6 << 4;
+    }
+    split_runs(&block[block.len() - 128..], 32, 4, to.codes);
+    if has_fifth_bit {
+        split_above(&block[16..48], 1, 4, to.codes);
     }
 }
 
-/// Q6_K: two halves, each of four runs of 32 that share their bytes.
-fn six_bit_block(block: &[u8], to: Decoded) {
-    for (scale, &step) in to.scales.iter_mut().zip(&block[192..]) {
-        *scale = half_at(block, 208) * f32::from(step as i8);
-    }
-    for (e, code) in to.codes.iter_mut().enumerate() {
-        let (half, run, i) = (e / 128, e / 32 % 4, e % 32);
-        let low = (block[64 * half + 32 * (run % 2) + i] >> (run / 2 * 4)) & 15;
-        *code = low | ((block[128 + 32 * half + i] >> (2 * run)) & 3) << 4;
-    }
+/// Sixteen groups, each with a signed byte for its scale.
+fn q6_k(block: &[u8], to: Decoded) {
+    *to.scale = half_at(block, 208);
+    to.scale_multipliers.copy_from_slice(&block[192..208]);
+    split_runs(&block[..128], 64, 4, to.codes);
+    block[128..192].chunks(32).zip(to.codes.chunks_mut(128)).for_each(|(bytes, codes)| split_above(bytes, 2, 4, codes));
+}
+
+const IQ4_LEVELS: [i8; 16] = [-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113];
+/// Twice the values of a 4-bit float.
+const FP4_LEVELS: [i8; 16] = [0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12];
+
+/// Fills `codes` with the levels that runs of 32 nibbles stand for.
+fn look_up(nibbles: &[u8], levels: &[i8; 16], codes: &mut [u8]) {
+    split_runs(nibbles, 16, 4, codes);
+    codes.iter_mut().for_each(|code| *code = levels[usize::from(*code)].cast_unsigned());
+}
+
+fn iq4_nl(block: &[u8], to: Decoded) {
+    *to.scale = half_at(block, 0);
+    look_up(&block[2..], &IQ4_LEVELS, to.codes);
+}
+
+/// Eight groups, each with a 6-bit scale that is centred on 32.
+fn iq4_xs(block: &[u8], to: Decoded) {
+    *to.scale = half_at(block, 0);
+    split_runs(&block[4..8], 1, 4, to.scale_multipliers);
+    let high_bits = block[2..4].chunks(1);
+    high_bits.zip(to.scale_multipliers.chunks_mut(4)).for_each(|(byte, scales)| split_above(byte, 2, 4, scales));
+    centre_six_bits(to.scale_multipliers);
+    look_up(&block[8..], &IQ4_LEVELS, to.codes);
+}
+
+fn mxfp4(block: &[u8], to: Decoded) {
+    // The byte is an f32's exponent, and it is halved since the levels are doubled. The least two are then subnormal.
+    let exponent = u32::from(block[0]);
+    *to.scale = f32::from_bits(if exponent < 2 { 1 << (21 + exponent) } else { (exponent - 1) << 23 });
+    look_up(&block[1..], &FP4_LEVELS, to.codes);
 }

@@ -4,7 +4,7 @@ use half::f16;
 
 use super::weights::Weights;
 use crate::backend::Backend;
-use crate::codes::{DType, MIN_GROUP, PANEL, ZeroMode};
+use crate::codes::{DType, MIN_GROUP, PANEL};
 use crate::convert::Array;
 use crate::engine::{Engine, MAX_ELEMENTS};
 use crate::ensure;
@@ -26,6 +26,23 @@ pub struct Column {
     pub codes: Vec<u8>,
     pub scales: Vec<f32>,
     pub zeros: Vec<f32>,
+    pub scale_multipliers: Vec<u8>,
+    pub zero_multipliers: Vec<u8>,
+}
+
+impl Column {
+    fn new(encoding: &Encoding, k: usize) -> Self {
+        let Encoding::Quantized(blocks) = encoding else { return Self { values: vec![0; k], ..Self::default() } };
+        let [entries, multipliers] = blocks.table_lengths(k);
+        Self {
+            values: Vec::new(),
+            codes: vec![0; k.next_multiple_of(MIN_GROUP)],
+            scales: vec![0.0; entries],
+            zeros: vec![0.0; entries],
+            scale_multipliers: vec![0; multipliers],
+            zero_multipliers: vec![0; multipliers],
+        }
+    }
 }
 
 /// One of the caller's arrays, with `length` elements for each column.
@@ -79,7 +96,7 @@ pub fn import(
     tables: &[Table],
     decode: Decode,
 ) -> Result<Weights> {
-    let panel_bytes = encoding.panel_bytes(k).iter().sum::<u64>().max(1);
+    let panel_bytes = Section::ALL.iter().map(|&section| encoding.panel_bytes(k, section)).sum::<u64>().max(1);
     let limit = engine.backend.max_buffer_bytes();
     ensure!(k <= MAX_DEPTH && panel_bytes <= limit as u64, TOO_LARGE, "k is {k}, over the limit of {MAX_DEPTH}");
     let piece_columns = (limit / panel_bytes as usize).min(MAX_ELEMENTS / PANEL) * PANEL;
@@ -92,28 +109,22 @@ pub fn import(
     let scratch_bytes = usize::try_from(scratch_bytes + heap::CALL_BYTES as u64).unwrap_or(usize::MAX);
     engine.require_room(scratch_bytes)?;
 
-    let groups = encoding.groups(k);
-    let (mut column, mut slabs) = (Column::default(), vec![Vec::new(); tables.len()]);
-    match encoding {
-        Encoding::Dense(_) => column.values.resize(k, 0),
-        Encoding::Quantized(_) => column.codes.resize(k.next_multiple_of(MIN_GROUP), 0),
-    }
-    (column.scales, column.zeros) = (vec![0.0; groups], vec![0.0; groups]);
+    let (mut column, mut slabs) = (Column::new(&encoding, k), vec![Vec::new(); tables.len()]);
     let mut weights = Weights { k, n, pieces: Vec::new(), storage: Vec::new() };
-    let mut sections =
-        [Section::Values, Section::Scales, Section::Zeros, Section::Sums].map(|s| (s, Vec::<u32>::new()));
+    let mut packed = Section::ALL.map(|section| (section, Vec::<u32>::new()));
 
     for first_column in (0..n.max(1)).step_by(piece_columns) {
         let columns = piece_columns.min(n - first_column);
         let storage = engine.allocate(columns.div_ceil(PANEL) * panel_bytes as usize, Purpose::Weights)?;
         engine.require_room(scratch_bytes)?;
         let mut piece = Packed { buffer: storage.buffer(), encoding, k, first_column, columns };
+        let sections = piece.sections();
         for start in (0..columns).step_by(slab_columns) {
             let count = slab_columns.min(columns - start);
             tables.iter().zip(&mut slabs).for_each(|(table, slab)| table.read(n, first_column + start, count, slab));
-            for (section, words) in &mut sections {
+            for (section, words) in &mut packed {
                 words.clear();
-                words.resize(piece.section(*section).1 / 4 * count.div_ceil(PANEL), 0);
+                words.resize(sections[*section].panel_bytes / 4 * count.div_ceil(PANEL), 0);
             }
             for j in 0..count {
                 let mut sources: [&[u8]; 3] = [&[]; 3];
@@ -121,15 +132,15 @@ pub fn import(
                     *source = &slab[j * table.column_bytes()..][..table.column_bytes()];
                 }
                 decode(&sources, &mut column)?;
-                let panel = sections.each_mut().map(|(section, words)| {
-                    let length = piece.section(*section).1 / 4;
-                    &mut words[j / PANEL * length..][..length]
-                });
-                place(&mut piece.encoding, &column, panel, j % PANEL);
+                for (section, words) in packed.iter_mut().filter(|(_, words)| !words.is_empty()) {
+                    let length = sections[*section].panel_bytes / 4;
+                    let lane = Lane { panel: &mut words[j / PANEL * length..][..length], index: j % PANEL };
+                    place(&mut piece.encoding, &column, *section, lane);
+                }
             }
-            for (section, words) in sections.iter().filter(|section| !section.1.is_empty()) {
-                let (offset, each) = piece.section(*section);
-                engine.backend.write(piece.buffer, offset + start / PANEL * each, bytemuck::cast_slice(words));
+            for (section, words) in packed.iter().filter(|(_, words)| !words.is_empty()) {
+                let offset = sections[*section].start + start / PANEL * sections[*section].panel_bytes;
+                engine.backend.write(piece.buffer, offset, bytemuck::cast_slice(words));
             }
         }
         weights.pieces.push(piece);
@@ -138,33 +149,55 @@ pub fn import(
     Ok(weights)
 }
 
-/// Stores a column in one lane of a panel's sections.
-fn place(encoding: &mut Encoding, column: &Column, [values, scales, zeros, sums]: [&mut [u32]; 4], lane: usize) {
-    fn spread<T: bytemuck::Pod>(panel: &mut [u32], lane: usize, items: impl Iterator<Item = T>) {
-        let rows = bytemuck::cast_slice_mut::<u32, T>(panel).as_chunks_mut::<PANEL>().0;
-        rows.iter_mut().zip(items).for_each(|(row, item)| row[lane] = item);
+/// One column's place in a section of a panel.
+struct Lane<'a> {
+    panel: &'a mut [u32],
+    index: usize,
+}
+
+impl Lane<'_> {
+    fn fill<T: bytemuck::Pod>(self, items: impl Iterator<Item = T>) {
+        let rows = bytemuck::cast_slice_mut::<u32, T>(self.panel).as_chunks_mut::<PANEL>().0;
+        rows.iter_mut().zip(items).for_each(|(row, item)| row[self.index] = item);
     }
-    let blocks: &mut Blocks = match encoding {
-        Encoding::Dense(DType::F16) => return spread(values, lane, column.values.iter().map(|&bits| bits as u16)),
-        Encoding::Dense(_) => return spread(values, lane, column.values.iter().copied()),
-        Encoding::Quantized(blocks) => blocks,
-    };
-    let words = column.codes.as_chunks().0;
-    if blocks.bits == 4 {
-        let pairs = words.as_chunks().0.iter();
-        spread(values, lane, pairs.map(|&[low, high]| u32::from_le_bytes(low) | u32::from_le_bytes(high) << 4));
-    } else {
-        spread(values, lane, words.iter().map(|&word| u32::from_le_bytes(word)));
-        blocks.small_codes &= column.codes.iter().all(|&code| (code as i8).unsigned_abs() <= 64);
+
+    /// Stores `bits` of each byte, from `low_bit` up, in as few words as hold them. A byte keeps its place in its word.
+    fn fill_with_fields(self, bytes: &[u8], low_bit: usize, bits: usize) {
+        let mask = u32::from_le_bytes([u8::MAX >> (8 - bits); 4]);
+        let field = |(i, &four): (usize, &[u8; 4])| (u32::from_le_bytes(four) >> low_bit & mask) << (i * bits);
+        self.fill(bytes.as_chunks().0.chunks(8 / bits).map(|fours| fours.iter().enumerate().map(field).sum::<u32>()));
     }
-    let tables = [(scales, &column.scales), (zeros, &column.zeros)];
-    for (panel, table) in tables.into_iter().take(if blocks.zero_mode == ZeroMode::Shared { 1 } else { 2 }) {
-        match blocks.table {
-            DType::F16 => spread(panel, lane, table.iter().map(|&value| f16::from_f32(value))),
-            _ => spread(panel, lane, table.iter().copied()),
+
+    fn fill_with_entries(self, entries: &[f32], dtype: DType) {
+        match dtype {
+            DType::F16 => self.fill(entries.iter().map(|&entry| f16::from_f32(entry))),
+            _ => self.fill(entries.iter().copied()),
         }
     }
-    if blocks.has_sums {
-        sums[lane] = column.codes.iter().map(|&code| i32::from(code as i8)).sum::<i32>() as u32;
+}
+
+/// Stores a column's share of a section.
+fn place(encoding: &mut Encoding, column: &Column, section: Section, lane: Lane) {
+    let blocks: &mut Blocks = match encoding {
+        Encoding::Dense(DType::F32) => return lane.fill(column.values.iter().copied()),
+        Encoding::Dense(_) => return lane.fill(column.values.iter().map(|&bits| bits as u16)),
+        Encoding::Quantized(blocks) => blocks,
+    };
+    let signed = || column.codes.iter().map(|code| code.cast_signed());
+    match section {
+        Section::Values if blocks.bits == 8 => {
+            blocks.largest_code = signed().map(i8::unsigned_abs).fold(blocks.largest_code, u8::max);
+            lane.fill(column.codes.as_chunks().0.iter().map(|&four| u32::from_le_bytes(four)));
+        }
+        Section::Values => {
+            let (low_halves, pairs) = (|four| u32::from_le_bytes(four) & 0x0f0f_0f0f, column.codes.as_chunks().0);
+            lane.fill(pairs.as_chunks().0.iter().map(|&[first, next]| low_halves(first) | low_halves(next) << 4));
+        }
+        Section::HighBits => lane.fill_with_fields(&column.codes, 4, blocks.high_bits()),
+        Section::Scales => lane.fill_with_entries(&column.scales, blocks.table),
+        Section::Zeros => lane.fill_with_entries(&column.zeros, blocks.table),
+        Section::ScaleMultipliers => lane.fill_with_fields(&column.scale_multipliers, 0, 8),
+        Section::ZeroMultipliers => lane.fill_with_fields(&column.zero_multipliers, 0, 8),
+        Section::Sums => lane.fill([signed().map(i32::from).sum::<i32>()].into_iter()),
     }
 }

@@ -28,10 +28,16 @@ table! {
         I16 = "i16" => row(2, Encoding::Signed, "Int16Array"),
         I8 = "i8" => row(1, Encoding::Signed, "Int8Array"),
         U8 = "u8" => row(1, Encoding::Unsigned, "Uint8Array"),
+        Bf16 = "bf16" => row(2, Encoding::Float, "Uint16Array"),
     }
 }
 
 impl DType {
+    /// Only weights may be bf16, so kernels read it and never store it.
+    pub const fn is_for_tensors(self) -> bool {
+        !matches!(self, Self::Bf16)
+    }
+
     pub const fn size(self) -> usize {
         self.row().bytes
     }

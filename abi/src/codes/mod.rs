@@ -90,6 +90,8 @@ pub const MAX_EPILOGUE_TERMS: usize = 3;
 pub const PANEL: usize = 8;
 /// The shortest run along K that may share a scale. Quantized weights pad K to a multiple of it.
 pub const MIN_GROUP: usize = 16;
+/// In weights with two levels of scales, the run along K that shares the outer one.
+pub const SUPER_BLOCK: usize = 256;
 
 /// A running f32 sum may lose 2⁻²⁴ of itself with each term, which over this many comes to 1e-3.
 pub const LONGEST_SUM: usize = 1 << 14;

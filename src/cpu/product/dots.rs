@@ -14,30 +14,30 @@ pub enum Dot {
     Pairs,
     /// The relaxed dot product, with `bias` added to each of B's codes to bring it into the range that is exact.
     Bytes { bias: u8 },
-    /// As `Bytes` with a bias of 64, for codes within ±64 on x86 without VNNI. There the 32-bit instruction rebuilds a
-    /// constant each time, which the 16-bit one and a pair dot avoid.
-    SmallBytes,
+    /// As `Bytes`, for codes that `bias` brings within 0 to 128, on x86 without VNNI. There the 32-bit instruction
+    /// rebuilds a constant each time, which the 16-bit one and a pair dot avoid.
+    SmallBytes { bias: u8 },
     /// The 16-bit relaxed dot product, for groups of at most 32 4-bit codes, whose sums fit.
     Shorts,
 }
 
 impl Dot {
-    /// Whether this relaxed dot product is exact on this machine for `codes`.
-    pub fn is_exact(self, codes: RangeInclusive<i32>) -> bool {
-        let (bias, step) = (self.bias(), if self == Self::SmallBytes { step::<SMALL_BYTES> } else { step::<BYTES> });
+    /// Whether this relaxed dot product is exact on this machine for `values` of A and `codes` of B.
+    pub fn is_exact(self, values: RangeInclusive<i32>, codes: RangeInclusive<i32>) -> bool {
+        let is_small = matches!(self, Self::SmallBytes { .. });
+        let (bias, step) = (self.bias(), if is_small { step::<SMALL_BYTES> } else { step::<BYTES> });
         let exact = |a: i32, code: i32| {
             let [x, y] = [a as u8, (code as u8).wrapping_add(bias)].map(|byte| V::splat(u32::from_le_bytes([byte; 4])));
             let sum = step(std::hint::black_box(x), std::hint::black_box(y), V::ZERO, constant!(SHORT_ONES));
             sum.lanes()[0] as i32 == 4 * a * (code + i32::from(bias))
         };
         cfg!(target_feature = "relaxed-simd")
-            && [-128, 127].into_iter().all(|a| exact(a, *codes.start()) && exact(a, *codes.end()))
+            && [*values.start(), *values.end()].into_iter().all(|a| exact(a, *codes.start()) && exact(a, *codes.end()))
     }
 
     pub fn bias(self) -> u8 {
         match self {
-            Self::Bytes { bias } => bias,
-            Self::SmallBytes => 64,
+            Self::Bytes { bias } | Self::SmallBytes { bias } => bias,
             Self::Pairs | Self::Shorts => 0,
         }
     }
@@ -58,9 +58,9 @@ impl Dot {
             #[cfg(target_feature = "relaxed-simd")]
             (Self::Shorts, _) => run::<KERNEL_ROWS, SHORTS, false>,
             #[cfg(target_feature = "relaxed-simd")]
-            (Self::SmallBytes, 1) => run::<1, SMALL_BYTES, false>,
+            (Self::SmallBytes { .. }, 1) => run::<1, SMALL_BYTES, false>,
             #[cfg(target_feature = "relaxed-simd")]
-            (Self::SmallBytes, _) => run::<KERNEL_ROWS, SMALL_BYTES, false>,
+            (Self::SmallBytes { .. }, _) => run::<KERNEL_ROWS, SMALL_BYTES, false>,
             _ if nibbles => unreachable!("pairs are expanded first"),
             (_, 1) => run::<1, PAIRS, false>,
             _ => run::<KERNEL_ROWS, PAIRS, false>,

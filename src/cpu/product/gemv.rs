@@ -88,9 +88,9 @@ fn quantized(
     }
     let kernel = if blocks.bits == 4 { panel_dots::<4> } else { panel_dots::<8> };
     for (p, sums) in sums.as_chunks_mut().0[..block.columns.len().div_ceil(PANEL)].iter_mut().enumerate() {
-        let panel = block.columns.start / PANEL + p;
+        let (panel, mut scratch) = (block.columns.start / PANEL + p, &mut *scratch);
         kernel(
-            weights.codes(panel, depth),
+            weights.codes(panel, depth, &mut scratch),
             &weights.tables(panel, depth, scratch),
             depth.start,
             span,

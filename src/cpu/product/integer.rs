@@ -15,7 +15,7 @@ use crate::codes::{DType, MIN_GROUP, PANEL, ZeroMode};
 use crate::cpu::scratch::carve;
 use crate::cpu::simd::{V, words, words_mut};
 use crate::cpu::tuning::LINE_WORDS;
-use crate::cpu::tuning::product::integer::{DEPTH, KERNEL_ROWS, MAX_FOUR_BIT_GROUP, MAX_GROUP, STREAMING_DEPTH};
+use crate::cpu::tuning::product::integer::{DEPTH, KERNEL_ROWS, MAX_GROUP, MAX_GROUP_OF_SHORTS, STREAMING_DEPTH};
 use crate::cpu::weights::WeightsReader;
 
 #[inline(never)]
@@ -63,7 +63,7 @@ impl<'a> BlockProduct<'a> {
         let weights = if let RhsReader::Weights(weights) = &operands.b { Some(weights) } else { None };
         let is_four_bit = weights.is_some_and(|weights| weights.blocks().bits == 4);
         // A group of A never straddles two of B.
-        let max_group = if is_four_bit { MAX_FOUR_BIT_GROUP } else { MAX_GROUP };
+        let max_group = if dot == Dot::Pairs { MAX_GROUP_OF_SHORTS } else { MAX_GROUP };
         let group = weights
             .filter(|_| operands.a.domain == DType::F32)
             .map(|weights| 1 << weights.blocks().group_shift.min(max_group.ilog2()));
@@ -154,7 +154,7 @@ impl<'a> BlockProduct<'a> {
         let (dot, rows, padded) = (self.dot, self.block.rows.len(), depth.len().next_multiple_of(MIN_GROUP));
         // One row uses each code once, so its kernel splits the nibbles itself.
         let splits_nibbles = self.is_four_bit && rows == 1 && dot != Dot::Pairs;
-        let reads_in_place = splits_nibbles || !self.is_four_bit && dot == Dot::Bytes { bias: 0 };
+        let reads_in_place = splits_nibbles || !self.is_four_bit && dot != Dot::Pairs && dot.bias() == 0;
         let has_offsets = self
             .weights
             .map(WeightsReader::blocks)
@@ -165,9 +165,9 @@ impl<'a> BlockProduct<'a> {
         let (a_pitch, sums_pitch, group) = (self.a_pitch(), self.block.pitch, padded / a.groups);
 
         for p in 0..self.panels() {
-            let panel = self.block.columns.start / PANEL + p;
+            let (panel, mut scratch) = (self.block.columns.start / PANEL + p, &mut *scratch);
             let codes = match self.weights {
-                Some(weights) => weights.codes(panel, depth),
+                Some(weights) => weights.codes(panel, depth, &mut scratch),
                 None => &packed_b[p * padded / 4..][..padded / 4],
             };
             self.read_column_scales(panel, depth, group, column_scales, scratch);

@@ -24,34 +24,58 @@ pub fn variants(class: Class) -> Vec<&'static str> {
 #[derive(Clone, Copy)]
 pub struct Machine {
     pub x86: bool,
-    /// The bias under which its relaxed dot product is exact for every code.
-    exact_bias: Option<u8>,
-    /// Whether that is exact for codes within ±64.
-    small_codes_are_exact: bool,
+    dot: RelaxedDot,
+}
+
+/// How the relaxed dot product reads B's bytes, and so when it is exact.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum RelaxedDot {
+    /// As unsigned, with 32-bit sums: x86 with AVX-VNNI.
+    Unsigned,
+    /// As unsigned, with sums of pairs that saturate at 16 bits: other x86.
+    Saturating,
+    /// As signed: ARM. V8 starts with sums of pairs in 16 bits, and uses `sdot` only once the code is hot. Both are exact
+    /// unless -128 meets -128, so that is avoided whichever of them the probe finds.
+    Signed,
+    /// In no way that is known, or there is none.
+    Unknown,
+}
+
+impl RelaxedDot {
+    fn probe() -> Self {
+        let [signed, unsigned] = [0, 128].map(|bias| Dot::Bytes { bias });
+        if unsigned.is_exact(-128..=127, -128..=127) {
+            Self::Unsigned
+        } else if signed.is_exact(-127..=127, -128..=127) && signed.is_exact(-128..=127, -127..=127) {
+            Self::Signed
+        } else if (Dot::SmallBytes { bias: 64 }).is_exact(-128..=127, -64..=64) {
+            Self::Saturating
+        } else {
+            Self::Unknown
+        }
+    }
+
+    /// The fastest exact form, for quantized weights or else for any bytes. A that is rounded stays within ±127.
+    fn fastest(self, blocks: Option<Blocks>, rounds_a: bool) -> Dot {
+        let (bits, largest_code) = blocks.map_or((8, 128), |blocks| (blocks.bits, blocks.largest_code));
+        match (self, bits) {
+            // Codes of under 8 bits are unsigned, and small enough for any reading.
+            (Self::Unsigned | Self::Signed, ..8) => Dot::Bytes { bias: 0 },
+            (Self::Saturating, 4) => Dot::Shorts,
+            (Self::Saturating, ..8) => Dot::SmallBytes { bias: 0 },
+            (Self::Unsigned, _) => Dot::Bytes { bias: 128 },
+            (Self::Signed, _) if rounds_a || largest_code <= 127 => Dot::Bytes { bias: 0 },
+            (Self::Saturating, _) if largest_code <= 64 => Dot::SmallBytes { bias: 64 },
+            _ => Dot::Pairs,
+        }
+    }
 }
 
 impl Machine {
     pub fn probe() -> Self {
         // Only x86 gives the NaN of ∞ - ∞ a sign.
         let infinity = std::hint::black_box(V::float(f32::INFINITY));
-        Self {
-            x86: std::hint::black_box(infinity.fsub(infinity)).lanes()[0] & SIGN != 0,
-            exact_bias: [0, 128].into_iter().find(|&bias| Dot::Bytes { bias }.is_exact(-128..=127)),
-            small_codes_are_exact: Dot::SmallBytes.is_exact(-64..=64),
-        }
-    }
-
-    /// The fastest relaxed dot product that is exact here, for quantized weights or else for any bytes.
-    fn relaxed_dot(self, blocks: Option<Blocks>) -> Dot {
-        match (blocks, self.exact_bias) {
-            // 4-bit codes are exact everywhere without a bias. Where no bias suits 8-bit ones, the 32-bit dot product
-            // is several instructions, so the sums stay in 16 bits.
-            (Some(Blocks { bits: 4, .. }), Some(_)) => Dot::Bytes { bias: 0 },
-            (Some(Blocks { bits: 4, .. }), None) => Dot::Shorts,
-            (_, Some(bias)) => Dot::Bytes { bias },
-            (Some(Blocks { small_codes: true, .. }), None) if self.small_codes_are_exact => Dot::SmallBytes,
-            (_, None) => Dot::Pairs,
-        }
+        Self { x86: std::hint::black_box(infinity.fsub(infinity)).lanes()[0] & SIGN != 0, dot: RelaxedDot::probe() }
     }
 }
 
@@ -87,7 +111,11 @@ impl Method {
         let blocks = if let RhsPiece::Weights(weights) = b { weights.blocks() } else { None };
         if let Some(class) = Class::of_integer(op) {
             let is_relaxed = INTEGER_VARIANTS[choices.get(class).unwrap_or(0)] == "relaxed-dot";
-            return Self::Integer(if is_relaxed { machine.relaxed_dot(blocks) } else { Dot::Pairs });
+            return Self::Integer(if is_relaxed {
+                machine.dot.fastest(blocks, op.a.dtype.is_float())
+            } else {
+                Dot::Pairs
+            });
         }
         if is_tiny_batch(op, b) {
             return Self::Tiny;
@@ -113,7 +141,8 @@ impl Method {
             Self::Tiny => "tiny",
             Self::Float(blocking) => blocking.name,
             Self::Integer(Dot::Pairs) => "pair-dot",
-            Self::Integer(Dot::Bytes { .. } | Dot::SmallBytes | Dot::Shorts) => "relaxed-dot",
+            Self::Integer(Dot::Bytes { .. }) => "relaxed-dot",
+            Self::Integer(Dot::SmallBytes { .. } | Dot::Shorts) => "relaxed-dot-16",
         }
     }
 }
@@ -156,25 +185,29 @@ fn depth_in_place(op: &Product, b: &RhsPiece, depth: usize) -> Option<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::codes::ZeroMode;
 
     #[test]
     fn the_dot_product_is_the_fastest_exact_one() {
-        let blocks = |bits, small_codes| {
-            let (table, zero_mode) = (DType::F16, ZeroMode::Shared);
-            Some(Blocks { bits, group_shift: 5, table, zero_mode, zero: 0.0, has_sums: false, small_codes })
-        };
-        for (exact_bias, blocks, expected) in [
-            (Some(128), None, Dot::Bytes { bias: 128 }),
-            (Some(128), blocks(8, true), Dot::Bytes { bias: 128 }),
-            (Some(128), blocks(4, true), Dot::Bytes { bias: 0 }),
-            (Some(0), blocks(8, false), Dot::Bytes { bias: 0 }),
-            (None, None, Dot::Pairs),
-            (None, blocks(8, false), Dot::Pairs),
-            (None, blocks(8, true), Dot::SmallBytes),
-            (None, blocks(4, true), Dot::Shorts),
+        use RelaxedDot::{Saturating, Signed, Unknown, Unsigned};
+        let codes = |bits, largest_code| Some(Blocks { largest_code, ..Blocks::symmetric(bits, 32, DType::F16, 0.0) });
+        // The third is whether A is rounded.
+        for (machine, blocks, rounds_a, expected) in [
+            (Unsigned, None, false, Dot::Bytes { bias: 128 }),
+            (Unsigned, codes(8, 64), true, Dot::Bytes { bias: 128 }),
+            (Unsigned, codes(4, 0), true, Dot::Bytes { bias: 0 }),
+            (Signed, None, false, Dot::Pairs),
+            (Signed, codes(8, 128), false, Dot::Pairs),
+            (Signed, codes(8, 128), true, Dot::Bytes { bias: 0 }),
+            (Signed, codes(8, 127), false, Dot::Bytes { bias: 0 }),
+            (Signed, codes(4, 0), true, Dot::Bytes { bias: 0 }),
+            (Saturating, None, false, Dot::Pairs),
+            (Saturating, codes(8, 65), true, Dot::Pairs),
+            (Saturating, codes(8, 64), true, Dot::SmallBytes { bias: 64 }),
+            (Saturating, codes(6, 0), true, Dot::SmallBytes { bias: 0 }),
+            (Saturating, codes(4, 0), true, Dot::Shorts),
+            (Unknown, codes(4, 0), true, Dot::Pairs),
         ] {
-            assert_eq!(Machine { x86: true, exact_bias, small_codes_are_exact: true }.relaxed_dot(blocks), expected);
+            assert_eq!(machine.fastest(blocks, rounds_a), expected, "{machine:?}, {blocks:?}, {rounds_a}");
         }
     }
 }

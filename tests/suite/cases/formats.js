@@ -4,6 +4,7 @@ import { fromBase64 } from '../inputs.js';
 import { attempt, corrupt } from '../junk.js';
 import { transpose } from '../reference/layout.js';
 import { plain, PlainWeights, range } from '../reference/plain.js';
+import { eachVariant } from '../tester.js';
 import { denseWeights, nbitsWeights, QUANTIZED } from '../weights.js';
 
 const NUMPY_ARRAYS = { uint8: Uint8Array, int8: Int8Array, int32: Int32Array, float32: Float32Array };
@@ -39,18 +40,22 @@ const sourceBytes = (source) => Object.values(source).reduce((bytes, field) => b
 export default {
   async 'GGUF agrees with the gguf package'(t) {
     const fixtures = await loadFixtures(t, 'gguf');
-    t.equal(fixtures.length, 11, 'GGUF types');
+    t.equal(fixtures.length, 16, 'GGUF types');
     for (const fixture of fixtures) {
       checkValues(t, fixture);
       const large = resized(t.random, fixture, t.byDepth(256, 256, 1280), 37);
       checkValues(t, large);
       if (fixture.block === 1) checkValues(t, resized(t.random, fixture, 7, 3));
-      else
-        t.agree('matmul', t.random.reals([t.random.pick([1, 17]), large.source.k]), weightsOf(large), {
-          compute: 'int8',
-        });
     }
   },
+
+  "GGUF with compute: 'int8'": eachVariant('quantized', async (t) => {
+    const fixtures = (await loadFixtures(t, 'gguf')).filter(({ block }) => block > 1);
+    for (const fixture of t.share(fixtures, 4, 13)) {
+      const large = resized(t.random, fixture, t.byDepth(512, 512, 4608), 37);
+      for (const m of [1, 17]) t.agree('matmul', t.random.reals([m, large.source.k]), weightsOf(large), { compute: 'int8' });
+    }
+  }),
 
   async 'MatMulNBits agrees with ONNX Runtime'(t) {
     for (const fixture of await loadFixtures(t, 'matmul-nbits')) checkValues(t, fixture);
@@ -74,7 +79,8 @@ export default {
     const int8 = [QUANTIZED.int8, QUANTIZED['uint8 by column']].map((build) => build(t.random, k, n).source);
     for (const source of [...gguf, ...nbits, ...int8]) {
       const symmetric4 = source.bits === 4 && typeof source.zeroPoints !== 'object';
-      const limit = ['Q4_0', 'Q8_0'].includes(source.type) || source.format === 'int8' || symmetric4 ? 1.15 : 2;
+      const isCompact = source.format === 'int8' || symmetric4 || /^B?F|^Q[4-8]_/.test(source.type ?? '');
+      const limit = isCompact ? 1.15 : 2.15;
       const before = t.ctx.memory().bytes;
       t.own(t.ctx.weights(source));
       const ratio = (t.ctx.memory().bytes - before) / sourceBytes(source);
@@ -97,7 +103,7 @@ export default {
     refuses([108, 109], { ...gguf, data: new Uint8Array(109) });
     refuses([48, 32], { ...gguf, k: 48 });
     refuses([64, 256], { ...gguf, type: 'Q4_K' });
-    refuses(['Q3_K', 'Q4_0'], { ...gguf, type: 'Q3_K' });
+    refuses(['IQ2_S', 'Q4_0'], { ...gguf, type: 'IQ2_S' });
     refuses(['gptq'], { ...gguf, format: 'gptq' });
     refuses(['layout'], { ...gguf, layout: 'nk' });
     refuses([96, 95], { ...q4, data: new Uint8Array(95) });
