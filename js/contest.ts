@@ -27,7 +27,7 @@ interface Entrant {
 const best = ({ times }: Entrant): number => Math.min(...times);
 
 /** How many calls fill a sample, and the host's share of their time. It keeps at work for at least `warmUpMs`. */
-async function calibrate(time: Stopwatch, warmUpMs: number): Promise<{ repeats: number; hostShare: number }> {
+export async function calibrate(time: Stopwatch, warmUpMs: number): Promise<{ repeats: number; hostShare: number }> {
   let [repeats, spent] = [1, 0];
   for (;;) {
     const { ms, hostMs } = await time(undefined, repeats);

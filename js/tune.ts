@@ -1,26 +1,18 @@
-// tune(): gives each class of shape a typical job, checks each variant's answer, and holds a contest among the right ones.
+// tune(): measures what kind a GPU is. Then for each class of shape it checks every variant's answer to a typical job,
+// and holds a contest among the right ones.
 import * as check from './check.js';
-import { contest, ROUNDS, type Stopwatch } from './contest.js';
-import { matmul, matmulInteger } from './ops/products.js';
-import { sum } from './ops/reductions.js';
+import { calibrate, contest, ROUNDS, type Stopwatch } from './contest.js';
 import { nextTask } from './platform.js';
+import { floatProduct, workload, type Workload } from './tune-workloads.js';
 import type { Choices, Tuner } from './tuning.js';
-import type { Context, Shape, Tensor, Tuning } from './types.js';
+import type { Context, Tuning } from './types.js';
 
 /** A GPU lowers its clocks while shaders compile, so it then works for as long, up to this, before it is timed. */
 const MAX_WARM_UP_MS = 120;
 
-interface Workload {
-  run(): Tensor;
-  operands: { dispose(): void }[];
-}
-
-/** Small integers, so that every right variant gives the same bits. */
-function pattern<T extends Float32Array | Int8Array>(Kind: new (length: number) => T, shape: Shape): T {
-  const values = new Kind(shape[0]! * shape[1]!);
-  for (let i = 0; i < values.length; i++) values[i] = Math.imul(i, 0x9e3779b1) >> 29;
-  return values;
-}
+const PROFILE_CLASS = 'device-profile';
+/** What a GPU must reach to be given each profile of src/gpu/plan/profile.rs. */
+const LEAST_GFLOPS = { large: 14_000, discrete: 3000, integrated: 300, mobile: 0 };
 
 /** A plain loop, which is many times faster than `every` over millions of values. */
 function same(values: ArrayLike<number>, expected: ArrayLike<number>): boolean {
@@ -28,62 +20,64 @@ function same(values: ArrayLike<number>, expected: ArrayLike<number>): boolean {
   return true;
 }
 
-function workload(context: Context, shapeClass: string): Workload {
-  // A GPU needs more work than a core before the kernel is what takes the time.
-  const scale = context.backend === 'webgpu' ? 4 : 1;
-  const product = (m: number, k: number, n: number): Workload => {
-    const a = context.tensor(pattern(Float32Array, [m, k]), [m, k]);
-    const b = context.weights({ format: 'dense', layout: 'kn', k, n, data: pattern(Float32Array, [k, n]) });
-    return { run: () => matmul(a, b), operands: [a, b] };
-  };
-  const integer = (m: number, k: number, n: number): Workload => {
-    const a = context.tensor(pattern(Int8Array, [m, k]), [m, k]);
-    const b = context.weights({ format: 'int8', layout: 'nk', k, n, data: pattern(Int8Array, [k, n]) });
-    return { run: () => matmulInteger(a, b), operands: [a, b] };
-  };
-  const reduction = (shape: Shape, axis: number): Workload => {
-    const x = context.tensor(pattern(Float32Array, shape), shape);
-    return { run: () => sum(x, { axis }), operands: [x] };
-  };
-  const workloads: Record<string, () => Workload> = {
-    'product-row': () => product(1, 512 * scale, 2048),
-    'product-skinny': () => product(16, 384 * scale, 1536),
-    'product-small': () => product(128, 384 * scale, 512),
-    'product-medium': () => product(384, 256 * scale, 1024),
-    'product-large': () => product(1024, 256 * scale, scale === 1 ? 1024 : 2048),
-    'integer-skinny': () => integer(8, 512 * scale, 2048),
-    'integer-large': () => integer(256 * scale, 256 * scale, 1024),
-    'reduce-short': () => reduction([32768, 128], 1),
-    'reduce-long': () => reduction([1024, 4096], 1),
-    'reduce-across': () => reduction([2048, 2048], 0),
-  };
-  return workloads[shapeClass]!();
-}
-
 type Pause = (steps: number) => Promise<void>;
 
-/** The winner for one class, if there is one. It takes a step a variant and a round. */
-async function choose(
-  context: Context,
-  tuner: Tuner,
-  shapeClass: string,
-  { run }: Workload,
-  pause: Pause,
-): Promise<string | undefined> {
-  const onGpu = context.backend === 'webgpu';
-  const time: Stopwatch = async (variant, repeats) => {
-    await pause(0);
+/** What the steps of one call of tune() share. */
+interface Trial {
+  context: Context;
+  tuner: Tuner;
+  pause: Pause;
+  /** The kind of GPU, once it has been measured. The contests are held under it. */
+  profile?: string;
+}
+
+async function withWorkload<T>(work: Workload, use: (work: Workload) => Promise<T>): Promise<T> {
+  try {
+    return await use(work);
+  } finally {
+    for (const operand of work.operands) operand.dispose();
+  }
+}
+
+function settings({ tuner, profile }: Trial, shapeClass: string, variant?: string): Partial<Choices> {
+  const own = { [shapeClass]: variant };
+  return tuner.classes.has(PROFILE_CLASS) ? { ...own, [PROFILE_CLASS]: profile } : own;
+}
+
+function stopwatch(trial: Trial, shapeClass: string, { run }: Workload): Stopwatch {
+  return async (variant, repeats) => {
+    await trial.pause(0);
     const start = performance.now();
-    tuner.trying(shapeClass, variant, () => {
+    trial.tuner.trying(settings(trial, shapeClass, variant), () => {
       for (let i = 0; i < repeats; i++) run().dispose();
     });
     // On wasm, the calling thread may itself be running the kernel.
-    const hostMs = onGpu ? performance.now() - start : 0;
-    await context.sync();
+    const hostMs = trial.context.backend === 'webgpu' ? performance.now() - start : 0;
+    await trial.context.sync();
     return { ms: performance.now() - start, hostMs };
   };
+}
+
+/** The kind of GPU, by its speed on a large product. It takes one step. */
+async function measureProfile(trial: Trial): Promise<string> {
+  const [m, k, n] = [1024, 1024, 2048];
+  const gflops = await withWorkload(floatProduct(trial.context, m, k, n), async (work) => {
+    const time = stopwatch(trial, 'product-large', work);
+    // The first call compiles its shader.
+    await time(undefined, 1);
+    const { repeats } = await calibrate(time, MAX_WARM_UP_MS);
+    const samples = [await time(undefined, repeats), await time(undefined, repeats)];
+    return (2 * m * k * n * repeats) / Math.min(...samples.map(({ ms }) => ms)) / 1e6;
+  });
+  await trial.pause(1);
+  return Object.entries(LEAST_GFLOPS).find(([, least]) => gflops >= least)![0];
+}
+
+/** The winner for one class, if there is one. It takes a step a variant and a round. */
+async function choose(trial: Trial, shapeClass: string, work: Workload): Promise<string | undefined> {
+  const { context, tuner, pause } = trial;
   const answer = (variant: string | undefined) =>
-    tuner.trying(shapeClass, variant, () => context.scope(() => [run().data()] as const))[0];
+    tuner.trying(settings(trial, shapeClass, variant), () => context.scope(() => [work.run().data()] as const))[0];
 
   const start = performance.now();
   const expected = await answer(undefined);
@@ -94,8 +88,8 @@ async function choose(
     if (values && same(values, expected)) candidates.push(variant);
     await pause(1);
   }
-  const warmUpMs = onGpu ? Math.min(performance.now() - start, MAX_WARM_UP_MS) : 0;
-  return contest(candidates, time, warmUpMs, () => pause(1));
+  const warmUpMs = context.backend === 'webgpu' ? Math.min(performance.now() - start, MAX_WARM_UP_MS) : 0;
+  return contest(candidates, stopwatch(trial, shapeClass, work), warmUpMs, () => pause(1));
 }
 
 export async function tune(context: Context, tuner: Tuner, options: unknown): Promise<Tuning> {
@@ -104,8 +98,9 @@ export async function tune(context: Context, tuner: Tuner, options: unknown): Pr
   const { signal } = given;
   if (signal !== undefined && !(signal instanceof AbortSignal)) throw check.invalid('signal', signal, 'an AbortSignal');
 
-  const contested = [...tuner.classes].filter(([, variants]) => variants.length > 1);
-  const total = contested.reduce((steps, [, variants]) => steps + variants.length + ROUNDS, 0);
+  const contested = [...tuner.classes].filter(([name, variants]) => name !== PROFILE_CLASS && variants.length > 1);
+  const hasProfile = tuner.classes.has(PROFILE_CLASS);
+  const total = contested.reduce((steps, [, variants]) => steps + variants.length + ROUNDS, Number(hasProfile));
   let done = 0;
   const pause: Pause = async (steps) => {
     await new Promise<void>(nextTask);
@@ -117,15 +112,12 @@ export async function tune(context: Context, tuner: Tuner, options: unknown): Pr
   // A failure of the caller's own earlier work must reach the caller, and not be taken for a variant's.
   await context.sync();
   await pause(0);
+  const trial: Trial = { context, tuner, pause };
   const choices: Choices = {};
+  if (hasProfile) choices[PROFILE_CLASS] = trial.profile = await measureProfile(trial);
   for (const [shapeClass] of contested) {
-    const work = workload(context, shapeClass);
-    try {
-      const winner = await choose(context, tuner, shapeClass, work, pause);
-      if (winner) choices[shapeClass] = winner;
-    } finally {
-      for (const operand of work.operands) operand.dispose();
-    }
+    const winner = await withWorkload(workload(context, shapeClass), (work) => choose(trial, shapeClass, work));
+    if (winner) choices[shapeClass] = winner;
   }
   return tuner.apply(choices);
 }

@@ -40,13 +40,15 @@ export class Tuner {
     return { format: FORMAT, version: VERSION, device: this.#runtime.identity, choices: { ...choices } };
   }
 
-  /** Runs `body` with one class set to `variant`, or left to the planner. */
-  trying<T>(shapeClass: string, variant: string | undefined, body: () => T): T {
-    this.#runtime.call('chooseVariant', shapeClass, variant ?? '');
+  /** Runs `body` with some classes set to a variant, or left to the planner. */
+  trying<T>(choices: Partial<Choices>, body: () => T): T {
+    const classes = Object.keys(choices);
+    for (const shapeClass of classes) this.#runtime.call('chooseVariant', shapeClass, choices[shapeClass] ?? '');
     try {
       return body();
     } finally {
-      this.#runtime.call('chooseVariant', shapeClass, this.#choices[shapeClass] ?? '');
+      for (const shapeClass of classes)
+        this.#runtime.call('chooseVariant', shapeClass, this.#choices[shapeClass] ?? '');
     }
   }
 

@@ -208,7 +208,23 @@ export type WeightsSource = { k: number; n: number } & (
       /** The bytes of a GGUF tensor: n rows of k values. */
       format: 'gguf';
       data: Uint8Array;
-      type: 'F32' | 'F16' | 'BF16' | 'Q4_0' | 'Q4_1' | 'Q5_0' | 'Q5_1' | 'Q8_0' | 'Q2_K' | 'Q3_K' | 'Q4_K' | 'Q5_K' | 'Q6_K' | 'IQ4_NL' | 'IQ4_XS' | 'MXFP4';
+      type:
+        | 'F32'
+        | 'F16'
+        | 'BF16'
+        | 'Q4_0'
+        | 'Q4_1'
+        | 'Q5_0'
+        | 'Q5_1'
+        | 'Q8_0'
+        | 'Q2_K'
+        | 'Q3_K'
+        | 'Q4_K'
+        | 'Q5_K'
+        | 'Q6_K'
+        | 'IQ4_NL'
+        | 'IQ4_XS'
+        | 'MXFP4';
     }
 );
 

@@ -13,7 +13,24 @@ const KEYS = {
 } as const;
 
 const DEFAULT_BLOCK_SIZE = 32;
-const ggufType = check.oneOf('F32', 'F16', 'BF16', 'Q4_0', 'Q4_1', 'Q5_0', 'Q5_1', 'Q8_0', 'Q2_K', 'Q3_K', 'Q4_K', 'Q5_K', 'Q6_K', 'IQ4_NL', 'IQ4_XS', 'MXFP4');
+const ggufType = check.oneOf(
+  'F32',
+  'F16',
+  'BF16',
+  'Q4_0',
+  'Q4_1',
+  'Q5_0',
+  'Q5_1',
+  'Q8_0',
+  'Q2_K',
+  'Q3_K',
+  'Q4_K',
+  'Q5_K',
+  'Q6_K',
+  'IQ4_NL',
+  'IQ4_XS',
+  'MXFP4',
+);
 
 const arrayOrNumber = (name: string, value: unknown): [HostArray | undefined, number | undefined] =>
   typeof value === 'number'

@@ -5,43 +5,61 @@ use crate::op::{Epilogue, Product, Rhs};
 /// Work for which one variant is likely to be best.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Class {
+    /// Not work, but the kind of GPU.
+    Device,
     ProductRow,
     ProductSkinny,
     ProductSmall,
     ProductMedium,
     ProductLarge,
+    QuantizedRow,
+    QuantizedSkinny,
+    QuantizedLarge,
     IntegerSkinny,
     IntegerLarge,
     ReduceShort,
     ReduceLong,
     ReduceAcross,
+    /// How far a reduction of few rows is split.
+    ReductionSplits,
 }
 
 /// Classes of one family share their variants.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Family {
+    Device,
     Product,
+    Quantized,
     Integer,
     Reduce,
+    Splits,
 }
 
 impl Class {
     /// These names are stored in users' tunings.
-    pub const NAMES: [(&str, Self); 10] = [
+    pub const NAMES: [(&str, Self); 15] = [
+        ("device-profile", Self::Device),
         ("product-row", Self::ProductRow),
         ("product-skinny", Self::ProductSkinny),
         ("product-small", Self::ProductSmall),
         ("product-medium", Self::ProductMedium),
         ("product-large", Self::ProductLarge),
+        ("quantized-row", Self::QuantizedRow),
+        ("quantized-skinny", Self::QuantizedSkinny),
+        ("quantized-large", Self::QuantizedLarge),
         ("integer-skinny", Self::IntegerSkinny),
         ("integer-large", Self::IntegerLarge),
         ("reduce-short", Self::ReduceShort),
         ("reduce-long", Self::ReduceLong),
         ("reduce-across", Self::ReduceAcross),
+        ("splits-reduce", Self::ReductionSplits),
     ];
 
     pub fn family(self) -> Family {
         match self {
+            Self::Device => Family::Device,
+            Self::ReductionSplits => Family::Splits,
+            Self::QuantizedRow | Self::QuantizedSkinny | Self::QuantizedLarge => Family::Quantized,
             Self::IntegerSkinny | Self::IntegerLarge => Family::Integer,
             Self::ReduceShort | Self::ReduceLong | Self::ReduceAcross => Family::Reduce,
             _ => Family::Product,
@@ -57,6 +75,15 @@ impl Class {
             (_, ..0x2_0000) => Self::ProductSmall,
             (_, ..0x10_0000) => Self::ProductMedium,
             _ => Self::ProductLarge,
+        }
+    }
+
+    /// On a GPU, the class of a float product with quantized weights.
+    pub fn of_quantized(product: &Product) -> Self {
+        match product.m() {
+            ..=2 => Self::QuantizedRow,
+            3..=32 => Self::QuantizedSkinny,
+            _ => Self::QuantizedLarge,
         }
     }
 

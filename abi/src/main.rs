@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use webgemm_abi::codes::{DType, Function, Normalization, Reduction};
+use webgemm_abi::codes::{DType, Function, Normalization, Reduction, Semiring};
 
 fn codes_by_name<T: Copy>(names: &[(&str, T)], code: fn(T) -> u32) -> String {
     let entries: Vec<_> = names.iter().map(|&(name, item)| format!("'{name}': {}", code(item))).collect();
@@ -28,6 +28,7 @@ fn main() -> std::io::Result<()> {
         ("FUNCTIONS", codes_by_name(Function::NAMES, Function::code)),
         ("REDUCTIONS", codes_by_name(Reduction::NAMES, Reduction::code)),
         ("NORMALIZATIONS", codes_by_name(Normalization::NAMES, Normalization::code)),
+        ("SEMIRINGS", codes_by_name(Semiring::NAMES, Semiring::code)),
         ("ACTIVATIONS", activations()),
         ("DTYPES", dtypes()),
     ];

@@ -1,15 +1,25 @@
 // Matrix products, convolution and pooling.
-import { ACTIVATIONS, FUNCTIONS } from '#codes';
+import { ACTIVATIONS, FUNCTIONS, SEMIRINGS } from '#codes';
 import { Call } from '../call.js';
 import * as check from '../check.js';
 import type { Activation, Padding, Pair, PerChannel, Tensor, Weights } from '../types.js';
 
-const MATMUL_OPTIONS = ['transposeA', 'transposeB', 'alpha', 'beta', 'c', 'bias', 'activation', 'compute'] as const;
+const EPILOGUE_OPTIONS = ['alpha', 'beta', 'c', 'bias', 'activation'] as const;
+const MATMUL_OPTIONS = ['transposeA', 'transposeB', ...EPILOGUE_OPTIONS, 'compute', 'semiring'] as const;
 const activationName = check.oneOf(...ACTIVATIONS);
 const activationCode = (value: unknown): number =>
   FUNCTIONS[check.optional(activationName, 'activation', value) ?? 'identity'];
 const integerResultType = check.resultType('i32', 'i16', 'i8', 'u8', 'f32');
 const computeType = check.oneOf('f32', 'int8');
+const semiringName = check.oneOf('sum-product', 'min-sum', 'max-sum');
+
+/** Only the usual semiring has an epilogue. */
+function semiringCode(given: Partial<Record<(typeof MATMUL_OPTIONS)[number], unknown>>): number {
+  const semiring = check.optional(semiringName, 'semiring', given.semiring) ?? 'sum-product';
+  const refused = semiring !== 'sum-product' && EPILOGUE_OPTIONS.find((name) => given[name] !== undefined);
+  if (refused) throw check.invalid(refused, given[refused], `left out, since semiring is '${semiring}'`);
+  return SEMIRINGS[semiring];
+}
 
 /**
  * activation(alpha * a @ b + beta * c + bias), in one kernel. Batches and 1-D operands are as in NumPy.
@@ -33,6 +43,11 @@ export function matmul(
     activation?: Activation;
     /** 'int8' allows rounding `a` to 8 bits where that is faster, which takes quantized weights. 'f32' by default. */
     compute?: 'f32' | 'int8';
+    /**
+     * 'min-sum' gives the least of a[i, k] + b[k, j] over k, and 'max-sum' the greatest. They honour infinities, and give
+     * one if k is 0. They refuse Weights, `alpha`, `beta`, `c`, `bias` and `activation`. 'sum-product' by default.
+     */
+    semiring?: 'sum-product' | 'min-sum' | 'max-sum';
   },
 ): Tensor {
   const [call, given] = [new Call('matmul', 'a', a), check.options(options, MATMUL_OPTIONS)];
@@ -48,6 +63,7 @@ export function matmul(
     call.optional('bias', given.bias),
     activationCode(given.activation),
     check.optional(computeType, 'compute', given.compute) === 'int8',
+    semiringCode(given),
   );
 }
 
@@ -69,9 +85,14 @@ function readRequantize(call: Call, value: unknown): { mode: string } {
   return { mode, ...Object.fromEntries(pairs), [integer]: check.integer(`requantize.${integer}`, number) };
 }
 
+function readTanh(name: string, value: unknown): Float64Array {
+  const { zeroPoint = 0, amplitude } = check.options(value, ['amplitude', 'zeroPoint'], name);
+  return Float64Array.of(check.integer(`${name}.zeroPoint`, zeroPoint), check.integer(`${name}.amplitude`, amplitude));
+}
+
 /**
  * (a - aZeroPoint) @ (b - bZeroPoint), exact in i32, for u8 or i8 on either side. Then, in this order and in the same
- * kernel: bias, requantize, clamp, and a saturating cast to `dtype`. Batches and 1-D operands are as in `matmul`.
+ * kernel: bias, requantize, tanh, clamp, and a saturating cast to `dtype`. Batches and 1-D operands are as in `matmul`.
  * 'int8' Weights bring their own zero points, and their scales are not applied.
  */
 export function matmulInteger(
@@ -92,13 +113,18 @@ export function matmulInteger(
       | { mode: 'fixed-point'; multiplier: PerChannel; exponent: PerChannel; zeroPoint?: number }
       | { mode: 'integer'; offset: PerChannel; multiplier: PerChannel; shift: number }
       | { mode: 'float'; scale: PerChannel; zeroPoint?: number };
+    /**
+     * gemmlowp's stage, bit for bit: about zeroPoint + amplitude * tanh((x - zeroPoint) / amplitude), of an integer x.
+     * `zeroPoint` is 0 by default.
+     */
+    tanh?: { amplitude: number; zeroPoint?: number };
     clamp?: readonly [min: number, max: number];
     /** 'i32' by default. */
     dtype?: 'i32' | 'i16' | 'i8' | 'u8' | 'f32';
   },
 ): Tensor {
   const call = new Call('matmulInteger', 'a', a);
-  const given = check.options(options, ['aZeroPoint', 'bZeroPoint', 'bias', 'requantize', 'clamp', 'dtype']);
+  const given = check.options(options, ['aZeroPoint', 'bZeroPoint', 'bias', 'requantize', 'tanh', 'clamp', 'dtype']);
   const { aZeroPoint = 0, bZeroPoint, requantize, clamp = [-Infinity, Infinity] } = given;
   const bounds = check.list('clamp', clamp, check.number, '[min, max]');
   if (bounds.length !== 2) throw check.invalid('clamp', clamp, '[min, max]');
@@ -110,6 +136,7 @@ export function matmulInteger(
     bZeroPoint === undefined ? undefined : call.pair('bZeroPoint', bZeroPoint),
     call.optional('bias', given.bias),
     requantize === undefined ? undefined : readRequantize(call, requantize),
+    check.optional(readTanh, 'tanh', given.tanh),
     bounds[0]!,
     bounds[1]!,
     check.optional(integerResultType, 'dtype', given.dtype) ?? 'i32',

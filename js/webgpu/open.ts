@@ -65,6 +65,7 @@ async function openDevice(options: Options, candidate: Candidate, subgroups: boo
   const opening = core.open(
     candidate.powerPreference,
     info.vendor,
+    info.architecture,
     baseline ? undefined : Math.min(limits.maxBufferSize, limits.maxStorageBufferBindingSize),
     baseline ? undefined : limits.maxComputeWorkgroupStorageSize,
     subgroups ? (info.subgroupMinSize ?? 4) : 0,

@@ -2,17 +2,17 @@
 //! neighbouring pixels.
 
 use cubecl::prelude::*;
+use webgemm_abi::kernels::UNITS;
 
 use crate::arguments::Depthwise;
 use crate::functions::activate;
-use crate::grid::global_unit;
 use crate::lanes::{F4, U4, below, bits, floats, ramp, store};
 use crate::math::{NEGATIVE_INFINITY, float_sort_key};
 
 #[cube]
 pub fn depthwise(args: Depthwise, out: &mut [u32]) {
-    let unit = global_unit();
-    if unit >= args.units() {
+    let unit = args.slice().workgroup() * comptime!(UNITS as u32) + UNIT_POS_X;
+    if args.slice().is_beyond() || unit >= args.units() {
         terminate!();
     }
     let (x, filter, bias) = (args.x(), args.filter(), args.bias());

@@ -52,7 +52,7 @@ pub fn to_float(x: U4, dtype: Choice<DType>) -> U4 {
 #[cube]
 pub fn from_float(x: U4, dtype: Choice<DType>) -> U4 {
     let mut result = x;
-    for half in comptime!(halves()) {
+    for half in comptime!(those(|dtype: DType| halves().contains(&dtype) && dtype.is_for_tensors())) {
         if dtype.is(half) {
             result = to_half(x, half);
         }
@@ -73,16 +73,17 @@ pub fn from_float(x: U4, dtype: Choice<DType>) -> U4 {
 pub fn from_half(x: U4, #[comptime] dtype: DType) -> U4 {
     match dtype {
         DType::F16 => from_f16(x),
+        DType::Bf16 => x & U4::new(0xffff_0000u32),
         DType::F32 | DType::I32 | DType::U32 | DType::I16 | DType::I8 | DType::U8 => x,
     }
 }
 
-/// f32 as one of [`halves`], in the low half of each lane.
+/// f32 as one of the [`halves`] that tensors have, in the low half of each lane.
 #[cube]
 fn to_half(x: U4, #[comptime] dtype: DType) -> U4 {
     match dtype {
         DType::F16 => to_f16(x),
-        DType::F32 | DType::I32 | DType::U32 | DType::I16 | DType::I8 | DType::U8 => x,
+        DType::Bf16 | DType::F32 | DType::I32 | DType::U32 | DType::I16 | DType::I8 | DType::U8 => x,
     }
 }
 

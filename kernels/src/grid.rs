@@ -3,7 +3,7 @@
 use cubecl::prelude::*;
 use webgemm_abi::kernels::{GRID_WIDTH, UNITS};
 
-use crate::arguments::{Part, PartExpand};
+use crate::arguments::{Part, PartExpand, Slice, SliceExpand};
 
 #[cube]
 pub fn workgroup() -> u32 {
@@ -14,6 +14,19 @@ pub fn workgroup() -> u32 {
 #[cube]
 pub fn global_unit() -> u32 {
     workgroup() * comptime!(UNITS as u32) + UNIT_POS_X
+}
+
+#[cube]
+impl Slice {
+    /// This workgroup's number in the whole of the work.
+    pub fn workgroup(self) -> u32 {
+        self.first() + workgroup()
+    }
+
+    /// Whether this workgroup only fills up the grid.
+    pub fn is_beyond(self) -> bool {
+        self.workgroup() >= self.end()
+    }
 }
 
 #[cube]

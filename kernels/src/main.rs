@@ -31,7 +31,8 @@ mod window;
 
 use rayon::prelude::*;
 use shaders::{Emitted, Shader};
-use webgemm_abi::kernels::variants::INTEGER_TILES;
+use webgemm_abi::kernels::shader::{ROUND_ROWS, ROUNDED_GEMV};
+use webgemm_abi::kernels::variants::{INTEGER_TILES, ROUNDED_TILES};
 
 fn main() -> std::io::Result<()> {
     let directory = std::path::PathBuf::from(std::env::args().nth(1).expect("usage: webgemm-kernels OUT_DIR"));
@@ -42,7 +43,8 @@ fn main() -> std::io::Result<()> {
         std::fs::write(directory.join(format!("{name}.wgsl")), &text)?;
         let interface = wgsl::Interface { overrides: &overrides, parameter_quads };
         let finished = wgsl::finish(&text, &interface, minify);
-        let wants_dot = INTEGER_TILES.iter().any(|tile| tile.name == *name && tile.packed_dot);
+        let wants_dot = [ROUND_ROWS, ROUNDED_GEMV].contains(name)
+            || INTEGER_TILES.iter().chain(ROUNDED_TILES).any(|tile| tile.name == *name && tile.packed_dot);
         assert_eq!(finished.contains("dot4I8Packed"), wants_dot, "whether {name} has the packed dot product");
         Ok(format!("{name} {finished}\n"))
     };

@@ -143,9 +143,9 @@ impl Reducer {
             *companion = bits::<f32>(select_many(a.less_than(&b), fma(s, ratio, t), fma(t, ratio, s)));
             *value = select_many(a.less_than(&b), other, *value);
         } else if self.merges_by(Merge::Or) {
-            *value |= other;
+            *value = other | *value;
         } else if self.merges_by(Merge::And) {
-            *value &= other;
+            *value = other & *value;
         } else if self.merges_by(Merge::Multiply) {
             *value = select(self.is_float(), bits::<f32>(a * b), *value * other);
         } else {

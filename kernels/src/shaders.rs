@@ -3,12 +3,12 @@
 use cubecl::prelude::*;
 use cubecl::{Compiler, wgpu::WgslCompiler};
 use webgemm_abi::kernels::layout::MAX_PARAMETER_WORDS;
-use webgemm_abi::kernels::variants::{DIRECTS, INTEGER_TILES, TILES};
+use webgemm_abi::kernels::variants::{DIRECTS, INTEGER_TILES, MODEST_TILE, ROUNDED_TILES, TILES};
 use webgemm_abi::kernels::{MAX_INPUTS, UNITS, shader};
 
 use crate::arguments::{self, Argument, Binder, add_buffer};
 use crate::lanes::U4;
-use crate::product::{direct, epilogue, integer, tile};
+use crate::product::{direct, epilogue, integer, rounded_gemv, rounded_tile, rounding, tile};
 use crate::{depthwise, map, moves, norm, reduce, softmax, top_k};
 
 pub struct Shader {
@@ -75,13 +75,19 @@ pub fn all() -> Vec<Shader> {
     for &variant in DIRECTS {
         all.push(shader!(variant.name, variant.units, direct::direct(DirectProduct, variant) -> u32));
     }
+    all.push(shader!(shader::EXTREME_TILE, MODEST_TILE.units(), tile::tiled(TiledProduct, MODEST_TILE, true) -> u32));
     for &variant in TILES {
         let units = variant.units();
-        all.push(shader!(variant.name, units, tile::tiled(TiledProduct, variant) -> u32));
-        all.push(shader!(variant.quad_shader, units, tile::tiled(TiledProduct, variant) -> U4));
+        all.push(shader!(variant.name, units, tile::tiled(TiledProduct, variant, false) -> u32));
+        all.push(shader!(variant.quad_shader, units, tile::tiled(TiledProduct, variant, false) -> U4));
     }
     for &variant in INTEGER_TILES {
-        all.push(shader!(variant.name, variant.side * variant.side, integer::integer(IntegerProduct, variant) -> u32));
+        all.push(shader!(variant.name, variant.units(), integer::integer(IntegerProduct, variant) -> u32));
+    }
+    all.push(shader!(shader::ROUND_ROWS, UNITS, rounding::round_rows(RoundRows) -> U4));
+    all.push(shader!(shader::ROUNDED_GEMV, UNITS, rounded_gemv::rounded_gemv(RoundedGemv) -> u32));
+    for &variant in ROUNDED_TILES {
+        all.push(shader!(variant.name, variant.units(), rounded_tile::rounded_tile(RoundedProduct, variant) -> u32));
     }
     all
 }

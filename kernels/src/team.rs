@@ -4,7 +4,7 @@ use cubecl::prelude::*;
 use webgemm_abi::kernels::UNITS;
 
 use crate::arguments::{Team, TeamExpand};
-use crate::lanes::U4;
+use crate::lanes::{F4, U4, bits, floats};
 
 /// This unit's number in its workgroup.
 #[cube]
@@ -36,6 +36,29 @@ impl Team {
     /// A unit's place in its team.
     pub fn member(self, unit: u32) -> u32 {
         (unit >> self.spacing_shift()) & (self.size() - 1)
+    }
+
+    /// The sum of the members' values, which only the first gets. Every unit of the workgroup must call it. Barriers
+    /// cost more than reads, so a few members each add up many others, and then the first adds up those few.
+    pub fn sum(self, own: F4, unit: u32, scratch: &mut Shared<[U4]>) -> F4 {
+        let (member, few) = (self.member(unit), self.size().min(8u32));
+        let mut total = own;
+        scratch[unit as usize] = bits::<f32>(own);
+        sync_cube();
+        if member < few {
+            for distance in range_stepped(few, self.size(), few) {
+                total += floats(scratch[(unit + distance * self.spacing()) as usize]);
+            }
+            scratch[unit as usize] = bits::<f32>(total);
+        }
+        sync_cube();
+        if member == 0 {
+            for other in 1..few {
+                total += floats(scratch[(unit + other * self.spacing()) as usize]);
+            }
+        }
+        sync_cube();
+        total
     }
 
     /// The number of a unit's team, counting through workgroups of `UNITS`.

@@ -11,6 +11,7 @@ use crate::engine::{Device, DevicePlan};
 use crate::ensure;
 use crate::error::{List, MISMATCH, Result, choose};
 use crate::gpu::device::{BatchId, Request, ScopeId, Transfer, open as open_gpu};
+use crate::gpu::plan::Profile;
 use crate::op::{Bindings, BufferId, Output, Value};
 use crate::ops::arguments::shape_of;
 use crate::ops::elementwise::copying;
@@ -29,9 +30,11 @@ extern "C" {
 }
 
 #[wasm_bindgen]
+#[expect(clippy::too_many_arguments, reason = "exports take flat arguments")]
 pub async fn open(
     power: Option<String>,
     vendor: String,
+    architecture: String,
     max_buffer_bytes: Option<f64>,
     shared_bytes: Option<u32>,
     subgroup_size: usize,
@@ -46,7 +49,7 @@ pub async fn open(
     let max_buffer_bytes = max_buffer_bytes.map(|bytes| bytes as u64);
     let gpu = open_gpu(Request {
         power_preference,
-        vendor,
+        profile: Profile::suggested_by(&vendor, &architecture),
         max_buffer_bytes,
         shared_bytes,
         subgroup_size,

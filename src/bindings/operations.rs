@@ -6,7 +6,7 @@ use wasm_bindgen::prelude::*;
 
 use super::data::{Held, HostArray, hold};
 use super::state::{Handles, Object, State, integers, make, with_room};
-use crate::codes::{DType, Function, Normalization, Reduction};
+use crate::codes::{DType, Function, Normalization, Reduction, Semiring};
 use crate::error::{Error, INVALID, Result, choose};
 use crate::op::Requantize;
 use crate::ops::arguments::{TensorOrNumber, shape_of};
@@ -136,11 +136,13 @@ pub fn matmul(
     bias: Option<u32>,
     activation: u32,
     round_a: bool,
+    semiring: u32,
 ) -> Result<u32> {
     let (transposed, activation) = ([transpose_a, transpose_b], Function::from_code(activation));
     make(&|engine, h| {
         let (c, bias) = (h.optional(c)?, h.optional(bias)?);
-        let options = MatmulOptions { transposed, alpha, beta, c, bias, activation, round_a };
+        let semiring = Semiring::from_code(semiring);
+        let options = MatmulOptions { transposed, alpha, beta, c, bias, activation, round_a, semiring };
         ops::matmul::matmul(engine, h.tensor(a)?, h.tensor_or_weights(b)?, &options)
     })
 }
@@ -153,6 +155,7 @@ pub fn matmul_integer(
     b_zero: Option<Vec<f64>>,
     bias: Option<u32>,
     requantize: Option<HostRequantize>,
+    tanh: Option<Vec<f64>>,
     least: f64,
     greatest: f64,
     dtype: &str,
@@ -163,6 +166,7 @@ pub fn matmul_integer(
             b_zero: b_zero.as_ref().map(|pair| h.tensor_or_number(pair)).transpose()?,
             bias: h.optional(bias)?.cloned().map_or(TensorOrNumber::Number(0.0), TensorOrNumber::Tensor),
             requantize: h.requantize(requantize.as_ref())?,
+            tanh: tanh.as_ref().map(|pair| [pair[0], pair[1]]),
             clamp: [least, greatest],
             dtype: dtype_of(dtype)?,
         };

@@ -170,6 +170,9 @@ pub mod product {
         FloatVariant { name: "4x16-k256", registers: tile(4, 2), depth: 256 },
         FloatVariant { name: "6x8-k512", registers: tile(6, 1), depth: 512 },
     ];
+    /// For the semirings that take extremes, whose steps each need two more registers.
+    pub const EXTREMES_VARIANT: FloatVariant =
+        FloatVariant { name: "extremes-4x8", registers: tile(4, 1), depth: 1024 };
     /// For the rows that are left over. Each has eight chains of sums, which hide the latency of a multiply-add.
     pub const LEFTOVER_TILES: [RegisterTile; 3] = [tile(1, 4), tile(2, 2), tile(4, 1)];
     /// The ways to compute 8-bit products. The first is the default.

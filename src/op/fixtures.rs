@@ -3,7 +3,7 @@
 use super::{
     Blocks, BufferId, Encoding, Epilogue, FloatEpilogue, Operand, Output, Packed, Product, Rhs, Source, Value,
 };
-use crate::codes::{DType, Function};
+use crate::codes::{DType, Function, Semiring};
 use crate::layout::{dims, row_major};
 
 pub fn strided(slot: usize, strides: &[usize]) -> Operand {
@@ -22,7 +22,7 @@ pub fn output(slot: usize, len: usize) -> Output {
 pub fn product([m, k, n]: [usize; 3]) -> Product {
     let epilogue = FloatEpilogue { alpha: 1.0, terms: Default::default(), activation: Function::Identity };
     let (a, b) = (contiguous(0, &[1, m, k]), Rhs::Matrix(contiguous(1, &[1, k, n])));
-    Product { shape: dims(&[1, m, n]), k, a, b, epilogue: Epilogue::Float(epilogue) }
+    Product { shape: dims(&[1, m, n]), k, a, b, semiring: Semiring::SumProduct, epilogue: Epilogue::Float(epilogue) }
 }
 
 pub fn transposed_b(shape: [usize; 3]) -> Product {

@@ -11,10 +11,10 @@ mod window;
 pub use map::{Argument, Map, MapStep};
 pub use operand::{Bindings, BufferId, Dims, MAX_RANK, Operand, Output, Part, Source, Value};
 pub use packed::{Blocks, Encoding, Packed, Section, Sections};
-pub use product::{Combine, Epilogue, FloatEpilogue, IntegerEpilogue, Product, Requantize, Rhs, Term};
+pub use product::{Combine, Epilogue, FloatEpilogue, IntegerEpilogue, Product, Requantize, Rhs, Tanh, Term};
 pub use window::{Depthwise, DepthwiseKind, Window};
 
-use crate::codes::{Normalization, Reduction};
+use crate::codes::{Normalization, Reduction, Semiring};
 
 #[derive(Clone, Debug)]
 pub enum Op {
@@ -38,7 +38,9 @@ impl Op {
             Self::Product(product) => {
                 let (m, k) = (product.m() as u64, product.k as u64);
                 // With few rows, reading B takes longer than multiplying by it.
-                len * (k * m.max(4) / m + ELEMENT)
+                let steps = k * m.max(4) / m;
+                // An extreme takes an addition and a comparison, and on wasm a test for NaN.
+                len * (if product.semiring == Semiring::SumProduct { steps } else { 4 * steps } + ELEMENT)
             }
             Self::Reduce(Reduce { shape, .. }) | Self::TopK(TopK { shape, .. }) => count(shape) * ELEMENT / 2,
             Self::Depthwise(depthwise) => len * (depthwise.window.taps() as u64 * 2 + ELEMENT),

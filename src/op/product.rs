@@ -5,7 +5,7 @@ use tinyvec::ArrayVec;
 use super::operand::{Dims, Operand};
 use super::packed::Packed;
 use super::window::Window;
-use crate::codes::{Function, MAX_EPILOGUE_TERMS};
+use crate::codes::{Function, MAX_EPILOGUE_TERMS, Semiring};
 
 /// A batch of matrix products.
 #[derive(Clone, Debug)]
@@ -16,6 +16,8 @@ pub struct Product {
     /// Strides for the batch, m and k.
     pub a: Operand,
     pub b: Rhs,
+    /// Any but the usual one has floats, a matrix B and some K.
+    pub semiring: Semiring,
     pub epilogue: Epilogue,
 }
 
@@ -81,8 +83,33 @@ pub struct IntegerEpilogue {
     pub b_zero: Operand,
     pub bias: Operand,
     pub requantize: Requantize<Operand>,
+    pub tanh: Option<Tanh>,
     /// Bits of the result's wide dtype, already within its range.
     pub clamp: [u32; 2],
+}
+
+/// About `zero_point + amplitude * tanh((x - zero_point) / amplitude)`, in fixed point.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tanh {
+    pub zero_point: i32,
+    pub amplitude: i32,
+    /// A product with `inverse`, shifted left, divides by the amplitude and gives Q3.28.
+    pub inverse: i32,
+    pub input_shift: i32,
+    /// A product of Q0.31 with `multiplier`, shifted right, multiplies by the amplitude and gives an integer.
+    pub multiplier: i32,
+    pub output_shift: i32,
+}
+
+impl Tanh {
+    /// `amplitude` is from 1 to 2²⁸.
+    pub fn new(zero_point: i32, amplitude: i32) -> Self {
+        // Both factors are scaled by powers of two to lie from 1/2 to 1.
+        let (doublings, halvings) = ((amplitude - 1).max(1).ilog2() as i32, amplitude.ilog2() as i32 + 1);
+        let inverse = ((1u64 << (31 + doublings)) as f64 / f64::from(amplitude)).round() as i32;
+        let multiplier = amplitude << (31 - halvings);
+        Self { zero_point, amplitude, inverse, input_shift: 28 - doublings, multiplier, output_shift: 31 - halvings }
+    }
 }
 
 /// How an exact sum `x` is scaled down.

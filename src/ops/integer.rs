@@ -2,12 +2,12 @@
 
 use super::arguments::TensorOrNumber;
 use super::matmul::{Geometry, TensorOrWeights};
-use crate::codes::DType;
+use crate::codes::{DType, Semiring};
 use crate::convert::number_bits;
 use crate::engine::Engine;
 use crate::ensure;
 use crate::error::{INVALID, Number, Result};
-use crate::op::{Epilogue, IntegerEpilogue, Op, Operand, Product, Requantize, Rhs};
+use crate::op::{Epilogue, IntegerEpilogue, Op, Operand, Product, Requantize, Rhs, Tanh};
 use crate::tensor::Tensor;
 
 pub struct IntegerOptions {
@@ -15,6 +15,8 @@ pub struct IntegerOptions {
     pub b_zero: Option<TensorOrNumber>,
     pub bias: TensorOrNumber,
     pub requantize: Requantize<TensorOrNumber, f64>,
+    /// Its zero point and its amplitude.
+    pub tanh: Option<[f64; 2]>,
     pub clamp: [f64; 2],
     pub dtype: DType,
 }
@@ -47,6 +49,7 @@ pub fn matmul_integer(engine: &mut Engine, a: &Tensor, b: TensorOrWeights, optio
         b_zero: per_channel("bZeroPoint", options.b_zero.as_ref().unwrap_or(&TensorOrNumber::Number(0.0)), DType::I32)?,
         bias: per_channel("bias", &options.bias, DType::I32)?,
         requantize: check_requantize(&options.requantize, &per_channel)?,
+        tanh: options.tanh.map(check_tanh).transpose()?,
         clamp: clamp_bits(options.clamp, dtype)?,
     };
     let mut operands: Vec<_> =
@@ -59,7 +62,8 @@ pub fn matmul_integer(engine: &mut Engine, a: &Tensor, b: TensorOrWeights, optio
         TensorOrWeights::Tensor(_) => Rhs::Matrix(right),
         TensorOrWeights::Weights(weights) => Rhs::Packed { pieces: weights.pieces.clone(), round_a: false },
     };
-    engine.run(Op::Product(Product { shape, k: geometry.k, a: left, b, epilogue }), &geometry.result, dtype)
+    let product = Product { shape, k: geometry.k, a: left, b, semiring: Semiring::SumProduct, epilogue };
+    engine.run(Op::Product(product), &geometry.result, dtype)
 }
 
 fn check_requantize(
@@ -92,6 +96,14 @@ fn check_requantize(
             zero_point: check_zero_point(*zero_point)?,
         },
     })
+}
+
+/// The inputs at which it saturates, eight amplitudes from the zero point, must be i32.
+fn check_tanh([zero_point, amplitude]: [f64; 2]) -> Result<Tanh> {
+    let greatest = f64::from(i32::MAX);
+    require_within("tanh.amplitude", amplitude, 1.0, (greatest / 8.0).floor())?;
+    require_within("tanh.zeroPoint", zero_point, 8.0 * amplitude - greatest, greatest - 8.0 * amplitude)?;
+    Ok(Tanh::new(zero_point as i32, amplitude as i32))
 }
 
 fn require_within(name: &str, value: f64, least: f64, most: f64) -> Result<()> {

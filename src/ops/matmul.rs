@@ -1,7 +1,8 @@
 //! Float products, and the shape rules that integer ones share.
 
 use super::arguments::{float_or, require_float};
-use crate::codes::Function;
+use super::elementwise::full;
+use crate::codes::{Function, Semiring};
 use crate::engine::Engine;
 use crate::ensure;
 use crate::error::{Error, INVALID, List, MISMATCH, Result};
@@ -129,20 +130,36 @@ pub struct MatmulOptions<'a> {
     pub activation: Function,
     /// Allows A to be rounded to 8 bits, which only quantized weights gain by.
     pub round_a: bool,
+    pub semiring: Semiring,
 }
 
 impl Default for MatmulOptions<'_> {
     fn default() -> Self {
-        let activation = Function::Identity;
-        Self { transposed: [false; 2], alpha: 1.0, beta: 1.0, c: None, bias: None, activation, round_a: false }
+        let (activation, semiring) = (Function::Identity, Semiring::SumProduct);
+        Self {
+            transposed: [false; 2],
+            alpha: 1.0,
+            beta: 1.0,
+            c: None,
+            bias: None,
+            activation,
+            round_a: false,
+            semiring,
+        }
     }
 }
 
 pub fn matmul(engine: &mut Engine, a: &Tensor, b: TensorOrWeights, options: &MatmulOptions) -> Result<Tensor> {
+    let semiring = options.semiring;
     require_float("a", a)?;
     match b {
         TensorOrWeights::Tensor(b) => require_float("b", b)?,
         TensorOrWeights::Weights(_) => {
+            ensure!(
+                semiring == Semiring::SumProduct,
+                INVALID,
+                "b is weights, but semiring '{semiring}' needs a tensor"
+            );
             ensure!(
                 !options.transposed[1],
                 INVALID,
@@ -153,6 +170,9 @@ pub fn matmul(engine: &mut Engine, a: &Tensor, b: TensorOrWeights, options: &Mat
     let mut geometry = Geometry::new(a, b, options.transposed)?;
     engine.check_size(&geometry.result, a.dtype)?;
 
+    if geometry.k == 0 && semiring != Semiring::SumProduct {
+        return full(engine, &geometry.result, semiring.identity().into(), a.dtype);
+    }
     let addend = |name, x| float_or(name, x, 0.0, &geometry.result).map(|x| geometry.expand(x));
     let (c, bias) = (addend("c", options.c)?, addend("bias", options.bias)?);
     let c = if options.beta == 0.0 { addend("c", None)? } else { c };
@@ -178,7 +198,7 @@ pub fn matmul(engine: &mut Engine, a: &Tensor, b: TensorOrWeights, options: &Mat
         }
     };
     let epilogue = float_epilogue(options.alpha, [(options.beta, c), (1.0, bias)], options.activation);
-    let product = Product { shape, k: geometry.k, a: left, b, epilogue };
+    let product = Product { shape, k: geometry.k, a: left, b, semiring, epilogue };
     let result = engine.run(Op::Product(product), &geometry.result, a.dtype)?;
     Ok(if viewed_back { as_matrix(&result, 0, true) } else { result })
 }

@@ -4,7 +4,7 @@ use super::arguments::{count_of, require_float};
 use super::matmul::float_epilogue;
 use super::reduce::reduce;
 use super::views::reshaped;
-use crate::codes::{Function, Reduction};
+use crate::codes::{Function, Reduction, Semiring};
 use crate::engine::{Engine, MAX_ELEMENTS};
 use crate::ensure;
 use crate::error::{INVALID, List, MISMATCH, Result, TOO_LARGE};
@@ -117,7 +117,8 @@ pub fn conv2d(engine: &mut Engine, x: &Tensor, filter: &Tensor, options: &ConvOp
         None => Operand::float(0.0, 4),
     };
     let epilogue = float_epilogue(1.0, [(1.0, c), (1.0, bias)], activation);
-    engine.run(Op::Product(Product { shape, k, a: filter, b, epilogue }), &result, x.dtype)
+    let product = Product { shape, k, a: filter, b, semiring: Semiring::SumProduct, epilogue };
+    engine.run(Op::Product(product), &result, x.dtype)
 }
 
 pub fn max_pool2d(engine: &mut Engine, x: &Tensor, size: [i64; 2], motion: &Motion) -> Result<Tensor> {

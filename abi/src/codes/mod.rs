@@ -69,6 +69,22 @@ named! {
 }
 
 named! {
+    /// What a product makes of a row and a column: the sum of their products, or the least or greatest of their sums.
+    Semiring { SumProduct = "sum-product", MinSum = "min-sum", MaxSum = "max-sum", }
+}
+
+impl Semiring {
+    /// The result for an empty row.
+    pub const fn identity(self) -> f32 {
+        match self {
+            Self::SumProduct => 0.0,
+            Self::MinSum => f32::INFINITY,
+            Self::MaxSum => f32::NEG_INFINITY,
+        }
+    }
+}
+
+named! {
     /// Where quantized weights keep their zeros. A weight is `(code - zero) * scale + offset`.
     ZeroMode {
         /// All blocks share one zero, and have no offset.
@@ -97,6 +113,25 @@ pub const SUPER_BLOCK: usize = 256;
 pub const LONGEST_SUM: usize = 1 << 14;
 /// A product with a longer K is summed in stretches of this, and those are then added up.
 pub const STRETCH: usize = 1 << 12;
+
+/// The constants of gemmlowp's fixed-point tanh, which is `(1 - E) / (1 + E)` for `E = exp(-2|x|)`.
+///
+/// The exponent is a whole number of quarters and a fraction from -1/4 to 0. The fraction's exponential is a series of
+/// the fourth order about -1/8, and each bit of the quarters multiplies that by a constant. The division is by Newton's
+/// method. Qm.n is a signed number with m bits before its point and n after.
+pub mod fixed_tanh {
+    /// The bit of a quarter in the exponent, which is Q4.27.
+    pub const QUARTER_BIT: u32 = 25;
+    /// exp(-1/8) and 1/3, in Q0.31.
+    pub const EXP_OF_CENTRE: i32 = 1_895_147_668;
+    pub const ONE_THIRD: i32 = 715_827_883;
+    /// exp(-1/4), exp(-1/2) and so on to exp(-8), in Q0.31.
+    pub const EXP_OF_BITS: [i32; 6] = [1_672_461_947, 1_302_514_674, 790_015_084, 290_630_308, 39_332_535, 720_401];
+    /// The reciprocal of d, from 1/2 to 1, is Q2.29 and starts as 48/17 - 32/17 d.
+    pub const FIRST_GUESS: [i32; 2] = [1_515_870_810, -1_010_580_540];
+    pub const RECIPROCAL_ONE: i32 = 1 << 29;
+    pub const NEWTON_STEPS: u32 = 3;
+}
 
 /// Polynomials, lowest power first, fitted by weighted least squares.
 pub mod fit {

@@ -15,12 +15,13 @@
 #[macro_export]
 macro_rules! kernel_arguments {
     ($declare:ident) => {
-        use $crate::codes::{DType, Function, MAX_EPILOGUE_TERMS, MAX_MAP_INPUTS, MAX_MAP_STEPS, Reduction, ZeroMode};
+        use $crate::codes::{DType, Function, Reduction, Semiring, ZeroMode};
+        use $crate::codes::{MAX_EPILOGUE_TERMS, MAX_MAP_INPUTS, MAX_MAP_STEPS};
         use $crate::kernels::layout::table::MAX_VIEWS;
         use $crate::kernels::{Access, RequantizeMode, RhsKind, TermKind};
 
         $declare! {
-            enums { Access, DType, Function, Reduction, RequantizeMode, RhsKind, TermKind, ZeroMode }
+            enums { Access, DType, Function, Reduction, RequantizeMode, RhsKind, Semiring, TermKind, ZeroMode }
 
             // Groups that several kernels share.
 
@@ -37,6 +38,12 @@ macro_rules! kernel_arguments {
                 first_column: usize,
                 columns: usize,
                 row_length: usize,
+            }
+
+            /// The workgroups that one dispatch takes, of work that may be too long for one.
+            struct Slice {
+                first: usize,
+                end: usize,
             }
 
             /// The units that share an output.
@@ -146,6 +153,7 @@ macro_rules! kernel_arguments {
                 /// A max pool has no filter or bias.
                 is_max_pool: bool,
                 activation: Function,
+                slice: Slice,
                 units: usize,
             }
 
@@ -247,6 +255,37 @@ macro_rules! kernel_arguments {
                 ragged_k: bool,
                 /// Whether a unit has so much of K that it must sum it in stretches.
                 long_k: bool,
+                /// Only the shader for extremes reads these. The second is the bits of the first's identity, which a
+                /// compiler must not see, since WGSL lets it assume that nothing is infinite.
+                semiring: Semiring,
+                identity: u32,
+            }
+
+            /// Rounds A for a `RoundedProduct`. Each unit takes one slab of one row.
+            struct RoundRows {
+                axes: Axes,
+                a: View,
+                rows: usize,
+                k: usize,
+                units: usize,
+            }
+
+            /// Its A is what `RoundRows` stored.
+            struct RoundedProduct {
+                product: Product,
+                epilogue: Epilogue,
+                /// Whether each half of a slab has a scale of its own in B.
+                short_groups: bool,
+                /// Whether B's zero is taken from its codes as they are staged.
+                centres_codes: bool,
+                /// Whether a code of 0 may still stand for anything but 0.
+                has_offsets: bool,
+            }
+
+            struct RoundedGemv {
+                product: Product,
+                epilogue: Epilogue,
+                team: Team,
             }
 
             struct DirectProduct {
@@ -273,6 +312,8 @@ macro_rules! kernel_arguments {
                 b_zero: View,
                 bias: View,
                 requantize: Requantize,
+                /// Whether every sixteen bytes of a row of A are one quad.
+                a_in_quads: bool,
             }
 
             struct Product {
@@ -286,7 +327,7 @@ macro_rules! kernel_arguments {
                 planes: usize,
                 row_tiles: usize,
                 column_tiles: usize,
-                workgroups: usize,
+                slice: Slice,
             }
 
             struct ProductResult {
@@ -311,8 +352,21 @@ macro_rules! kernel_arguments {
                 zeros: usize,
                 panel_step: usize,
                 /// log2 of the codes that share an entry.
-                group_shift: u32,
+                entry_shift: u32,
                 shared_zero: f32,
+                multipliers: Multipliers,
+                /// The word at which the fifth and sixth bits of the codes start.
+                high_bits: usize,
+            }
+
+            /// The bytes by which each group multiplies the entries of its super-block. Places and steps count words.
+            struct Multipliers {
+                are_used: bool,
+                of_scales: usize,
+                of_offsets: usize,
+                panel_step: usize,
+                /// log2 of the codes of a group.
+                group_shift: u32,
             }
 
             /// How the columns of B are cut from an image.
@@ -345,10 +399,22 @@ macro_rules! kernel_arguments {
                 exponent_or_offset: View,
                 zero_point: i32,
                 shift: i32,
+                tanh: Tanh,
                 is_float_result: bool,
                 /// The bits of the least and greatest results.
                 least: u32,
                 greatest: u32,
+            }
+
+            /// As `webgemm::op::Tanh`.
+            struct Tanh {
+                is_used: bool,
+                zero_point: i32,
+                amplitude: i32,
+                inverse: u32,
+                input_shift: i32,
+                multiplier: u32,
+                output_shift: i32,
             }
         }
     };

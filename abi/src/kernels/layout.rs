@@ -20,7 +20,7 @@ pub mod table {
 }
 
 /// The most words of a kernel's uniform block.
-pub const MAX_PARAMETER_WORDS: usize = 176;
+pub const MAX_PARAMETER_WORDS: usize = 192;
 
 /// Gives each parameter its place, in the order that they are declared.
 #[derive(Default)]

@@ -26,6 +26,10 @@ pub mod shader {
     pub const SORT: &str = "sort";
     pub const MERGE: &str = "merge";
     pub const ADD_SPLITS: &str = "add-splits";
+    pub const ROUND_ROWS: &str = "round-rows";
+    pub const ROUNDED_GEMV: &str = "rounded-gemv";
+    /// The modest tile, for the semirings that take extremes.
+    pub const EXTREME_TILE: &str = "extreme-32x32";
     pub const REDUCE: TeamShader = TeamShader { plain: "reduce", with_subgroups: "reduce-subgroups" };
     pub const SOFTMAX: TeamShader = TeamShader { plain: "softmax", with_subgroups: "softmax-subgroups" };
     pub const NORM: TeamShader = TeamShader { plain: "norm", with_subgroups: "norm-subgroups" };
@@ -83,6 +87,8 @@ named! {
         Image = "image",
         DenseWeights = "dense-weights",
         FourBitWeights = "4-bit-weights",
+        FiveBitWeights = "5-bit-weights",
+        SixBitWeights = "6-bit-weights",
         EightBitWeights = "8-bit-weights",
     }
 }

@@ -3,6 +3,26 @@
 /// Tiles are taken in bands of this many rows, so that those running together share both operands in the cache.
 pub const BAND: u32 = 16;
 
+/// How a tile is shared among its units. Each sums `rows` by `quads` of columns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Blocks {
+    pub units_down: usize,
+    pub units_across: usize,
+    pub rows: usize,
+    pub quads: usize,
+}
+
+impl Blocks {
+    /// The rows of a workgroup's tile.
+    pub const fn height(&self) -> usize {
+        self.units_down * self.rows
+    }
+
+    pub const fn width(&self) -> usize {
+        self.units_across * self.quads * 4
+    }
+}
+
 /// A float product that stages slabs of both operands in shared memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Tile {
@@ -23,13 +43,16 @@ impl Tile {
         self.units_down * self.units_across
     }
 
-    /// The rows of a workgroup's tile.
+    pub const fn blocks(&self) -> Blocks {
+        Blocks { units_down: self.units_down, units_across: self.units_across, rows: self.rows, quads: self.quads }
+    }
+
     pub const fn height(&self) -> usize {
-        self.units_down * self.rows
+        self.blocks().height()
     }
 
     pub const fn width(&self) -> usize {
-        self.units_across * self.quads * 4
+        self.blocks().width()
     }
 
     /// A's slab has a row of quads for each four of K.
@@ -99,25 +122,61 @@ pub const DIRECTS: &[Direct] = &[
     Direct { name: "direct-4x4", units: 64, rows: 4, teams: false },
 ];
 
-/// An 8-bit product: `side` by `side` units, each with 4 by 4 outputs.
+/// The K of a slab of bytes, and of a run of A that shares a scale when it is rounded for a tile.
+pub const DOT_DEPTH: usize = 32;
+
+/// A square tile of an 8-bit product. It has two units for each row, so that each stages one quad of each operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct IntegerTile {
+pub struct DotTile {
     pub name: &'static str,
-    pub side: usize,
+    pub units_down: usize,
+    /// Each unit sums this many rows by this many quads of columns.
+    pub rows: usize,
+    pub quads: usize,
     /// Whether it uses `dot4I8Packed`.
     pub packed_dot: bool,
 }
 
-impl IntegerTile {
+impl DotTile {
     /// The rows, and the columns, of a workgroup.
     pub const fn size(&self) -> usize {
-        4 * self.side
+        self.units_down * self.rows
+    }
+
+    pub const fn units_across(&self) -> usize {
+        self.size() / self.quads / 4
+    }
+
+    pub const fn blocks(&self) -> Blocks {
+        Blocks { units_down: self.units_down, units_across: self.units_across(), rows: self.rows, quads: self.quads }
+    }
+
+    pub const fn units(&self) -> usize {
+        assert!(self.units_down * self.units_across() == 2 * self.size());
+        2 * self.size()
+    }
+
+    /// A's slab has a row of quads for each half of its K, and B's one for each word. Their padding keeps stores in
+    /// different banks.
+    pub const fn a_pitch(&self) -> usize {
+        self.size() + 4
+    }
+
+    pub const fn b_pitch(&self) -> usize {
+        self.size() / 4 + 2
     }
 }
 
-/// From the least demanding to the fastest.
-pub const INTEGER_TILES: &[IntegerTile] = &[
-    IntegerTile { name: "bytes-32x32", side: 8, packed_dot: false },
-    IntegerTile { name: "dot-32x32", side: 8, packed_dot: true },
-    IntegerTile { name: "dot-64x64", side: 16, packed_dot: true },
+/// The exact product's, from the least demanding to the fastest.
+pub const INTEGER_TILES: &[DotTile] = &[
+    DotTile { name: "bytes-32x32", units_down: 8, rows: 4, quads: 1, packed_dot: false },
+    DotTile { name: "dot-32x32", units_down: 8, rows: 4, quads: 1, packed_dot: true },
+    DotTile { name: "dot-64x64", units_down: 8, rows: 8, quads: 1, packed_dot: true },
+    DotTile { name: "dot-128x128", units_down: 16, rows: 8, quads: 2, packed_dot: true },
+];
+
+/// Those of a float product whose A is rounded. The first suits every GPU.
+pub const ROUNDED_TILES: &[DotTile] = &[
+    DotTile { name: "rounded-64x64", units_down: 8, rows: 8, quads: 1, packed_dot: true },
+    DotTile { name: "rounded-128x128", units_down: 16, rows: 8, quads: 2, packed_dot: true },
 ];

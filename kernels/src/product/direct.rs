@@ -9,15 +9,13 @@ use webgemm_abi::kernels::variants::Direct;
 use super::sums::{carry, shift_down, zeros};
 use super::work::{Work, store_columns};
 use crate::arguments::{DirectProduct, Rhs, View};
-use crate::grid::workgroup;
 use crate::lanes::{F4, U4, below, bits, floats, four, ramp};
-use crate::team::exchange;
 
 /// Units are numbered across the columns first, then along K, then down the rows.
 #[cube]
 pub fn direct(args: DirectProduct, out: &mut [u32], #[comptime] variant: Direct) {
     let (product, team) = (args.product(), args.team());
-    if workgroup() >= product.workgroups() {
+    if product.slice().is_beyond() {
         terminate!();
     }
     let rows = comptime!(variant.rows);
@@ -55,9 +53,7 @@ pub fn direct(args: DirectProduct, out: &mut [u32], #[comptime] variant: Direct)
         let mut sum = sums[0];
         if comptime!(variant.teams) {
             let mut scratch = Shared::<[U4]>::new_slice(variant.units);
-            for round in 0..team.size_shift() {
-                sum += floats(exchange(bits::<f32>(sum), unit, team.spacing() << round, &mut scratch, false));
-            }
+            sum = team.sum(sum, unit, &mut scratch);
         }
         let row = first_row + i;
         if team.member(unit) == 0 && product.result().contains(row, column) {

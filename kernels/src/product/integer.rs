@@ -4,83 +4,88 @@
 use cubecl::prelude::*;
 use webgemm_abi::codes::{DType, ZeroMode};
 use webgemm_abi::kernels::RhsKind;
-use webgemm_abi::kernels::variants::IntegerTile;
+use webgemm_abi::kernels::variants::{DOT_DEPTH, DotTile};
 
+use super::dots::{ONES, Staging, add_dots, columns_of, dots};
 use super::rhs::in_panels;
 use super::sums::shift_down;
-use super::work::{Work, store_columns};
+use super::work::{Work, block_of_unit, store_columns};
 use crate::arguments::{IntegerProduct, Product, View};
-use crate::grid::workgroup;
-use crate::lanes::{F4, I4, U4, below, bits, floats, four, ints, pack_bytes, push, ramp};
-
-/// A dot product with this sums the bytes of a word.
-const ONES: u32 = 0x0101_0101;
+use crate::lanes::{F4, I4, U4, below, bits, floats, pack_bytes, push, ramp};
 
 #[cube]
-pub fn integer(args: IntegerProduct, out: &mut [u32], #[comptime] tile: IntegerTile) {
+pub fn integer(args: IntegerProduct, out: &mut [u32], #[comptime] tile: DotTile) {
     let product = args.product();
-    if workgroup() >= product.workgroups() {
+    if product.slice().is_beyond() {
         terminate!();
     }
-    let (side, size) = (comptime!(tile.side as u32), comptime!(tile.size() as u32));
-    let quads_in_row = comptime!(tile.side as u32 / 4);
-    // Each unit stages one quad of each operand: 16 bytes of a row of A, and 4 bytes of four columns of B.
-    let mut a_slab = Shared::<[U4]>::new_slice(comptime!(tile.side * tile.side));
-    let mut b_slab = Shared::<[U4]>::new_slice(comptime!(tile.side * tile.side));
-    let (unit, work) = (UNIT_POS_X, Work::of_workgroup(product));
-    let (y, x) = (unit / side, unit % side);
-    let (a_row, a_quad) = (unit / quads_in_row, unit % quads_in_row);
-    let (first_row, column) = (work.row_tile * size, (work.column_tile * side + x) * 4);
+    let (size, depth) = (comptime!(tile.size() as u32), comptime!(DOT_DEPTH as u32));
+    let mut a_slab = Shared::<[U4]>::new_slice(comptime!(2 * tile.a_pitch()));
+    let mut b_slab = Shared::<[U4]>::new_slice(comptime!(8 * tile.b_pitch()));
+    let (work, staging) = (Work::of_workgroup(product), Staging::of_unit(tile));
+    let (y, x) = block_of_unit(comptime!(tile.units_across()));
     let (a, b, starts) = (product.a(), product.b().view(), product.batch().locate(work.plane));
-    let a_start = a.pick(starts) + (first_row + a_row) * a.row_step();
-    let b_start = b.pick(starts) + column * b.step();
+    let a_start = a.pick(starts) + (work.row_tile * size + staging.row) * a.row_step();
+    let staged_column = work.column_tile * size + 4 * staging.quad;
 
-    let mut sums = Array::<I4>::new(4usize);
+    let mut sums = Array::<I4>::new(comptime!(tile.rows * tile.quads));
     #[unroll]
-    for i in 0..4usize {
+    for i in 0..comptime!(tile.rows * tile.quads) {
         sums[i] = I4::new(0);
     }
     let mut row_sums = I4::new(0);
     let mut column_sums = I4::new(0);
-    for first_k in range_stepped(0u32, product.k(), size) {
-        let (a_words, b_words) = load_words(product, a_start, first_k + 16 * a_quad, b_start, first_k + 4 * y, column);
+    // Turn n fetches and stages slab n, and multiplies slab n - 1.
+    let slabs = (product.k() + comptime!(depth - 1)) / depth;
+    for turn in 0..slabs + 1 {
+        let mut a_words = U4::new(0);
+        let mut b_words = U4::new(0);
+        let (a_k, b_k) = (turn * depth + 16 * staging.half, turn * depth + 4 * staging.word);
+        if a_k < product.k() {
+            a_words = fetch_a(args, a_start, a_k);
+        }
+        if b_k < product.k() {
+            b_words = fetch_b(product, b.pick(starts), b_k, staged_column);
+        }
+        if turn > 0 {
+            multiply(&a_slab, &b_slab, y, x, &mut sums, tile);
+        }
+        if args.a_in_quads() && a_k < product.k() {
+            a_words ^= signing_offset(a) * U4::new(ONES);
+        }
         row_sums += dots(ONES, a_words, comptime!(tile.packed_dot));
         column_sums += dots(ONES, b_words, comptime!(tile.packed_dot));
-        a_slab[unit as usize] = a_words;
-        b_slab[unit as usize] = b_words;
+        // Each unit has summed only the bytes that it staged, so at the end the slabs carry those sums to the others.
         sync_cube();
-        multiply(&a_slab, &b_slab, y, x, &mut sums, tile);
+        a_slab[staging.a_place] = select(turn < slabs, a_words, bits::<i32>(row_sums));
+        b_slab[staging.b_place] = select(turn < slabs, b_words, bits::<i32>(column_sums));
         sync_cube();
     }
 
-    // Each unit has summed only the bytes that it staged, so the slabs now carry those sums to the others.
-    a_slab[unit as usize] = bits::<i32>(row_sums);
-    b_slab[unit as usize] = bits::<i32>(column_sums);
-    sync_cube();
-    let mut column_sum = U4::new(0);
-    for other_y in 0..side {
-        column_sum += b_slab[(other_y * side + x) as usize];
-    }
     let zero_starts = args.batch().locate(work.plane);
     let requantize_starts = args.requantize().batch().locate(work.plane);
-    for i in 0..4u32 {
-        let row = first_row + y + i * side;
+    let quads = comptime!(tile.quads as u32);
+    for i in 0..comptime!((tile.rows * tile.quads) as u32) {
+        let row_in_tile = y + i / quads * comptime!(tile.units_down as u32);
+        let quad = x + i % quads * comptime!(tile.units_across() as u32);
+        let (row, column) = (work.row_tile * size + row_in_tile, work.column_tile * size + 4 * quad);
         if product.result().contains(row, column) {
-            let mut row_sum = 0u32;
-            for quad in 0..quads_in_row {
-                row_sum += a_slab[((y + i * side) * quads_in_row + quad) as usize].vector_sum();
+            let halves = a_slab[row_in_tile as usize] + a_slab[row_in_tile as usize + comptime!(tile.a_pitch())];
+            let mut column_sum = U4::new(0);
+            for word in 0..8u32 {
+                column_sum += b_slab[(word * comptime!(tile.b_pitch() as u32) + quad) as usize];
             }
             let at = args.batch().in_plane(zero_starts, row, column);
             let (a_zero, b_zero) = zero_points(args, at, column);
             // Σ(a - a_zero)(b - b_zero) = Σab - b_zero Σa - a_zero (Σb - K b_zero)
             let exact = bits::<i32>(sums[0])
-                - b_zero * U4::new(row_sum)
+                - b_zero * U4::new(halves.vector_sum())
                 - a_zero * (column_sum - b_zero * U4::new(product.k()));
             let biased = exact + args.bias().read(args.bias().along_row(at));
             let value = args.requantize().apply(requantize_starts, row, column, biased);
             store_columns::<u32>(product.result(), out, work.output_plane, row, column, value);
         }
-        shift_down::<I4>(&mut sums, 4usize);
+        shift_down::<I4>(&mut sums, comptime!(tile.rows * tile.quads));
     }
 }
 
@@ -90,27 +95,39 @@ fn signing_offset(view: View) -> U4 {
     U4::new(select(view.dtype().is(DType::U8), 128u32, 0u32))
 }
 
-/// Sixteen bytes of a row of A from `a_k` on, and four bytes of four columns of B from `b_k` on. Beyond K they are 0.
+/// Sixteen bytes of a row of A from `first_k` on, and zeros beyond K. They are signed, unless A is read in quads: that
+/// load is left in flight.
 #[cube]
-fn load_words(product: Product, a_start: u32, a_k: u32, b_start: u32, b_k: u32, column: u32) -> (U4, U4) {
-    let (a, b, end_k) = (product.a(), product.b().view(), product.k());
-    let has_weights = product.b().kind().is(RhsKind::EightBitWeights);
-    let mut a_words = U4::new(0);
-    let mut b_words = U4::new(0);
-    for e in 0..4u32 {
-        let k = a_k + 4 * e;
-        let bytes = a.read(ramp(a_start + k * a.step(), a.step())) - signing_offset(a);
-        a_words = push(a_words, pack_bytes(select_many(below(ramp(k, 1), end_k), bytes, U4::new(0))));
-        if !has_weights && b_k + e < end_k {
-            let bytes = b.read(ramp(b_start + (b_k + e) * b.row_step(), b.step())) - signing_offset(b);
-            b_words |= (bytes & U4::new(0xff)) << U4::new(8 * e);
+fn fetch_a(args: IntegerProduct, start: u32, first_k: u32) -> U4 {
+    let a = args.product().a();
+    let mut words = U4::new(0);
+    if args.a_in_quads() {
+        words = a.buffer().quad((start + first_k) / 16);
+    } else {
+        for word in 0..4u32 {
+            let k = first_k + 4 * word;
+            let bytes = a.read(ramp(start + k * a.step(), a.step())) - signing_offset(a);
+            words = push(words, pack_bytes(select_many(below(ramp(k, 1), args.product().k()), bytes, U4::new(0))));
         }
     }
-    // Weights are stored as such words already.
-    if has_weights && b_k < end_k {
-        b_words = b.buffer().quad(in_panels(b_k / 4, column, product.b().panel_step()) / 4);
+    words
+}
+
+/// Four signed bytes of each of four columns of B from `first_k` on, and zeros beyond K.
+#[cube]
+fn fetch_b(product: Product, start: u32, first_k: u32, column: u32) -> U4 {
+    let b = product.b().view();
+    let mut words = U4::new(0);
+    if product.b().kind().is(RhsKind::EightBitWeights) {
+        // Weights are stored as such words already.
+        words = b.buffer().quad(in_panels(first_k / 4, column, product.b().panel_step()) / 4);
+    } else {
+        for e in 0..(product.k() - first_k).min(4u32) {
+            let at = start + (first_k + e) * b.row_step() + column * b.step();
+            words |= ((b.read(ramp(at, b.step())) - signing_offset(b)) & U4::new(0xff)) << U4::new(8 * e);
+        }
     }
-    (a_words, b_words)
+    words
 }
 
 /// Adds the product of the slabs to the block of the unit at `y` and `x`.
@@ -121,17 +138,18 @@ fn multiply(
     y: u32,
     x: u32,
     sums: &mut Array<I4>,
-    #[comptime] tile: IntegerTile,
+    #[comptime] tile: DotTile,
 ) {
-    let side = comptime!(tile.side as u32);
-    for q in 0..comptime!(side / 4) {
+    #[unroll]
+    for j in 0..tile.quads {
+        let right = columns_of(b_slab, x + comptime!((j * tile.units_across()) as u32), tile);
         #[unroll]
-        for e in 0..4usize {
-            let right = b_slab[((4 * q + comptime!(e as u32)) * side + x) as usize];
+        for i in 0..tile.rows {
+            let at = comptime!(i * tile.quads + j);
             #[unroll]
-            for i in 0..4usize {
-                let left = a_slab[((y + comptime!(i as u32 * side)) * comptime!(side / 4) + q) as usize];
-                sums[i] += dots(left.extract(e), right, comptime!(tile.packed_dot));
+            for half in 0..2usize {
+                let left = a_slab[(y + comptime!((half * tile.a_pitch() + i * tile.units_down) as u32)) as usize];
+                sums[at] = add_dots(sums[at], left, &right, comptime!(4 * half), comptime!(tile.packed_dot));
             }
         }
     }
@@ -151,31 +169,4 @@ fn zero_points(args: IntegerProduct, at: U4, column: u32) -> (U4, U4) {
         b_zero = bits::<i32>(I4::cast_from(zeros));
     }
     (a_zero, b_zero)
-}
-
-/// CubeCL cannot emit `dot4I8Packed`. The step after emission puts it in the place of this placeholder.
-#[cube]
-fn dot(a: u32, b: u32) -> i32 {
-    i32::reinterpret((a ^ b).reverse_bits())
-}
-
-/// The dot product of the signed bytes of `a` with those of each lane of `b`.
-#[cube]
-fn dots(a: u32, b: U4, #[comptime] packed_dot: bool) -> I4 {
-    let mut sums = I4::new(0);
-    if comptime!(packed_dot) {
-        sums = four::<i32>(
-            dot(a, b.extract(0usize)),
-            dot(a, b.extract(1usize)),
-            dot(a, b.extract(2usize)),
-            dot(a, b.extract(3usize)),
-        );
-    } else {
-        #[unroll]
-        for byte in 0..4u32 {
-            let shift = comptime!(24 - 8 * byte);
-            sums += I4::new(i32::reinterpret(a << shift) >> 24) * (ints(b << U4::new(shift)) >> I4::new(24));
-        }
-    }
-    sums
 }

@@ -3,10 +3,10 @@
 use cubecl::prelude::*;
 use webgemm_abi::kernels::RequantizeMode;
 
+use super::fixed::{fixed_point_multiply, rounding_shift};
 use crate::arguments::{Requantize, RequantizeExpand};
 use crate::dtypes::saturate;
-use crate::lanes::{F4, I4, U4, bits, equals, floats, ints};
-use crate::math::SIGN;
+use crate::lanes::{F4, I4, U4, bits, floats, ints};
 
 #[cube]
 impl Requantize {
@@ -29,6 +29,10 @@ impl Requantize {
             real = scaled + zero;
             integer = saturate(bits::<f32>(scaled.round() + zero), false);
         }
+        if self.tanh().is_used() {
+            integer = self.tanh().apply(integer);
+            real = F4::cast_from(ints(integer));
+        }
 
         let (least, greatest) = (U4::new(self.least()), U4::new(self.greatest()));
         select(
@@ -37,35 +41,4 @@ impl Requantize {
             bits::<i32>(ints(integer).max(ints(least)).min(ints(greatest))),
         )
     }
-}
-
-/// `x * multiplier * 2^(exponent - 31)`. A positive exponent is applied first, and saturates.
-#[cube]
-fn fixed_point_multiply(x: U4, multiplier: U4, exponent: I4) -> U4 {
-    let bounded = exponent.max(I4::new(-31)).min(I4::new(31));
-    let left = bounded.max(I4::new(0));
-    let shifted = ints(x) << left;
-    let limit = (ints(x) >> I4::new(31)) ^ I4::new(i32::MAX);
-    let raised = bits::<i32>(select_many((shifted >> left).equal(&ints(x)), shifted, limit));
-    rounding_shift(doubling_high_multiply(raised, multiplier), bits::<i32>(left - bounded))
-}
-
-/// `a * b / 2³¹` of two i32, with ties toward +∞, saturated. WGSL has no 64-bit product, so it is made of halves.
-#[cube]
-fn doubling_high_multiply(a: U4, b: U4) -> U4 {
-    let (half, mask) = (U4::new(16), U4::new(0xffff));
-    let middle = (a >> half) * (b & mask) + (((a & mask) * (b & mask)) >> half);
-    let other_middle = (a & mask) * (b >> half) + (middle & mask);
-    let unsigned_high = (a >> half) * (b >> half) + (middle >> half) + (other_middle >> half);
-    let high = unsigned_high - (a >> U4::new(31)) * b - (b >> U4::new(31)) * a;
-    let result = high * U4::new(2) + ((((a * b) >> U4::new(30)) + U4::new(1)) >> U4::new(1));
-    result - U4::cast_from(equals(high, comptime!(SIGN / 2)))
-}
-
-/// An i32 divided by `2^shift`, with ties away from zero.
-#[cube]
-fn rounding_shift(x: U4, shift: U4) -> U4 {
-    let mask = (U4::new(1) << shift) - U4::new(1);
-    let threshold = (mask >> U4::new(1)) + (x >> U4::new(31));
-    bits::<i32>(ints(x) >> ints(shift)) + U4::cast_from((x & mask).greater_than(&threshold))
 }

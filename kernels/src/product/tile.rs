@@ -2,19 +2,20 @@
 //! registers. The next slab is fetched while this one is multiplied.
 
 use cubecl::prelude::*;
-use webgemm_abi::codes::STRETCH;
+use webgemm_abi::codes::{STRETCH, Semiring};
 use webgemm_abi::kernels::variants::Tile;
 use webgemm_abi::kernels::{Access, RhsKind};
 
-use super::sums::{carry, shift_down, zeros};
-use super::work::{Stored, Work, store_columns};
+use super::sums::{carry, zeros};
+use super::work::{Stored, Work, block_of_unit, store_block};
 use crate::arguments::TiledProduct;
-use crate::grid::workgroup;
+use crate::choice::Choice;
 use crate::lanes::{F4, U4, below, floats, four, ramp};
 
+/// With `extremes`, it serves the semirings that take those, and no other.
 #[cube]
-pub fn tiled<T: Stored>(args: TiledProduct, out: &mut [T], #[comptime] tile: Tile) {
-    if workgroup() >= args.product().workgroups() {
+pub fn tiled<T: Stored>(args: TiledProduct, out: &mut [T], #[comptime] tile: Tile, #[comptime] extremes: bool) {
+    if args.product().slice().is_beyond() {
         terminate!();
     }
     let depth = comptime!(tile.depth as u32);
@@ -27,8 +28,16 @@ pub fn tiled<T: Stored>(args: TiledProduct, out: &mut [T], #[comptime] tile: Til
     let mut b_next = Array::<U4>::new(comptime!(tile.b_slab().loads));
     let mut sums = zeros(count);
     let mut carried = zeros(count);
+    let mut identity = U4::new(0);
+    if extremes {
+        identity = U4::new(args.identity());
+        #[unroll]
+        for i in 0..count {
+            sums[i] = floats(identity);
+        }
+    }
 
-    let (y, x) = block_of_unit(tile);
+    let (y, x) = block_of_unit(comptime!(tile.units_across));
     let work = Work::of_workgroup(args.product());
     let loader = Loader::new(args, work, tile);
 
@@ -42,34 +51,25 @@ pub fn tiled<T: Stored>(args: TiledProduct, out: &mut [T], #[comptime] tile: Til
             loader.fetch_b(first_k, &mut b_next, tile);
         }
         if turn > 0 {
-            multiply(&a_slab, &b_slab, y, x, &mut sums, tile);
+            multiply(args.semiring(), &a_slab, &b_slab, y, x, &mut sums, tile, extremes);
         }
         if args.long_k() && (turn == slabs || turn % comptime!((STRETCH / tile.depth) as u32) == 0) {
             carry(&mut sums, &mut carried, turn == slabs, count);
         }
         if turn < slabs {
             sync_cube();
-            loader.stage_a(first_k, &a_next, &mut a_slab, tile);
+            loader.stage_a(first_k, &a_next, identity, &mut a_slab, tile);
             loader.stage_b(first_k, &b_next, &mut b_slab, tile);
             sync_cube();
         }
     }
-    store_block::<T>(args, work, y, x, &mut sums, out, tile);
-}
-
-/// The row and the column of this unit's block. Each 32 units cover 4 by 8 blocks, and each four of them 2 by 2, so
-/// that neighbours share reads of both slabs.
-#[cube]
-fn block_of_unit(#[comptime] tile: Tile) -> (u32, u32) {
-    let patches_across = comptime!(tile.units_across as u32 / 8);
-    let (patch, member) = (UNIT_POS_X / 32, UNIT_POS_X % 32);
-    let (y_in_patch, x_in_patch) = (member / 16 * 2 + member % 2, member / 2 % 8);
-    (patch / patches_across * 4 + y_in_patch, patch % patches_across * 8 + x_in_patch)
+    straighten(&mut sums, tile);
+    store_block::<T>(args.product(), args.epilogue(), work, y, x, &mut sums, out, comptime!(tile.blocks()));
 }
 
 /// Brings a workgroup's slabs to shared memory in two steps: it fetches them to registers, and later stages them.
 ///
-/// Past the end of K both slabs get zeros, since 0 times a stale NaN would still be NaN.
+/// Past the end of K, A's slab gets the semiring's identity and B's gets zeros, since 0 times a stale NaN is still NaN.
 #[derive(CubeType, Clone, Copy)]
 #[expand(derive(Clone, Copy))]
 struct Loader {
@@ -141,13 +141,13 @@ impl Loader {
         }
     }
 
-    fn stage_a(self, first_k: u32, fetched: &Array<U4>, slab: &mut Shared<[F4]>, #[comptime] tile: Tile) {
+    fn stage_a(self, first_k: u32, fetched: &Array<U4>, padding: U4, slab: &mut Shared<[F4]>, #[comptime] tile: Tile) {
         #[unroll]
         for load in 0..comptime!(tile.a_slab().loads) {
             let (row, quad) = self.a_position(load, tile);
             let k = first_k + 4 * quad;
             let value = self.args.product().a().decode_floats(fetched[load], self.a_places(row, k));
-            let padded = select_many(below(ramp(k, 1), self.end_k), value, U4::new(0));
+            let padded = select_many(below(ramp(k, 1), self.end_k), value, padding);
             let at = quad * comptime!(tile.a_slab().pitch as u32) + row;
             slab[at as usize] = floats(select(self.args.ragged_k(), padded, value));
         }
@@ -194,13 +194,16 @@ fn reversed(quad: F4) -> F4 {
 /// Odd rows are summed from right to left, and hold their quads reversed. Each multiply-add then shares an operand with
 /// the one before it, which saves a read of the register file.
 #[cube]
+#[expect(clippy::too_many_arguments, reason = "CubeCL cannot keep references in a struct")]
 fn multiply(
+    semiring: Choice<Semiring>,
     a_slab: &Shared<[F4]>,
     b_slab: &Shared<[F4]>,
     y: u32,
     x: u32,
     sums: &mut Array<F4>,
     #[comptime] tile: Tile,
+    #[comptime] extremes: bool,
 ) {
     #[unroll]
     for q in 0..comptime!(tile.depth / 4) {
@@ -228,44 +231,25 @@ fn multiply(
                     let is_odd = comptime!(i % 2 == 1);
                     let sum = comptime!(i * tile.quads + if is_odd { tile.quads - 1 - j } else { j });
                     let operand = comptime!(if is_odd { tile.quads + j } else { j });
-                    sums[sum] = fma(factor, right[operand], sums[sum]);
+                    if extremes {
+                        let (best, next) = (sums[sum], factor + right[operand]);
+                        sums[sum] = select(semiring.is(Semiring::MinSum), best.min(next), best.max(next));
+                    } else {
+                        sums[sum] = fma(factor, right[operand], sums[sum]);
+                    }
                 }
             }
         }
     }
 }
 
-/// Puts the block of the unit at `y` and `x` through the epilogue, and stores it.
+/// Undoes the order that `multiply` keeps the odd rows in.
 #[cube]
-fn store_block<T: Stored>(
-    args: TiledProduct,
-    work: Work,
-    y: u32,
-    x: u32,
-    sums: &mut Array<F4>,
-    out: &mut [T],
-    #[comptime] tile: Tile,
-) {
-    let count = comptime!(tile.rows * tile.quads);
-    let quads = comptime!(tile.quads as u32);
-    // `multiply` left the odd rows reversed.
+fn straighten(sums: &mut Array<F4>, #[comptime] tile: Tile) {
     #[unroll]
-    for at in 0..count {
+    for at in 0..comptime!(tile.rows * tile.quads) {
         if comptime!(at / tile.quads % 2 == 1) {
             sums[at] = reversed(sums[at]);
         }
-    }
-    let (result, epilogue) = (args.product().result(), args.epilogue());
-    let first_row = work.row_tile * comptime!(tile.height() as u32);
-    let first_column = work.column_tile * comptime!(tile.width() as u32);
-    let term_starts = epilogue.batch().locate(work.plane);
-    for i in 0..comptime!(count as u32) {
-        let row = first_row + y + i / quads * comptime!(tile.units_down as u32);
-        let column = first_column + 4 * (x + i % quads * comptime!(tile.units_across as u32));
-        if result.contains(row, column) {
-            let value = epilogue.apply(term_starts, row, column, sums[0]);
-            store_columns::<T>(result, out, work.output_plane, row, column, value);
-        }
-        shift_down::<F4>(sums, count);
     }
 }

@@ -1,11 +1,11 @@
 //! Which part of a product a workgroup computes, and where it stores that.
 
 use cubecl::prelude::*;
-use webgemm_abi::kernels::variants::BAND;
+use webgemm_abi::kernels::variants::{BAND, Blocks};
 
-use crate::arguments::{Product, ProductResult, ProductResultExpand};
-use crate::grid::workgroup;
-use crate::lanes::{U4, store};
+use super::sums::shift_down;
+use crate::arguments::{Epilogue, Product, ProductResult, ProductResultExpand};
+use crate::lanes::{F4, U4, store};
 
 /// One workgroup's tile of one plane, over one split of K.
 #[derive(CubeType, Clone, Copy)]
@@ -24,7 +24,8 @@ pub struct Work {
 impl Work {
     pub fn of_workgroup(product: Product) -> Work {
         let (down, across) = (product.row_tiles(), product.column_tiles());
-        let (output_plane, tile) = (workgroup() / (down * across), workgroup() % (down * across));
+        let workgroup = product.slice().workgroup();
+        let (output_plane, tile) = (workgroup / (down * across), workgroup % (down * across));
         let band_start = tile / (BAND * across) * BAND;
         let (height, in_band) = ((down - band_start).min(BAND), tile - band_start * across);
         let first_k = output_plane / product.planes() * product.split_k();
@@ -37,6 +38,16 @@ impl Work {
             end_k: product.k().min(first_k + product.split_k()),
         }
     }
+}
+
+/// The row and the column of this unit's block in a tile. Each 32 units cover 4 by 8 blocks, and each four of them 2 by
+/// 2, so that neighbours share reads of both slabs.
+#[cube]
+pub fn block_of_unit(#[comptime] units_across: usize) -> (u32, u32) {
+    let patches_across = comptime!(units_across as u32 / 8);
+    let (patch, member) = (UNIT_POS_X / 32, UNIT_POS_X % 32);
+    let (y_in_patch, x_in_patch) = (member / 16 * 2 + member % 2, member / 2 % 8);
+    (patch / patches_across * 4 + y_in_patch, patch % patches_across * 8 + x_in_patch)
 }
 
 #[cube]
@@ -72,4 +83,32 @@ impl Stored for U4 {
 pub fn store_columns<T: Stored>(result: ProductResult, out: &mut [T], plane: u32, row: u32, column: u32, value: U4) {
     let part = result.part();
     T::store(out, part.row_start(plane * result.rows() + row) + column, part.columns() - column, value);
+}
+
+/// Puts the block of the unit at `y` and `x` through the epilogue, and stores it.
+#[cube]
+#[expect(clippy::too_many_arguments, reason = "CubeCL cannot keep references in a struct")]
+pub fn store_block<T: Stored>(
+    product: Product,
+    epilogue: Epilogue,
+    work: Work,
+    y: u32,
+    x: u32,
+    sums: &mut Array<F4>,
+    out: &mut [T],
+    #[comptime] blocks: Blocks,
+) {
+    let (count, quads) = (comptime!(blocks.rows * blocks.quads), comptime!(blocks.quads as u32));
+    let (down, across) = (comptime!(blocks.units_down as u32), comptime!(blocks.units_across as u32));
+    let first_row = work.row_tile * comptime!(blocks.height() as u32);
+    let first_column = work.column_tile * comptime!(blocks.width() as u32);
+    let term_starts = epilogue.batch().locate(work.plane);
+    for i in 0..comptime!(count as u32) {
+        let (row, column) = (first_row + y + i / quads * down, first_column + 4 * (x + i % quads * across));
+        if product.result().contains(row, column) {
+            let value = epilogue.apply(term_starts, row, column, sums[0]);
+            store_columns::<T>(product.result(), out, work.output_plane, row, column, value);
+        }
+        shift_down::<F4>(sums, count);
+    }
 }

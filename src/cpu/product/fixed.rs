@@ -13,10 +13,16 @@ pub fn rounding_shift(x: i32, shift: u32) -> i32 {
     (x >> shift) + i32::from(x & mask > (mask >> 1) + i32::from(x < 0))
 }
 
+/// `x * 2^shift`
+#[inline]
+pub fn saturating_shift(x: i32, shift: i32) -> i32 {
+    (i64::from(x) << shift).clamp(i32::MIN.into(), i32::MAX.into()) as i32
+}
+
 /// `x * multiplier * 2^(exponent - 31)`. An exponent beyond ±31 counts as ±31.
 #[inline]
 pub fn scale(x: i32, multiplier: i32, exponent: i32) -> i32 {
-    let raised = (i64::from(x) << exponent.clamp(0, 31)).clamp(i32::MIN.into(), i32::MAX.into()) as i32;
+    let raised = saturating_shift(x, exponent.clamp(0, 31));
     rounding_shift(doubling_high_multiply(raised, multiplier), exponent.clamp(-31, 0).unsigned_abs())
 }
 

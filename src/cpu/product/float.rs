@@ -44,7 +44,8 @@ pub fn multiply(
             let mut done = 0;
             while done < rows.count {
                 let registers = blocking.registers_for(rows.count - done);
-                let (kernel, count) = (micro::kernel(registers), registers.rows.min(rows.count - done));
+                let (kernel, count) =
+                    (micro::kernel(registers, blocking.semiring), registers.rows.min(rows.count - done));
                 let a = Rows { words: &rows.words[done * rows.pitch..], count, ..rows };
                 let strip = chunk.start + done..chunk.start + done + count;
 

@@ -2,11 +2,12 @@
 
 use super::dots::Dot;
 use super::operands::RhsPiece;
-use crate::codes::{DType, PANEL};
+use crate::codes::{DType, PANEL, Semiring};
 use crate::cpu::reader::is_in_place;
 use crate::cpu::simd::{SIGN, V};
 use crate::cpu::tuning::product::{
-    FLOAT_VARIANTS, INTEGER_VARIANTS, LEFTOVER_TILES, RegisterTile, SKINNY_ROWS, TINY_STEPS, VECTOR_ROWS, float, gemv,
+    EXTREMES_VARIANT, FLOAT_VARIANTS, FloatVariant, INTEGER_VARIANTS, LEFTOVER_TILES, RegisterTile, SKINNY_ROWS,
+    TINY_STEPS, VECTOR_ROWS, float, gemv,
 };
 use crate::op::{Blocks, Product};
 use crate::tuning::{Choices, Class, Family};
@@ -16,7 +17,7 @@ pub fn variants(class: Class) -> Vec<&'static str> {
     match class.family() {
         Family::Product if class != Class::ProductRow => FLOAT_VARIANTS.iter().map(|variant| variant.name).collect(),
         Family::Integer => INTEGER_VARIANTS.to_vec(),
-        Family::Product | Family::Reduce => Vec::new(),
+        Family::Device | Family::Product | Family::Quantized | Family::Reduce | Family::Splits => Vec::new(),
     }
 }
 
@@ -96,13 +97,24 @@ pub struct Blocking {
     pub depth: usize,
     pub packs_a: bool,
     pub packs_b: bool,
+    pub semiring: Semiring,
 }
 
 impl Blocking {
+    fn new(op: &Product, b: &RhsPiece, variant: &FloatVariant) -> Self {
+        let packs_a = !is_in_place(&op.a, DType::F32);
+        let is_shallow = packs_a || op.m() <= float::SHALLOW_ROWS && matches!(b, RhsPiece::Matrix(_));
+        let depth = if is_shallow { variant.depth.min(float::SHALLOW_DEPTH) } else { variant.depth };
+        let in_place_depth = depth_in_place(op, b, depth);
+        let (depth, packs_b) = (in_place_depth.unwrap_or(depth), in_place_depth.is_none());
+        Self { name: variant.name, registers: variant.registers, depth, packs_a, packs_b, semiring: op.semiring }
+    }
+
     /// The micro-kernel for the next strip, when there are `rows` to go.
     pub fn registers_for(&self, rows: usize) -> RegisterTile {
         let fits = |leftover: &RegisterTile| rows <= leftover.rows && leftover.rows < self.registers.rows;
-        LEFTOVER_TILES.into_iter().find(fits).unwrap_or(self.registers)
+        let leftover = LEFTOVER_TILES.into_iter().find(fits).filter(|_| self.semiring == Semiring::SumProduct);
+        leftover.unwrap_or(self.registers)
     }
 }
 
@@ -117,6 +129,9 @@ impl Method {
                 Dot::Pairs
             });
         }
+        if op.semiring != Semiring::SumProduct {
+            return Self::Float(Blocking::new(op, b, &EXTREMES_VARIANT));
+        }
         if is_tiny_batch(op, b) {
             return Self::Tiny;
         }
@@ -126,12 +141,12 @@ impl Method {
         }
         // ARM's default is two panels wide, so it needs more than one to fill it.
         let variant = &FLOAT_VARIANTS[tuned.unwrap_or(usize::from(!machine.x86 && op.n() > PANEL))];
-        let packs_a = !is_in_place(&op.a, DType::F32);
-        let is_shallow = packs_a || op.m() <= float::SHALLOW_ROWS && matches!(b, RhsPiece::Matrix(_));
-        let depth = if is_shallow { variant.depth.min(float::SHALLOW_DEPTH) } else { variant.depth };
-        let in_place_depth = depth_in_place(op, b, depth);
-        let (depth, packs_b) = (in_place_depth.unwrap_or(depth), in_place_depth.is_none());
-        Self::Float(Blocking { name: variant.name, registers: variant.registers, depth, packs_a, packs_b })
+        Self::Float(Blocking::new(op, b, variant))
+    }
+
+    /// Whether it adds up its terms, and so may round them.
+    pub fn is_sum(&self) -> bool {
+        !matches!(self, Self::Float(blocking) if blocking.semiring != Semiring::SumProduct)
     }
 
     /// For profiles.

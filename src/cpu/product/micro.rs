@@ -3,10 +3,10 @@
 
 use std::array::from_fn;
 
-use crate::codes::PANEL;
+use crate::codes::{PANEL, Semiring};
 use crate::cpu::simd::{V, four_times, load_in_order};
 use crate::cpu::tile::Sums;
-use crate::cpu::tuning::product::{FLOAT_VARIANTS, RegisterTile};
+use crate::cpu::tuning::product::{EXTREMES_VARIANT, FLOAT_VARIANTS, RegisterTile};
 
 pub const MAX_ROWS: usize = 6;
 /// The steps of K in one turn of the loop. V8 spends an instruction on each pointer and each offset of a broadcast.
@@ -42,31 +42,62 @@ pub struct FloatParams<'a> {
     pub accumulate: bool,
 }
 
+/// A [`Semiring`], as a type.
+trait Arithmetic {
+    const SEMIRING: Semiring;
+
+    /// Joins one term to what has been found so far.
+    #[inline(always)]
+    fn step(a: V, b: V, so_far: V) -> V {
+        // These keep a NaN that they have, and a mask of all ones is one.
+        let sum = a.fadd(b);
+        match Self::SEMIRING {
+            Semiring::SumProduct => a.madd(b, so_far),
+            Semiring::MinSum => so_far.at_most(sum).or(sum.fne(sum)),
+            Semiring::MaxSum => so_far.at_least(sum).or(sum.fne(sum)),
+        }
+    }
+}
+
+macro_rules! arithmetics {
+    ($($name:ident),*) => {$(
+        struct $name;
+        impl Arithmetic for $name {
+            const SEMIRING: Semiring = Semiring::$name;
+        }
+    )*};
+}
+
+arithmetics!(SumProduct, MinSum, MaxSum);
+
 /// The kernel with these registers.
 #[inline]
-pub const fn kernel(registers: RegisterTile) -> fn(&mut FloatParams) {
-    match (registers.rows, registers.panels) {
-        (6, 1) => run::<6, 1>,
-        (4, 2) => run::<4, 2>,
-        (4, 1) => run::<4, 1>,
-        (2, 2) => run::<2, 2>,
-        (1, 4) => run::<1, 4>,
+pub const fn kernel(registers: RegisterTile, semiring: Semiring) -> fn(&mut FloatParams) {
+    match (semiring, registers.rows, registers.panels) {
+        (Semiring::SumProduct, 6, 1) => run::<SumProduct, 6, 1>,
+        (Semiring::SumProduct, 4, 2) => run::<SumProduct, 4, 2>,
+        (Semiring::SumProduct, 4, 1) => run::<SumProduct, 4, 1>,
+        (Semiring::SumProduct, 2, 2) => run::<SumProduct, 2, 2>,
+        (Semiring::SumProduct, 1, 4) => run::<SumProduct, 1, 4>,
+        (Semiring::MinSum, 4, 1) => run::<MinSum, 4, 1>,
+        (Semiring::MaxSum, 4, 1) => run::<MaxSum, 4, 1>,
         _ => panic!("no micro-kernel has these registers"),
     }
 }
 
 // A variant without a kernel does not compile.
 const _: () = {
+    kernel(EXTREMES_VARIANT.registers, Semiring::MinSum);
     let mut i = 0;
     while i < FLOAT_VARIANTS.len() {
-        kernel(FLOAT_VARIANTS[i].registers);
+        kernel(FLOAT_VARIANTS[i].registers, Semiring::SumProduct);
         assert!(FLOAT_VARIANTS[i].registers.rows <= MAX_ROWS);
         i += 1;
     }
 };
 
 #[inline(never)]
-fn run<const ROWS: usize, const PANELS: usize>(params: &mut FloatParams) {
+fn run<S: Arithmetic, const ROWS: usize, const PANELS: usize>(params: &mut FloatParams) {
     let FloatParams { a, b, depth, accumulate, .. } = *params;
     assert!(depth > 0 && a.count > 0 && a.words.len() >= (a.count - 1) * a.pitch + depth);
     assert!(b.panels > 0 && b.words.len() >= (b.panels - 1) * b.pitch + (depth - 1) * b.step + PANEL);
@@ -80,7 +111,7 @@ fn run<const ROWS: usize, const PANELS: usize>(params: &mut FloatParams) {
         unsafe {
             let sums = sums.add(first * PANEL);
             let at = |i: usize, p: usize, half: usize| sums.add(i * pitch).cast::<V>().add(2 * p + half);
-            let mut tile = [[[V::ZERO; 2]; PANELS]; ROWS];
+            let mut tile = [[[V::float(S::SEMIRING.identity()); 2]; PANELS]; ROWS];
             if accumulate {
                 tile = from_fn(|i| from_fn(|p| from_fn(|half| *at(i, p, half))));
             }
@@ -90,14 +121,14 @@ fn run<const ROWS: usize, const PANELS: usize>(params: &mut FloatParams) {
             let (end, end_of_turns) = (left[0].add(depth), left[0].add(depth / UNROLL * UNROLL));
             while left[0] != end_of_turns {
                 four_times!(k => {
-                    step(&mut tile, |i| left[i].add(k), |p| right.add(panels[p]));
+                    step::<S, _, _>(&mut tile, |i| left[i].add(k), |p| right.add(panels[p]));
                     right = right.wrapping_add(b.step);
                 });
                 left.iter_mut().for_each(|row| *row = row.add(UNROLL));
             }
             // The steps that do not fill a turn.
             while left[0] != end {
-                step(&mut tile, |i| left[i], |p| right.add(panels[p]));
+                step::<S, _, _>(&mut tile, |i| left[i], |p| right.add(panels[p]));
                 left.iter_mut().for_each(|row| *row = row.add(1));
                 right = right.wrapping_add(b.step);
             }
@@ -114,7 +145,7 @@ fn run<const ROWS: usize, const PANELS: usize>(params: &mut FloatParams) {
 /// # Safety
 /// `a` must give the address of a word for each row, and `b` that of two vectors for each panel.
 #[inline(always)]
-unsafe fn step<const ROWS: usize, const PANELS: usize>(
+unsafe fn step<S: Arithmetic, const ROWS: usize, const PANELS: usize>(
     tile: &mut [[[V; 2]; PANELS]; ROWS],
     a: impl Fn(usize) -> *const u32,
     b: impl Fn(usize) -> *const u32,
@@ -127,13 +158,13 @@ unsafe fn step<const ROWS: usize, const PANELS: usize>(
         let values: [V; ROWS] = from_fn(value);
         for j in 0..2 * PANELS {
             let column = column(j / 2, j % 2);
-            (0..ROWS).for_each(|i| tile[i][j / 2][j % 2] = values[i].madd(column, tile[i][j / 2][j % 2]).pinned());
+            (0..ROWS).for_each(|i| tile[i][j / 2][j % 2] = S::step(values[i], column, tile[i][j / 2][j % 2]).pinned());
         }
     } else {
         let columns: [[V; 2]; PANELS] = from_fn(|p| from_fn(|half| column(p, half)));
         for (i, row) in tile.iter_mut().enumerate() {
             let value = value(i);
-            *row = from_fn(|p| from_fn(|half| value.madd(columns[p][half], row[p][half]).pinned()));
+            *row = from_fn(|p| from_fn(|half| S::step(value, columns[p][half], row[p][half]).pinned()));
         }
     }
 }

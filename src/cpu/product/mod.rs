@@ -15,6 +15,7 @@ mod micro;
 mod operands;
 mod pack;
 mod requantize;
+mod tanh;
 mod tiling;
 mod tiny;
 
@@ -99,7 +100,7 @@ impl ProductKernel {
         tile: &mut Tile,
         mut scratch: &mut [V],
     ) {
-        let is_long = self.k > LONGEST_SUM && operands.a.domain == DType::F32;
+        let is_long = self.k > LONGEST_SUM && operands.a.domain == DType::F32 && self.method.is_sum();
         let (stretch, carried) = if is_long { (STRETCH, block.zeros(&mut scratch)) } else { (self.k, &mut [][..]) };
         loop {
             block.depth = block.depth.end..self.k.min(block.depth.end + stretch);

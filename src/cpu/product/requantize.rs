@@ -1,15 +1,15 @@
 //! The epilogue of an exact 8-bit product: zero points, bias, requantizing and the clamp.
 
 use super::block::{Block, BlockReader};
-use super::fixed;
 use super::integer_pack::sign_offset;
 use super::operands::{Operands, RhsReader};
+use super::{fixed, tanh};
 use crate::codes::{DType, PANEL};
 use crate::cpu::inputs::Inputs;
 use crate::cpu::loops::{update, zip_update};
 use crate::cpu::scratch::carve;
 use crate::cpu::simd::{V, words, words_mut};
-use crate::op::{IntegerEpilogue, Operand, Requantize, Source};
+use crate::op::{IntegerEpilogue, Operand, Requantize, Source, Tanh};
 
 /// What the integer kernel knows of a block, beside its sums.
 pub struct Totals<'a> {
@@ -26,6 +26,7 @@ pub struct IntegerReader<'a> {
     /// `None` if it is zero.
     bias: Option<BlockReader<'a>>,
     scaling: Requantize<BlockReader<'a>>,
+    tanh: Option<Tanh>,
     clamp: [u32; 2],
 }
 
@@ -46,7 +47,7 @@ impl<'a> IntegerReader<'a> {
         };
         let bias = (epilogue.bias.source != Source::Constant(0)).then(|| integers(&epilogue.bias));
         let (a_zero, b_zero) = (integers(&epilogue.a_zero), integers(&epilogue.b_zero));
-        Self { a_zero, b_zero, bias, scaling, clamp: epilogue.clamp }
+        Self { a_zero, b_zero, bias, scaling, tanh: epilogue.tanh, clamp: epilogue.clamp }
     }
 
     pub fn seek(&mut self, batch: &[usize], block: &Block) {
@@ -93,7 +94,7 @@ impl<'a> IntegerReader<'a> {
         }
     }
 
-    /// Adds the bias, scales and clamps. The sums end up in the wide form of `dtype`.
+    /// Adds the bias, scales, takes any tanh and clamps. The sums end up in the wide form of `dtype`.
     pub fn requantize(&self, row: usize, sums: &mut [V], dtype: DType, mut scratch: &mut [V]) {
         if let Some(bias) = &self.bias {
             zip_update(sums, bias.row(row, scratch), V::iadd);
@@ -112,13 +113,16 @@ impl<'a> IntegerReader<'a> {
             }
             Requantize::Float { ref scale, zero_point } => {
                 let (scales, zero) = (scale.row(row, buffer), V::float(zero_point as f32));
-                if dtype == DType::F32 {
+                if dtype == DType::F32 && self.tanh.is_none() {
                     // A float result is not rounded.
                     zip_update(sums, scales, |x, scale| x.int_to_float().fmul(scale).fadd(zero));
                     return update(sums, |x| x.at_least(low).at_most(high));
                 }
                 zip_update(sums, scales, |x, scale| x.int_to_float().fmul(scale).nearest().fadd(zero).float_to_int());
             }
+        }
+        if let Some(stage) = &self.tanh {
+            words_mut(sums).iter_mut().for_each(|x| *x = tanh::apply(stage, x.cast_signed()).cast_unsigned());
         }
         if dtype == DType::F32 {
             update(sums, |x| x.int_to_float().at_least(low).at_most(high));

@@ -5,12 +5,12 @@ use wasm_bindgen::JsValue;
 
 use super::backend::Gpu;
 use crate::error::{Error, Result};
-use crate::gpu::plan::Abilities;
+use crate::gpu::plan::{Abilities, Profile};
 
 /// What JavaScript saw of the adapter. A limit of `None` means WebGPU's default.
 pub struct Request {
     pub power_preference: wgpu::PowerPreference,
-    pub vendor: String,
+    pub profile: &'static Profile,
     pub max_buffer_bytes: Option<u64>,
     pub shared_bytes: Option<u32>,
     /// The least size of a subgroup, or 0 if there are none.
@@ -51,7 +51,7 @@ pub async fn open(request: Request) -> Result<Gpu> {
         shared_bytes: limits.max_compute_workgroup_storage_size as usize,
         subgroup_size: request.subgroup_size,
         packed_dot: request.packed_dot,
-        large: request.vendor == "nvidia",
+        profile: request.profile,
     };
     let mut required_features = wgpu::Features::empty();
     required_features.set(wgpu::Features::SUBGROUP, request.subgroup_size > 0);

@@ -55,7 +55,7 @@ impl Queue {
             let (pipeline, resources) = (self.pipeline(dispatch), self.resources(dispatch, bindings));
             // One invalid object spoils a whole submission, so an operation with one that may prove so goes alone.
             let isolates = !is_isolated && !self.are_proven(&pipeline, &resources);
-            if isolates || self.batch.commands.len() >= MAX_EAGER_DISPATCHES {
+            if isolates || self.batch.has_ample_work() || self.batch.commands.len() >= MAX_EAGER_DISPATCHES {
                 self.flush();
             }
             is_isolated |= isolates;

@@ -1,13 +1,9 @@
 //! Every number that the planner's choices rest on. The shapes of the product kernels are in
-//! `webgemm_abi::kernels::variants`.
+//! `webgemm_abi::kernels::variants`, and what differs among GPUs is in `profile`.
 
 pub mod occupancy {
     /// The units that keep one core busy: half of what an H100's can hold.
     pub const UNITS_PER_CORE: usize = 1024;
-    /// An H100 has 132 cores.
-    pub const LARGE_GPU_UNITS: usize = 128 * UNITS_PER_CORE;
-    /// A guess at an integrated GPU.
-    pub const SMALL_GPU_UNITS: usize = 16 * UNITS_PER_CORE;
 }
 
 /// Reductions, softmax and the norms. A step is one read of a quad by a unit.
@@ -24,6 +20,8 @@ pub mod rows {
     pub const MIN_STEPS_TO_SPLIT: usize = 32;
     /// Splits are added until the GPU would be filled this many times, so that a core that finishes early finds more.
     pub const SPLIT_FILLS: usize = 2;
+    /// What `tune()` may choose in its place.
+    pub const SPLIT_VARIANTS: [(&str, usize); 4] = [("fill-0", 0), ("fill-1", 1), ("fill-4", 4), ("fill-8", 8)];
     /// Along a row, a team this wide reads as much adjacent memory as a subgroup can.
     pub const COALESCED_TEAM: usize = 32;
     /// Across rows, it is neighbouring teams that read adjacent memory, so a workgroup keeps this many.
@@ -58,16 +56,20 @@ pub mod product {
     /// The units across a row of a matrix whose quads fill a cache line of 128 bytes.
     pub const COALESCED_UNITS: usize = 8;
 
+    /// Up to this many rows, rounded ones go through a gemv. It reads B again for each.
+    pub const MAX_ROUNDED_GEMV_ROWS: usize = 2;
+    /// Its workgroups each round all of A, so they take at least two cache lines of each row of codes.
+    pub const MAX_ROUNDED_TEAM: usize = 128;
+    pub const MIN_ROUNDED_TEAM: usize = 8;
+
     /// The integer tiles of this size suit every GPU.
     pub const MODEST_INTEGER_TILE: usize = 32;
-    /// A larger one needs about a workgroup for each core of a large GPU.
-    pub const MIN_LARGE_INTEGER_TILES: usize = 100;
+    /// A larger one needs a workgroup for at least this share of the cores.
+    pub const MIN_INTEGER_FILL: f32 = 0.75;
 }
 
 /// The model of a float product's time, fitted to an H100. Times are in microseconds, and work is in multiply-adds.
 pub mod model {
-    /// The multiply-adds of one core in a microsecond.
-    pub const RATE: f32 = 232_000.0;
     /// The cost of reading a value from shared memory, and of bringing one there.
     pub const SHARED_READ: f32 = 1.2;
     pub const STAGING: f32 = 8.0;
@@ -79,6 +81,9 @@ pub mod model {
     /// The cost of a direct step over four of K, and what each of its rows adds.
     pub const DIRECT_STEP: f32 = 210.0;
     pub const DIRECT_ROW: f32 = 42.0;
+    /// A slab of bytes costs each sum this much, with its scaling, and each row and column that is staged this much.
+    pub const ROUNDED_SLAB: f32 = 24.0;
+    pub const ROUNDED_STAGING: f32 = 200.0;
     /// The second dispatch of a split product, host time included, and what each split adds to it.
     pub const SECOND_PASS: f32 = 7.0;
     pub const SPLIT: f32 = 0.1;

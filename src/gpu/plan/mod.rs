@@ -9,6 +9,7 @@ mod moves;
 mod normalize;
 mod planner;
 mod product;
+mod profile;
 mod reduce;
 mod rhs;
 mod team;
@@ -19,8 +20,11 @@ mod view;
 
 pub use abilities::Abilities;
 pub use planner::Dispatch;
+pub use profile::Profile;
 
+use self::heuristics::rows::SPLIT_VARIANTS;
 use self::planner::Planner;
+use self::profile::PROFILES;
 use crate::backend::Plan;
 use crate::op::{Op, Output};
 use crate::tuning::{Choices, Class, Family};
@@ -29,6 +33,9 @@ use crate::tuning::{Choices, Class, Family};
 pub fn variants(abilities: &Abilities, class: Class) -> Vec<&'static str> {
     match class.family() {
         Family::Product => product::float_variants(abilities).map(|variant| variant.name()).collect(),
+        Family::Quantized => product::quantized_variants(abilities).map(|variant| variant.name()).collect(),
+        Family::Device => PROFILES.iter().map(|profile| profile.name).collect(),
+        Family::Splits => SPLIT_VARIANTS.iter().map(|(name, _)| *name).collect(),
         Family::Integer => product::integer_variants(abilities).map(|tile| tile.name).collect(),
         Family::Reduce => team::variants(abilities).map(|variant| variant.name).collect(),
     }
@@ -36,7 +43,9 @@ pub fn variants(abilities: &Abilities, class: Class) -> Vec<&'static str> {
 
 pub fn plan(op: &Op, out: &Output, abilities: &Abilities, choices: &Choices) -> Plan<Dispatch> {
     assert!(out.part.is_none() || matches!(op, Op::Map(_)) && out.dtype.size() == 4, "only a 32-bit map fills a part");
-    let mut planner = Planner::new(abilities, choices);
+    let profile = choices.get(Class::Device).map_or(abilities.profile, |index| PROFILES[index]);
+    let abilities = Abilities { profile, ..*abilities };
+    let mut planner = Planner::new(&abilities, choices, op.cost(out));
     match op {
         Op::Map(op) => map::plan(&mut planner, op, out),
         Op::Reduce(op) => reduce::plan(&mut planner, op, out),
@@ -47,5 +56,5 @@ pub fn plan(op: &Op, out: &Output, abilities: &Abilities, choices: &Choices) -> 
         Op::Gather(op) => moves::gather(&mut planner, op, out),
         Op::Embedding(op) => moves::embedding(&mut planner, op, out),
     }
-    planner.finish(op.cost(out))
+    planner.finish()
 }

@@ -3,7 +3,7 @@
 use webgemm_abi::kernels::{GRID_WIDTH, UNITS};
 
 use super::abilities::Abilities;
-use super::arguments::{Argument, Encoder};
+use super::arguments::{Argument, Encoder, Slice};
 use crate::backend::Plan;
 use crate::op::Value;
 use crate::tuning::Choices;
@@ -29,13 +29,15 @@ pub struct Planner<'a> {
     pub choices: &'a Choices,
     /// The kernel that a profile names. Unless it is set, that is the first shader.
     pub variant: Option<&'static str>,
+    /// That of the whole operation.
+    cost: u64,
     dispatches: Vec<Dispatch>,
     temporary_bytes: Vec<usize>,
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(abilities: &'a Abilities, choices: &'a Choices) -> Self {
-        Self { abilities, choices, variant: None, dispatches: Vec::new(), temporary_bytes: Vec::new() }
+    pub fn new(abilities: &'a Abilities, choices: &'a Choices, cost: u64) -> Self {
+        Self { abilities, choices, variant: None, cost, dispatches: Vec::new(), temporary_bytes: Vec::new() }
     }
 
     pub fn temporary(&mut self, words: usize) -> Value {
@@ -56,7 +58,15 @@ impl<'a> Planner<'a> {
         self.dispatch(shader, arguments, output, units.div_ceil(UNITS));
     }
 
-    pub fn finish(mut self, cost: u64) -> Plan<Dispatch> {
+    /// Cuts the operation's workgroups among as many dispatches as keep each short.
+    pub fn slices(&self, workgroups: usize) -> impl Iterator<Item = Slice> + use<> {
+        let count = self.cost.div_ceil(self.abilities.profile.longest_dispatch()).clamp(1, workgroups as u64);
+        let each = workgroups.div_ceil(count as usize);
+        (0..workgroups).step_by(each).map(move |first| Slice { first, end: workgroups.min(first + each) })
+    }
+
+    pub fn finish(mut self) -> Plan<Dispatch> {
+        let cost = self.cost;
         let share = cost / self.dispatches.len() as u64;
         self.dispatches.iter_mut().for_each(|dispatch| dispatch.cost = share);
         let variant = self.variant.unwrap_or_default();

@@ -3,12 +3,15 @@
 use webgemm_abi::kernels::{UNITS, shader};
 
 use super::arguments::{self, Axes, PartialStates, Team, View};
-use super::heuristics::rows::{MAX_UNIT_STEPS, MIN_COLUMNS_ACROSS, MIN_STEPS_TO_SPLIT, MIN_UNIT_STEPS, SPLIT_FILLS};
+use super::heuristics::rows::{
+    MAX_UNIT_STEPS, MIN_COLUMNS_ACROSS, MIN_STEPS_TO_SPLIT, MIN_UNIT_STEPS, SPLIT_FILLS, SPLIT_VARIANTS,
+};
 use super::planner::Planner;
 use super::team::{TeamPlan, Workload};
 use crate::codes::DType;
 use crate::layout::dims;
 use crate::op::{Dims, Operand, Output, Reduce, Source, Value};
+use crate::tuning::Class;
 
 /// What a pass reads: rows, then columns, then the axis to reduce.
 struct Input {
@@ -65,7 +68,8 @@ impl Pass {
         let team = workload.team(planner);
 
         let unit_steps = workload.steps.div_ceil(team.size);
-        let splits_to_fill = SPLIT_FILLS * planner.abilities.busy_units() / workload.teams.saturating_mul(team.size);
+        let fills = planner.choices.get(Class::ReductionSplits).map_or(SPLIT_FILLS, |index| SPLIT_VARIANTS[index].1);
+        let splits_to_fill = fills * planner.abilities.profile.busy_units() / workload.teams.saturating_mul(team.size);
         let for_speed =
             if unit_steps >= MIN_STEPS_TO_SPLIT { splits_to_fill.min(unit_steps / MIN_UNIT_STEPS) } else { 1 };
         let for_accuracy = unit_steps.div_ceil(MAX_UNIT_STEPS);

@@ -60,7 +60,7 @@ impl Workload {
 
     fn default_team(&self, abilities: &Abilities) -> TeamPlan {
         let Self { teams, steps, across } = *self;
-        let size_to_fill = abilities.busy_units().div_ceil(teams);
+        let size_to_fill = abilities.profile.busy_units().div_ceil(teams);
         // Neighbouring units should read neighbouring memory. That takes a wide team along a row, and many teams across.
         let wanted = if across {
             size_to_fill.min(UNITS / teams.next_power_of_two().min(COALESCED_TEAMS))

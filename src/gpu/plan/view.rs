@@ -2,13 +2,19 @@
 
 use webgemm_abi::kernels::Access;
 
-use super::arguments::{Axes, Buffer, Part, Strides, View, Window, WindowAxis};
+use super::arguments::{Axes, Buffer, Part, Slice, Strides, View, Window, WindowAxis};
 use crate::layout::dims;
 use crate::op::{self, Operand, Source};
 
 impl Axes {
     pub fn of(extents: &[usize]) -> Self {
         Self(dims(extents))
+    }
+}
+
+impl Slice {
+    pub fn workgroups(&self) -> usize {
+        self.end - self.first
     }
 }
 

@@ -60,7 +60,18 @@ impl Builder {
     fn product(&mut self, dtype: DType) -> Matrix {
         let epilogue = FloatEpilogue { alpha: 1.0, terms: Default::default(), activation: Function::Identity };
         let (a, b, epilogue) = (input(0).0, Rhs::Matrix(input(1).0), Epilogue::Float(epilogue));
-        self.push("product", Op::Product(Product { shape: dims(&SHAPE), k: 4, a, b, epilogue }), dtype)
+        self.push(
+            "product",
+            Op::Product(Product {
+                shape: dims(&SHAPE),
+                k: 4,
+                a,
+                b,
+                semiring: crate::codes::Semiring::SumProduct,
+                epilogue,
+            }),
+            dtype,
+        )
     }
 
     /// A step that nothing fuses with.

@@ -1,21 +1,27 @@
 //! Chooses the kernel of a float product, and how to split its K, by a model of their time.
 
-use webgemm_abi::kernels::variants::{DIRECTS, Direct, MODEST_TILE, TILES, Tile};
+use webgemm_abi::kernels::variants::{DIRECTS, DOT_DEPTH, Direct, DotTile, MODEST_TILE, ROUNDED_TILES, TILES, Tile};
+use webgemm_abi::kernels::{UNITS, shader};
 
 use super::piece::{Blocking, Piece, PieceRhs};
-use crate::codes::{MIN_GROUP, PANEL};
+use super::rounded::rounded_words;
+use crate::codes::{LONGEST_SUM, MIN_GROUP, PANEL, Semiring};
 use crate::gpu::plan::abilities::Abilities;
 use crate::gpu::plan::heuristics::model;
 use crate::gpu::plan::heuristics::product::{
-    COALESCED_UNITS, MAX_GEMV_STRIPS, MAX_PARTIAL_BYTES, MAX_SUMS_PER_UNIT, MAX_UNSTAGED_K, MIN_MEMBER_STEPS,
-    MIN_SPLIT_K, SPLIT_MULTIPLE, SPLITS,
+    COALESCED_UNITS, MAX_GEMV_STRIPS, MAX_PARTIAL_BYTES, MAX_ROUNDED_GEMV_ROWS, MAX_ROUNDED_TEAM, MAX_SUMS_PER_UNIT,
+    MAX_UNSTAGED_K, MIN_MEMBER_STEPS, MIN_ROUNDED_TEAM, MIN_SPLIT_K, SPLIT_MULTIPLE, SPLITS,
 };
+use crate::gpu::plan::profile::Profile;
 use crate::tuning::{Choices, Class};
 
 #[derive(Clone, Copy)]
 pub enum FloatKernel {
     Tiled(&'static Tile),
     Direct(&'static Direct),
+    /// These two round A to bytes.
+    RoundedGemv(&'static str, usize),
+    RoundedTile(&'static DotTile),
 }
 
 impl FloatKernel {
@@ -23,6 +29,8 @@ impl FloatKernel {
         match self {
             Self::Tiled(tile) => tile.name,
             Self::Direct(direct) => direct.name,
+            Self::RoundedGemv(name, _) => name,
+            Self::RoundedTile(tile) => tile.name,
         }
     }
 }
@@ -30,6 +38,14 @@ impl FloatKernel {
 pub fn float_variants(abilities: &Abilities) -> impl Iterator<Item = FloatKernel> {
     let tiles = TILES.iter().filter(|tile| tile.shared_bytes() <= abilities.shared_bytes);
     tiles.map(FloatKernel::Tiled).chain(DIRECTS.iter().map(FloatKernel::Direct))
+}
+
+/// Those of floats come first, so an index among those holds here too.
+pub fn quantized_variants(abilities: &Abilities) -> impl Iterator<Item = FloatKernel> {
+    let gemvs = [("rounded-gemv", 2), ("rounded-gemv-half", 1), ("rounded-gemv-twice", 4)]
+        .map(|(name, fill)| FloatKernel::RoundedGemv(name, fill));
+    let rounded = gemvs.into_iter().chain(ROUNDED_TILES.iter().map(FloatKernel::RoundedTile));
+    float_variants(abilities).chain(rounded.filter(|_| abilities.packed_dot))
 }
 
 #[derive(Clone, Copy)]
@@ -50,57 +66,85 @@ struct Loop {
 
 /// The fastest plan with the tuned kernel, or else with any that suits.
 pub fn choose(piece: &Piece, abilities: &Abilities, choices: &Choices) -> FloatPlan {
-    let tuned = choices.get(Class::of_float(piece.op)).and_then(|index| float_variants(abilities).nth(index));
-    let tuned = tuned.filter(|&kernel| can_compute(kernel, piece));
-    let defaults = float_variants(abilities).filter(|&kernel| tuned.is_none() && suits(kernel, piece, abilities));
-    let most_splits = most_splits(piece, abilities);
-    let estimates = tuned.into_iter().chain(defaults).flat_map(|kernel| {
+    if piece.op.semiring != Semiring::SumProduct {
+        return tiled(&MODEST_TILE, piece.op.k, abilities.profile).0;
+    }
+    let tuned = tuned_index(piece, choices).and_then(|index| quantized_variants(abilities).nth(index));
+    let tuned = tuned.filter(|&kernel| can_compute(kernel, piece, abilities));
+    // For so few rows the time goes on memory, which the model does not tell apart.
+    let gemv = FloatKernel::RoundedGemv(shader::ROUNDED_GEMV, 2);
+    let is_row = piece.op.m() <= MAX_ROUNDED_GEMV_ROWS && abilities.packed_dot && can_compute(gemv, piece, abilities);
+    let chosen = tuned.or(is_row.then_some(gemv));
+    let suitable = quantized_variants(abilities).filter(|&kernel| chosen.is_none() && suits(kernel, piece, abilities));
+    let most_splits = most_splits(piece, abilities.profile);
+    let estimates = chosen.into_iter().chain(suitable).flat_map(|kernel| {
         let splits = SPLITS.into_iter().take_while(move |&splits| splits <= most_splits);
-        splits.map(move |splits| estimate(kernel, splits, piece, abilities))
+        splits.map(move |splits| estimate(kernel, splits, piece, abilities.profile))
     });
     estimates.min_by(|a, b| a.1.total_cmp(&b.1)).expect("the modest tile always suits").0
 }
 
-/// Only the tiled kernels read an image's patches.
-fn can_compute(kernel: FloatKernel, piece: &Piece) -> bool {
-    matches!(kernel, FloatKernel::Tiled(_)) || !matches!(piece.b, PieceRhs::Image(..))
+/// Without a choice of their own, quantized weights share that of floats, unless that would pass over rounding A.
+fn tuned_index(piece: &Piece, choices: &Choices) -> Option<usize> {
+    let own = piece.blocks().and_then(|_| choices.get(Class::of_quantized(piece.op)));
+    own.or(choices.get(Class::of_float(piece.op)).filter(|_| !piece.may_round_a()))
 }
 
-/// The model was fitted to a large GPU, so on others it chooses only among kernels that are safe everywhere.
+fn can_compute(kernel: FloatKernel, piece: &Piece, abilities: &Abilities) -> bool {
+    // The rounded kernels do not sum in stretches, but each of their terms stands for a run of K.
+    let may_round = piece.may_round_a() && (1..=MIN_GROUP * LONGEST_SUM).contains(&piece.op.k);
+    match kernel {
+        FloatKernel::Tiled(_) => true,
+        // Only the tiled kernels read an image's patches.
+        FloatKernel::Direct(_) => !matches!(piece.b, PieceRhs::Image(..)),
+        FloatKernel::RoundedGemv(..) => may_round,
+        FloatKernel::RoundedTile(_) => may_round && rounded_words(piece) <= abilities.max_buffer_bytes / 4,
+    }
+}
+
+/// The model was fitted to a large GPU, so on small ones it chooses only among kernels that are safe everywhere.
 fn suits(kernel: FloatKernel, piece: &Piece, abilities: &Abilities) -> bool {
+    let is_large = abilities.profile.has_large_tiles;
     let is_worth_trying = match kernel {
-        FloatKernel::Tiled(tile) => abilities.large || *tile == MODEST_TILE,
+        FloatKernel::Tiled(tile) => is_large || *tile == MODEST_TILE,
         FloatKernel::Direct(direct) if direct.teams => {
-            piece.op.m() <= MAX_GEMV_STRIPS * direct.rows || abilities.large && direct.rows > 1
+            piece.op.m() <= MAX_GEMV_STRIPS * direct.rows || is_large && direct.rows > 1
         }
         FloatKernel::Direct(_) => piece.op.k <= MAX_UNSTAGED_K,
+        FloatKernel::RoundedGemv(..) => false,
+        FloatKernel::RoundedTile(tile) => is_large || *tile == ROUNDED_TILES[0],
     };
-    is_worth_trying && can_compute(kernel, piece)
+    is_worth_trying && can_compute(kernel, piece, abilities)
 }
 
-fn most_splits(piece: &Piece, abilities: &Abilities) -> usize {
-    let most_words = (MAX_PARTIAL_BYTES / 4).min(abilities.busy_units() * MAX_SUMS_PER_UNIT);
+fn most_splits(piece: &Piece, profile: &Profile) -> usize {
+    let most_words = (MAX_PARTIAL_BYTES / 4).min(profile.busy_units() * MAX_SUMS_PER_UNIT);
     (most_words / piece.partial_words()).min(piece.op.k / MIN_SPLIT_K).max(1)
 }
 
 /// A plan with about `splits` splits of K, and its time in microseconds.
-fn estimate(kernel: FloatKernel, splits: usize, piece: &Piece, abilities: &Abilities) -> (FloatPlan, f32) {
+fn estimate(kernel: FloatKernel, splits: usize, piece: &Piece, profile: &Profile) -> (FloatPlan, f32) {
     let split_k = piece.op.k.div_ceil(splits).max(1).next_multiple_of(SPLIT_MULTIPLE);
     let (plan, Loop { steps, latency, work }) = match kernel {
-        FloatKernel::Tiled(tile) => tiled(tile, split_k),
-        FloatKernel::Direct(variant) => direct(variant, split_k, piece),
+        FloatKernel::Tiled(tile) => tiled(tile, split_k, profile),
+        FloatKernel::Direct(variant) => direct(variant, split_k, piece, profile),
+        FloatKernel::RoundedGemv(_, fill) => rounded_gemv(kernel, fill, split_k, piece, profile),
+        FloatKernel::RoundedTile(tile) => rounded_tile(tile, split_k, profile),
     };
-    let (splits, cores) = (piece.splits(plan.blocking) as f32, abilities.cores() as f32);
+    let (splits, cores) = (piece.splits(plan.blocking) as f32, profile.cores as f32);
     let workgroups_per_core = (piece.tiles(plan.blocking) as f32 * splits / cores).ceil();
+    let traffic = |words: usize| words as f32 / (model::PARTIAL_WORDS * cores);
     let mut time = steps as f32 * latency.max(workgroups_per_core * work + model::STEP_OVERHEAD);
     if splits > 1.0 {
-        let traffic = piece.partial_words() as f32 / (model::PARTIAL_WORDS * cores);
-        time += model::SECOND_PASS + splits * (model::SPLIT + traffic);
+        time += model::SECOND_PASS + splits * (model::SPLIT + traffic(piece.partial_words()));
+    }
+    if let FloatKernel::RoundedTile(_) = kernel {
+        time += model::SECOND_PASS + 2.0 * traffic(rounded_words(piece));
     }
     (plan, time)
 }
 
-fn tiled(tile: &'static Tile, split_k: usize) -> (FloatPlan, Loop) {
+fn tiled(tile: &'static Tile, split_k: usize, profile: &Profile) -> (FloatPlan, Loop) {
     let (rows, columns) = (tile.height(), tile.width());
     let plan =
         FloatPlan { kernel: FloatKernel::Tiled(tile), blocking: Blocking { rows, columns, k: split_k }, team: 1 };
@@ -112,12 +156,38 @@ fn tiled(tile: &'static Tile, split_k: usize) -> (FloatPlan, Loop) {
     let instructions = rows * columns * depth * (1.0 + reading) + model::STAGING * (rows + columns) * depth;
     // One more step fetches the first slab.
     let steps = split_k.div_ceil(tile.depth) + 1;
-    (plan, Loop { steps, latency: model::SLAB_LATENCY, work: instructions / model::RATE })
+    (plan, Loop { steps, latency: model::SLAB_LATENCY, work: instructions / profile.core_rate })
+}
+
+fn rounded_tile(tile: &'static DotTile, split_k: usize, profile: &Profile) -> (FloatPlan, Loop) {
+    let (blocking, size) = (Blocking { rows: tile.size(), columns: tile.size(), k: split_k }, tile.size() as f32);
+    let work = (model::ROUNDED_SLAB * size * size + model::ROUNDED_STAGING * 2.0 * size) / profile.core_rate;
+    let k_loop = Loop { steps: split_k.div_ceil(DOT_DEPTH) + 1, latency: model::SLAB_LATENCY, work };
+    (FloatPlan { kernel: FloatKernel::RoundedTile(tile), blocking, team: 1 }, k_loop)
+}
+
+/// A team is as large as it takes to fill the GPU, and the other units go across the columns.
+fn rounded_gemv(
+    kernel: FloatKernel,
+    fill: usize,
+    split_k: usize,
+    piece: &Piece,
+    profile: &Profile,
+) -> (FloatPlan, Loop) {
+    let steps = split_k.min(piece.op.k).div_ceil(MIN_GROUP);
+    let to_fill = (fill * profile.busy_units() / 2).div_ceil(piece.partial_words() / 4);
+    let team =
+        to_fill.min(steps.div_ceil(MIN_MEMBER_STEPS)).next_power_of_two().clamp(MIN_ROUNDED_TEAM, MAX_ROUNDED_TEAM);
+    let blocking = Blocking { rows: 1, columns: 4 * UNITS / team, k: split_k };
+    let work = UNITS as f32 * model::DIRECT_STEP / profile.core_rate;
+    // Two more steps round A and merge the team's sums.
+    let k_loop = Loop { steps: steps.div_ceil(team) + 2, latency: model::DIRECT_LATENCY + work, work };
+    (FloatPlan { kernel, blocking, team }, k_loop)
 }
 
 /// Shares a workgroup's units among K, then the rows, then the columns.
-fn direct(variant: &'static Direct, split_k: usize, piece: &Piece) -> (FloatPlan, Loop) {
-    let step_k = if piece.is_quantized() { MIN_GROUP } else { 4 };
+fn direct(variant: &'static Direct, split_k: usize, piece: &Piece, profile: &Profile) -> (FloatPlan, Loop) {
+    let step_k = if piece.blocks().is_some() { MIN_GROUP } else { 4 };
     let steps = split_k.min(piece.op.k).div_ceil(step_k).max(1);
     // This many units go across the columns, so that neighbouring units read neighbouring memory.
     let least_across = match piece.b {
@@ -134,7 +204,7 @@ fn direct(variant: &'static Direct, split_k: usize, piece: &Piece) -> (FloatPlan
     let blocking = Blocking { rows: down * variant.rows, columns: 4 * across, k: split_k };
 
     let unit_work = model::DIRECT_STEP + model::DIRECT_ROW * variant.rows as f32;
-    let work = (step_k / 4 * variant.units) as f32 * unit_work / model::RATE;
+    let work = (step_k / 4 * variant.units) as f32 * unit_work / profile.core_rate;
     // One more step merges the team's sums.
     let k_loop = Loop { steps: steps.div_ceil(team) + 1, latency: model::DIRECT_LATENCY + work, work };
     (FloatPlan { kernel: FloatKernel::Direct(variant), blocking, team }, k_loop)

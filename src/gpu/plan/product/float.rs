@@ -4,16 +4,20 @@ use webgemm_abi::kernels::{TermKind, shader};
 
 use super::estimate::{FloatKernel, FloatPlan, choose};
 use super::piece::Piece;
-use crate::codes::{Function, LONGEST_SUM};
-use crate::gpu::plan::arguments::{AddSplits, Buffer, DirectProduct, Epilogue, Team, Term, TiledProduct, View};
+use super::rounded::{describe_rounded, round_rows};
+use crate::codes::{Function, LONGEST_SUM, Semiring};
+use crate::gpu::plan::arguments::{
+    AddSplits, Argument, Buffer, DirectProduct, Epilogue, Product, RoundedGemv, Team, Term, TiledProduct, View,
+};
 use crate::gpu::plan::planner::Planner;
 use crate::gpu::plan::view::is_whole_quads;
 use crate::op::{Combine, FloatEpilogue, Output, Part, Value};
 
 pub fn plan(planner: &mut Planner, piece: &Piece, epilogue: &FloatEpilogue, out: &Output) {
     let plan = choose(piece, planner.abilities, planner.choices);
-    planner.variant = Some(plan.kernel.name());
-    let (splits, epilogue) = (piece.splits(plan.blocking), describe_epilogue(piece, epilogue));
+    let is_sum = piece.op.semiring == Semiring::SumProduct;
+    planner.variant = Some(if is_sum { plan.kernel.name() } else { shader::EXTREME_TILE });
+    let splits = piece.splits(plan.blocking);
     if splits == 1 {
         let target = Target { value: out.value, part: piece.part, takes_quads: is_whole_quads(&piece.part) };
         return multiply(planner, piece, &plan, epilogue, &target);
@@ -22,8 +26,9 @@ pub fn plan(planner: &mut Planner, piece: &Piece, epilogue: &FloatEpilogue, out:
     let partials = planner.temporary(splits * piece.partial_words());
     let nothing = FloatEpilogue { alpha: 1.0, terms: Default::default(), activation: Function::Identity };
     let target = Target { value: partials, part: piece.partial_part(), takes_quads: true };
-    multiply(planner, piece, &plan, describe_epilogue(piece, &nothing), &target);
+    multiply(planner, piece, &plan, &nothing, &target);
 
+    let epilogue = describe_epilogue(piece, epilogue);
     let units = piece.partial_words() / 4;
     let args =
         AddSplits { partials: Buffer(Some(partials)), epilogue, result: piece.result(&piece.part), splits, units };
@@ -38,31 +43,42 @@ struct Target {
     takes_quads: bool,
 }
 
-fn multiply(planner: &mut Planner, piece: &Piece, plan: &FloatPlan, epilogue: Epilogue, target: &Target) {
-    let op = piece.op;
-    let long_k = plan.blocking.k / plan.team > LONGEST_SUM;
-    match plan.kernel {
-        FloatKernel::Tiled(tile) => {
-            let args = TiledProduct {
-                product: piece.arguments(piece.rhs(), plan.blocking, &target.part),
-                patches: piece.patches(),
-                epilogue,
-                a_transposed: op.m() > 1 && op.a.row_step() < op.a.step(),
-                ragged_k: !op.k.is_multiple_of(tile.depth),
-                long_k,
-            };
-            let shader = if target.takes_quads { tile.quad_shader } else { tile.name };
-            planner.dispatch(shader, &args, target.value, args.product.workgroups);
-        }
-        FloatKernel::Direct(direct) => {
-            let args = DirectProduct {
-                product: piece.arguments(piece.rhs_along_faster_axis(), plan.blocking, &target.part),
-                epilogue,
-                // Between the members of a team lie the units of the other quads of columns.
-                team: Team::new(plan.team, plan.blocking.columns / 4),
-                long_k,
-            };
-            planner.dispatch(direct.name, &args, target.value, args.product.workgroups);
+fn multiply(planner: &mut Planner, piece: &Piece, plan: &FloatPlan, epilogue: &FloatEpilogue, target: &Target) {
+    let (op, is_sum) = (piece.op, piece.op.semiring == Semiring::SumProduct);
+    let long_k = is_sum && plan.blocking.k / plan.team > LONGEST_SUM;
+    let rounded_a = matches!(plan.kernel, FloatKernel::RoundedTile(_)).then(|| round_rows(planner, piece));
+    // Between the members of a team lie the units of the other quads of columns.
+    let team = || Team::new(plan.team, plan.blocking.columns / 4);
+    for slice in planner.slices(piece.workgroups(plan.blocking)) {
+        let (workgroups, epilogue) = (slice.workgroups(), describe_epilogue(piece, epilogue));
+        let product = |b| piece.arguments(b, plan.blocking, &target.part, slice);
+        let mut dispatch = |shader, args: &dyn Argument| planner.dispatch(shader, args, target.value, workgroups);
+        match plan.kernel {
+            FloatKernel::Tiled(tile) => {
+                let args = TiledProduct {
+                    product: product(piece.rhs()),
+                    patches: piece.patches(),
+                    epilogue,
+                    a_transposed: op.m() > 1 && op.a.row_step() < op.a.step(),
+                    ragged_k: !op.k.is_multiple_of(tile.depth),
+                    long_k,
+                    semiring: op.semiring,
+                    identity: op.semiring.identity().to_bits(),
+                };
+                let for_sums = if target.takes_quads { tile.quad_shader } else { tile.name };
+                dispatch(if is_sum { for_sums } else { shader::EXTREME_TILE }, &args);
+            }
+            FloatKernel::Direct(direct) => {
+                let product = product(piece.rhs_along_faster_axis());
+                dispatch(direct.name, &DirectProduct { product, epilogue, team: team(), long_k });
+            }
+            FloatKernel::RoundedGemv(..) => {
+                dispatch(shader::ROUNDED_GEMV, &RoundedGemv { product: product(piece.rhs()), epilogue, team: team() });
+            }
+            FloatKernel::RoundedTile(tile) => {
+                let a = View::singly(rounded_a.as_ref().expect("just rounded"));
+                dispatch(tile.name, &describe_rounded(piece, Product { a, ..product(piece.rhs()) }, epilogue));
+            }
         }
     }
 }

@@ -4,8 +4,9 @@ mod estimate;
 mod float;
 mod integer;
 mod piece;
+mod rounded;
 
-pub use estimate::float_variants;
+pub use estimate::{float_variants, quantized_variants};
 pub use integer::integer_variants;
 
 use self::piece::Piece;

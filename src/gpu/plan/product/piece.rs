@@ -2,8 +2,8 @@
 
 use webgemm_abi::kernels::RhsKind;
 
-use crate::gpu::plan::arguments::{self, Axes, Patches, ProductResult, View, Window};
-use crate::op::{Encoding, Operand, Packed, Part, Product, Rhs};
+use crate::gpu::plan::arguments::{self, Axes, Patches, ProductResult, Slice, View, Window};
+use crate::op::{Blocks, Encoding, Operand, Packed, Part, Product, Rhs};
 
 #[derive(Clone, Copy)]
 pub enum PieceRhs<'a> {
@@ -47,8 +47,21 @@ impl<'a> Piece<'a> {
         Self { op, b, planes: op.batch().iter().product(), part: Part { first_column, columns, row_length: op.n() } }
     }
 
-    pub fn is_quantized(&self) -> bool {
-        matches!(self.b, PieceRhs::Weights(Packed { encoding: Encoding::Quantized(_), .. }))
+    /// How its weights are quantized, if it has such.
+    pub fn blocks(&self) -> Option<&Blocks> {
+        if let PieceRhs::Weights(Packed { encoding: Encoding::Quantized(blocks), .. }) = self.b {
+            Some(blocks)
+        } else {
+            None
+        }
+    }
+
+    pub fn may_round_a(&self) -> bool {
+        matches!(self.op.b, Rhs::Packed { round_a: true, .. })
+    }
+
+    pub fn workgroups(&self, blocking: Blocking) -> usize {
+        self.tiles(blocking) * self.splits(blocking)
     }
 
     /// The tiles of all the planes.
@@ -107,7 +120,7 @@ impl<'a> Piece<'a> {
     }
 
     /// The arguments of a dispatch that stores to `part`.
-    pub fn arguments(&self, b: arguments::Rhs, blocking: Blocking, part: &Part) -> arguments::Product {
+    pub fn arguments(&self, b: arguments::Rhs, blocking: Blocking, part: &Part, slice: Slice) -> arguments::Product {
         arguments::Product {
             batch: self.batch(),
             a: View::along_rows(&self.op.a),
@@ -118,7 +131,7 @@ impl<'a> Piece<'a> {
             planes: self.planes,
             row_tiles: self.op.m().div_ceil(blocking.rows),
             column_tiles: self.part.columns.div_ceil(blocking.columns),
-            workgroups: self.tiles(blocking) * self.splits(blocking),
+            slice,
         }
     }
 }
