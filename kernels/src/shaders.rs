@@ -3,7 +3,7 @@
 use cubecl::prelude::*;
 use cubecl::{Compiler, wgpu::WgslCompiler};
 use webgemm_abi::kernels::layout::MAX_PARAMETER_WORDS;
-use webgemm_abi::kernels::variants::{DIRECTS, INTEGER_TILES, MODEST_TILE, ROUNDED_TILES, TILES};
+use webgemm_abi::kernels::variants::{DIRECTS, INTEGER_TILES, MODEST_TILE, ROUNDED_TILE, TILES};
 use webgemm_abi::kernels::{MAX_INPUTS, UNITS, shader};
 
 use crate::arguments::{self, Argument, Binder, add_buffer};
@@ -86,8 +86,6 @@ pub fn all() -> Vec<Shader> {
     }
     all.push(shader!(shader::ROUND_ROWS, UNITS, rounding::round_rows(RoundRows) -> U4));
     all.push(shader!(shader::ROUNDED_GEMV, UNITS, rounded_gemv::rounded_gemv(RoundedGemv) -> u32));
-    for &variant in ROUNDED_TILES {
-        all.push(shader!(variant.name, variant.units(), rounded_tile::rounded_tile(RoundedProduct, variant) -> u32));
-    }
+    all.push(shader!(ROUNDED_TILE.name, ROUNDED_TILE.units(), rounded_tile::rounded_tile(RoundedProduct, ROUNDED_TILE) -> u32));
     all
 }

@@ -42,7 +42,7 @@ function candidates(random, x) {
     ],
     [true, () => [random.pick(['neg', 'abs', 'relu', 'relu6']), x]],
     [true, () => ['cast', x, random.pick(float ? DTYPES : ['f32', 'f16'])]],
-    [true, () => reduce('sum', 'l1', 'sumSquare')],
+    [true, () => reduce('sum', 'l1', 'sumSquare', 'any', 'all')],
     [true, () => ['transpose', x, maybe(() => random.shuffled(range(rank)))]],
     [
       data.length > 0,

@@ -177,3 +177,6 @@ export const eachVariant = (family, run) => Object.assign(run, { family });
 
 /** Marks a case that holds on wasm alone. */
 export const onWasm = (run) => Object.assign(run, { backend: 'wasm' });
+
+/** Marks a case that holds on WebGPU alone. */
+export const onGpu = (run) => Object.assign(run, { backend: 'webgpu' });

@@ -125,58 +125,45 @@ pub const DIRECTS: &[Direct] = &[
 /// The K of a slab of bytes, and of a run of A that shares a scale when it is rounded for a tile.
 pub const DOT_DEPTH: usize = 32;
 
-/// A square tile of an 8-bit product. It has two units for each row, so that each stages one quad of each operand.
+/// A square tile of an 8-bit product. Each unit sums some rows by one quad of columns. There are two units for each
+/// row, so that each stages one quad of each operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct DotTile {
     pub name: &'static str,
-    pub units_down: usize,
-    /// Each unit sums this many rows by this many quads of columns.
-    pub rows: usize,
-    pub quads: usize,
+    /// The rows, and the columns, of a workgroup.
+    pub size: usize,
     /// Whether it uses `dot4I8Packed`.
     pub packed_dot: bool,
 }
 
 impl DotTile {
-    /// The rows, and the columns, of a workgroup.
-    pub const fn size(&self) -> usize {
-        self.units_down * self.rows
-    }
-
-    pub const fn units_across(&self) -> usize {
-        self.size() / self.quads / 4
+    pub const fn units(&self) -> usize {
+        2 * self.size
     }
 
     pub const fn blocks(&self) -> Blocks {
-        Blocks { units_down: self.units_down, units_across: self.units_across(), rows: self.rows, quads: self.quads }
-    }
-
-    pub const fn units(&self) -> usize {
-        assert!(self.units_down * self.units_across() == 2 * self.size());
-        2 * self.size()
+        let units_across = self.size / 4;
+        let units_down = self.units() / units_across;
+        Blocks { units_down, units_across, rows: self.size / units_down, quads: 1 }
     }
 
     /// A's slab has a row of quads for each half of its K, and B's one for each word. Their padding keeps stores in
     /// different banks.
     pub const fn a_pitch(&self) -> usize {
-        self.size() + 4
+        self.size + 4
     }
 
     pub const fn b_pitch(&self) -> usize {
-        self.size() / 4 + 2
+        self.size / 4 + 2
     }
 }
 
-/// The exact product's, from the least demanding to the fastest.
+/// The exact product's, from the least demanding to the fastest. On an H100, a tile of 128 is no faster than one of 64.
 pub const INTEGER_TILES: &[DotTile] = &[
-    DotTile { name: "bytes-32x32", units_down: 8, rows: 4, quads: 1, packed_dot: false },
-    DotTile { name: "dot-32x32", units_down: 8, rows: 4, quads: 1, packed_dot: true },
-    DotTile { name: "dot-64x64", units_down: 8, rows: 8, quads: 1, packed_dot: true },
-    DotTile { name: "dot-128x128", units_down: 16, rows: 8, quads: 2, packed_dot: true },
+    DotTile { name: "bytes-32x32", size: 32, packed_dot: false },
+    DotTile { name: "dot-32x32", size: 32, packed_dot: true },
+    DotTile { name: "dot-64x64", size: 64, packed_dot: true },
 ];
 
-/// Those of a float product whose A is rounded. The first suits every GPU.
-pub const ROUNDED_TILES: &[DotTile] = &[
-    DotTile { name: "rounded-64x64", units_down: 8, rows: 8, quads: 1, packed_dot: true },
-    DotTile { name: "rounded-128x128", units_down: 16, rows: 8, quads: 2, packed_dot: true },
-];
+/// That of a float product whose A is rounded.
+pub const ROUNDED_TILE: DotTile = DotTile { name: "rounded-64x64", size: 64, packed_dot: true };

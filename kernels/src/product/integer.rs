@@ -19,18 +19,19 @@ pub fn integer(args: IntegerProduct, out: &mut [u32], #[comptime] tile: DotTile)
     if product.slice().is_beyond() {
         terminate!();
     }
-    let (size, depth) = (comptime!(tile.size() as u32), comptime!(DOT_DEPTH as u32));
+    let (size, depth) = (comptime!(tile.size as u32), comptime!(DOT_DEPTH as u32));
     let mut a_slab = Shared::<[U4]>::new_slice(comptime!(2 * tile.a_pitch()));
     let mut b_slab = Shared::<[U4]>::new_slice(comptime!(8 * tile.b_pitch()));
     let (work, staging) = (Work::of_workgroup(product), Staging::of_unit(tile));
-    let (y, x) = block_of_unit(comptime!(tile.units_across()));
+    let (y, x) = block_of_unit(comptime!(tile.blocks().units_across));
     let (a, b, starts) = (product.a(), product.b().view(), product.batch().locate(work.plane));
     let a_start = a.pick(starts) + (work.row_tile * size + staging.row) * a.row_step();
     let staged_column = work.column_tile * size + 4 * staging.quad;
 
-    let mut sums = Array::<I4>::new(comptime!(tile.rows * tile.quads));
+    let rows = comptime!(tile.blocks().rows);
+    let mut sums = Array::<I4>::new(rows);
     #[unroll]
-    for i in 0..comptime!(tile.rows * tile.quads) {
+    for i in 0..rows {
         sums[i] = I4::new(0);
     }
     let mut row_sums = I4::new(0);
@@ -64,17 +65,16 @@ pub fn integer(args: IntegerProduct, out: &mut [u32], #[comptime] tile: DotTile)
 
     let zero_starts = args.batch().locate(work.plane);
     let requantize_starts = args.requantize().batch().locate(work.plane);
-    let quads = comptime!(tile.quads as u32);
-    for i in 0..comptime!((tile.rows * tile.quads) as u32) {
-        let row_in_tile = y + i / quads * comptime!(tile.units_down as u32);
-        let quad = x + i % quads * comptime!(tile.units_across() as u32);
-        let (row, column) = (work.row_tile * size + row_in_tile, work.column_tile * size + 4 * quad);
+    let column = work.column_tile * size + 4 * x;
+    let mut column_sum = U4::new(0);
+    for word in 0..8u32 {
+        column_sum += b_slab[(word * comptime!(tile.b_pitch() as u32) + x) as usize];
+    }
+    for i in 0..comptime!(rows as u32) {
+        let row_in_tile = y + i * comptime!(tile.blocks().units_down as u32);
+        let row = work.row_tile * size + row_in_tile;
         if product.result().contains(row, column) {
             let halves = a_slab[row_in_tile as usize] + a_slab[row_in_tile as usize + comptime!(tile.a_pitch())];
-            let mut column_sum = U4::new(0);
-            for word in 0..8u32 {
-                column_sum += b_slab[(word * comptime!(tile.b_pitch() as u32) + quad) as usize];
-            }
             let at = args.batch().in_plane(zero_starts, row, column);
             let (a_zero, b_zero) = zero_points(args, at, column);
             // Σ(a - a_zero)(b - b_zero) = Σab - b_zero Σa - a_zero (Σb - K b_zero)
@@ -85,7 +85,7 @@ pub fn integer(args: IntegerProduct, out: &mut [u32], #[comptime] tile: DotTile)
             let value = args.requantize().apply(requantize_starts, row, column, biased);
             store_columns::<u32>(product.result(), out, work.output_plane, row, column, value);
         }
-        shift_down::<I4>(&mut sums, comptime!(tile.rows * tile.quads));
+        shift_down::<I4>(&mut sums, rows);
     }
 }
 
@@ -140,17 +140,13 @@ fn multiply(
     sums: &mut Array<I4>,
     #[comptime] tile: DotTile,
 ) {
+    let right = columns_of(b_slab, x, tile);
     #[unroll]
-    for j in 0..tile.quads {
-        let right = columns_of(b_slab, x + comptime!((j * tile.units_across()) as u32), tile);
+    for i in 0..comptime!(tile.blocks().rows) {
         #[unroll]
-        for i in 0..tile.rows {
-            let at = comptime!(i * tile.quads + j);
-            #[unroll]
-            for half in 0..2usize {
-                let left = a_slab[(y + comptime!((half * tile.a_pitch() + i * tile.units_down) as u32)) as usize];
-                sums[at] = add_dots(sums[at], left, &right, comptime!(4 * half), comptime!(tile.packed_dot));
-            }
+        for half in 0..2usize {
+            let left = a_slab[(y + comptime!((half * tile.a_pitch() + i * tile.blocks().units_down) as u32)) as usize];
+            sums[i] = add_dots(sums[i], left, &right, comptime!(4 * half), comptime!(tile.packed_dot));
         }
     }
 }

@@ -17,18 +17,18 @@ pub fn rounded_tile(args: RoundedProduct, out: &mut [u32], #[comptime] tile: Dot
     if product.slice().is_beyond() {
         terminate!();
     }
-    let (size, depth, quads) = (comptime!(tile.size() as u32), comptime!(DOT_DEPTH as u32), comptime!(tile.size() / 4));
+    let (size, depth, quads) = (comptime!(tile.size as u32), comptime!(DOT_DEPTH as u32), comptime!(tile.size / 4));
     let mut a_slab = Shared::<[U4]>::new_slice(comptime!(2 * tile.a_pitch()));
     let mut b_slab = Shared::<[U4]>::new_slice(comptime!(8 * tile.b_pitch()));
     // For each row: its scale, and the sums of its halves. For each half: the scales of the columns, then their offsets.
-    let mut a_table = Shared::<[F4]>::new_slice(comptime!(tile.size()));
+    let mut a_table = Shared::<[F4]>::new_slice(comptime!(tile.size));
     let mut b_table = Shared::<[F4]>::new_slice(comptime!(4 * quads));
     let (work, staging, b) = (Work::of_workgroup(product), Staging::of_unit(tile), product.b());
-    let (y, x) = block_of_unit(comptime!(tile.units_across()));
+    let (y, x) = block_of_unit(comptime!(tile.blocks().units_across));
     let all_rows = product.planes() * product.result().rows();
     let staged_row = work.plane * product.result().rows() + work.row_tile * size + staging.row;
     let staged_column = work.column_tile * size + 4 * staging.quad;
-    let mut sums = zeros(comptime!(tile.rows * tile.quads));
+    let mut sums = zeros(comptime!(tile.blocks().rows));
 
     // Turn n fetches and stages slab n, and multiplies slab n - 1.
     let slabs = (work.end_k - work.first_k + comptime!(depth - 1)) / depth;
@@ -91,32 +91,27 @@ fn multiply(
     sums: &mut Array<F4>,
     #[comptime] tile: DotTile,
 ) {
-    let (quads, short_groups) = (comptime!(tile.size() / 4), args.short_groups());
+    let (quads, short_groups, right) = (comptime!(tile.size / 4), args.short_groups(), columns_of(b_slab, x, tile));
+    let (low, high) = (x as usize, x as usize + comptime!(2 * quads));
+    let (low_scale, low_offset) = (b_table[low], b_table[low + quads]);
+    let (high_scale, high_offset) = (b_table[high], b_table[high + quads]);
     #[unroll]
-    for j in 0..tile.quads {
-        let quad = x + comptime!((j * tile.units_across()) as u32);
-        let right = columns_of(b_slab, quad, tile);
-        let (low_scale, low_offset) = (b_table[quad as usize], b_table[quad as usize + quads]);
-        let high = quad as usize + comptime!(2 * quads);
-        let (high_scale, high_offset) = (b_table[high], b_table[high + quads]);
-        #[unroll]
-        for i in 0..tile.rows {
-            let row = (y + comptime!((i * tile.units_down) as u32)) as usize;
-            let (at, entry) = (comptime!(i * tile.quads + j), a_table[row]);
-            let (scale, low_total, high_total) = (entry.extract(0usize), entry.extract(1usize), entry.extract(2usize));
-            let mut products = add_dots(I4::new(0), a_slab[row], &right, 0usize, true);
-            // The halves share a group of B unless those are short.
-            if short_groups {
-                sums[at] = fma(F4::cast_from(products), low_scale * F4::new(scale), sums[at]);
-                products = I4::new(0);
-            }
-            products = add_dots(products, a_slab[row + comptime!(tile.a_pitch())], &right, 4usize, true);
-            sums[at] = fma(F4::cast_from(products), high_scale * F4::new(scale), sums[at]);
-            if args.has_offsets() {
-                let with_low = fma(low_offset, F4::new(low_total), sums[at]);
-                let total = select(short_groups, high_total, low_total + high_total);
-                sums[at] = fma(high_offset, F4::new(total), select(short_groups, with_low, sums[at]));
-            }
+    for i in 0..comptime!(tile.blocks().rows) {
+        let row = (y + comptime!((i * tile.blocks().units_down) as u32)) as usize;
+        let entry = a_table[row];
+        let (scale, low_total, high_total) = (entry.extract(0usize), entry.extract(1usize), entry.extract(2usize));
+        let mut products = add_dots(I4::new(0), a_slab[row], &right, 0usize, true);
+        // The halves share a group of B unless those are short.
+        if short_groups {
+            sums[i] = fma(F4::cast_from(products), low_scale * F4::new(scale), sums[i]);
+            products = I4::new(0);
+        }
+        products = add_dots(products, a_slab[row + comptime!(tile.a_pitch())], &right, 4usize, true);
+        sums[i] = fma(F4::cast_from(products), high_scale * F4::new(scale), sums[i]);
+        if args.has_offsets() {
+            let with_low = fma(low_offset, F4::new(low_total), sums[i]);
+            let total = select(short_groups, high_total, low_total + high_total);
+            sums[i] = fma(high_offset, F4::new(total), select(short_groups, with_low, sums[i]));
         }
     }
 }

@@ -39,6 +39,8 @@ fn products_get_the_kernel_for_their_shape() {
     for (op, expected) in [
         (product([1, 512, 512]), "6x8-k1024"),
         (product([5, 0, 5]), "gemv"),
+        (Product { shape: dims(&[2, 4, 4]), ..product([4, 24, 4]) }, "tiny"),
+        (Product { shape: dims(&[2, 4, 4]), ..product([4, 25, 4]) }, "6x8-k1024"),
         (product([2, 512, 1]), "gemv"),
         (transposed_b([1, 15, 512]), "6x8-k1024"),
         (transposed_b([1, 16, 512]), "gemv"),
@@ -125,6 +127,7 @@ fn maps_go_by_rows_where_those_are_long() {
         ([8, 65], row, None, Traversal::Rows),
         ([8, 64], column, None, Traversal::Rows),
         ([8, 64], number, None, Traversal::Rows),
+        ([8, 64], strided(1, &[1, 8]), None, Traversal::Patches),
         ([8, 63], row, None, Traversal::Flat),
         ([8, 64], row, part(128), Traversal::Flat),
         ([8, 64], row, part(4), Traversal::Scattered),
@@ -141,8 +144,9 @@ fn long_reductions_are_split_and_merged() {
     // The rows and their length, their strides, and the bytes of the partial states.
     for (shape, strides, variant, temporaries) in [
         ([100, 1000], [1000, 1], "reduce-along", vec![]),
-        ([100, 7], [7, 1], "reduce-across", vec![]),
-        ([3, 7], [7, 1], "reduce-along", vec![]),
+        ([100, 95], [95, 1], "reduce-short-rows", vec![]),
+        ([100, 96], [96, 1], "reduce-along", vec![]),
+        ([2, 7], [1, 2], "reduce-across", vec![]),
         ([100, 512], [1, 100], "reduce-across", vec![]),
         ([100, 513], [1, 100], "reduce-across", vec![2 * 100 * 8]),
         ([1, 1 << 20], [0, 1], "reduce-along", vec![16 * 8]),
@@ -156,11 +160,20 @@ fn long_reductions_are_split_and_merged() {
 
 #[test]
 fn top_k_passes_its_heaps_on_in_a_temporary() {
-    let op = TopK { shape: dims(&[3, 100]), x: contiguous(0, &[3, 100]), k: 5, largest: true };
+    let op = TopK { shape: dims(&[3, 200]), x: contiguous(0, &[3, 200]), k: 5, largest: true };
     let plan = plan_on(1, Op::TopK(op), output(9, 15));
     assert_eq!(plan.temporaries, [15 * 8]);
     let flow: Vec<_> = plan.work.iter().map(|stage| (stage.inputs.values().collect(), stage.output)).collect();
     assert_eq!(flow, [(vec![Value::Slot(0)], Value::Temporary(0)), (vec![Value::Temporary(0)], Value::Slot(9))]);
+}
+
+#[test]
+fn a_long_top_k_merges_its_runs_in_two_temporaries() {
+    let len = 1 << 17;
+    let op = TopK { shape: dims(&[1, len]), x: contiguous(0, &[1, len]), k: len, largest: true };
+    let plan = plan_on(1, Op::TopK(op), output(9, len));
+    assert_eq!((plan.work.len(), plan.temporaries), (5, vec![8 * len; 2]));
+    assert!(plan.work.iter().all(|stage| stage.grid.tasks() > 1));
 }
 
 #[test]

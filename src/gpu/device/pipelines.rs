@@ -1,5 +1,6 @@
 //! The cache of pipelines: one for each shader and set of overrides.
 
+use lzma_rust2::LzmaReader;
 use rustc_hash::FxHashMap;
 
 use super::bind_groups::BindGroups;
@@ -7,7 +8,11 @@ use super::health::{Creation, ErrorLog};
 use crate::gpu::plan::Dispatch;
 
 /// Made by the `kernels` crate: a line for each shader, with its name and its text.
-const SHADERS: &str = include_str!("../../../target/wgsl/shaders.txt");
+const SHADERS: &[u8] = include_bytes!("../../../target/wgsl/shaders.lzma");
+
+fn unpack_shaders() -> std::io::Result<String> {
+    std::io::read_to_string(LzmaReader::new_mem_limit(SHADERS, u32::MAX, None)?)
+}
 
 #[derive(Clone)]
 pub struct Pipeline {
@@ -24,12 +29,14 @@ struct Shader {
 
 pub struct Pipelines {
     device: wgpu::Device,
+    texts: String,
     shaders: FxHashMap<&'static str, Shader>,
 }
 
 impl Pipelines {
     pub fn new(device: &wgpu::Device) -> Self {
-        Self { device: device.clone(), shaders: FxHashMap::default() }
+        let texts = unpack_shaders().expect("the build compressed them");
+        Self { device: device.clone(), texts, shaders: FxHashMap::default() }
     }
 
     fn find(&self, dispatch: &Dispatch) -> Option<&Pipeline> {
@@ -60,7 +67,8 @@ impl Pipelines {
 
     /// Asks the device for a dispatch's pipeline, and does not keep it.
     pub fn request(&mut self, dispatch: &Dispatch, bind_groups: &mut BindGroups) -> wgpu::ComputePipeline {
-        let new_shader = || Shader::new(&self.device, dispatch.shader, &bind_groups.layout(dispatch.inputs.len()));
+        let new_shader =
+            || Shader::new(&self.device, &self.texts, dispatch.shader, &bind_groups.layout(dispatch.inputs.len()));
         let shader = self.shaders.entry(dispatch.shader).or_insert_with(new_shader);
         let ids: Vec<_> = (0..dispatch.overrides.len()).map(|id| id.to_string()).collect();
         let constants: Vec<_> =
@@ -77,8 +85,8 @@ impl Pipelines {
 }
 
 impl Shader {
-    fn new(device: &wgpu::Device, name: &str, bindings: &wgpu::BindGroupLayout) -> Self {
-        let text = SHADERS.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+    fn new(device: &wgpu::Device, texts: &str, name: &str, bindings: &wgpu::BindGroupLayout) -> Self {
+        let text = texts.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
         let source = wgpu::ShaderSource::Wgsl(text.expect("a shader of that name").into());
         let layout = wgpu::PipelineLayoutDescriptor { bind_group_layouts: &[Some(bindings)], ..Default::default() };
         Self {

@@ -58,7 +58,7 @@ pub mod product {
 
     /// Up to this many rows, rounded ones go through a gemv. It reads B again for each.
     pub const MAX_ROUNDED_GEMV_ROWS: usize = 2;
-    /// Its workgroups each round all of A, so they take at least two cache lines of each row of codes.
+    /// Its largest team leaves a workgroup one panel of weights. Its least keeps a workgroup's reads in few panels.
     pub const MAX_ROUNDED_TEAM: usize = 128;
     pub const MIN_ROUNDED_TEAM: usize = 8;
 
@@ -82,7 +82,7 @@ pub mod model {
     pub const DIRECT_STEP: f32 = 210.0;
     pub const DIRECT_ROW: f32 = 42.0;
     /// A slab of bytes costs each sum this much, with its scaling, and each row and column that is staged this much.
-    pub const ROUNDED_SLAB: f32 = 24.0;
+    pub const ROUNDED_SLAB: f32 = 20.0;
     pub const ROUNDED_STAGING: f32 = 200.0;
     /// The second dispatch of a split product, host time included, and what each split adds to it.
     pub const SECOND_PASS: f32 = 7.0;

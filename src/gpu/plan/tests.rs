@@ -3,23 +3,28 @@
 use webgemm_abi::kernels::{GRID_WIDTH, UNITS};
 
 use super::heuristics::product::MAX_PARTIAL_BYTES;
-use super::{Abilities, Dispatch, plan, variants};
+use super::{Abilities, Dispatch, Profile, plan, profile, variants};
 use crate::backend::Plan;
-use crate::codes::{DType, Function, Normalization, Reduction};
+use crate::codes::{DType, Function, Normalization, Reduction, Semiring};
 use crate::layout::dims;
 use crate::op::fixtures::{F32, FOUR_BIT, contiguous, output, product, strided, transposed_b, with_weights};
 use crate::op::{Argument, BufferId, Map, MapStep, Normalize, Op, Operand, Output, Part, Product, Reduce, TopK, Value};
 use crate::tuning::{Choices, Class};
 
-const LARGE: Abilities =
-    Abilities { max_buffer_bytes: 1 << 31, shared_bytes: 48 << 10, subgroup_size: 32, packed_dot: true, large: true };
+const LARGE: Abilities = Abilities {
+    max_buffer_bytes: 1 << 31,
+    shared_bytes: 48 << 10,
+    subgroup_size: 32,
+    packed_dot: true,
+    profile: &profile::LARGE,
+};
 /// It has only what WebGPU guarantees.
 const SMALL: Abilities = Abilities {
     max_buffer_bytes: 128 << 20,
     shared_bytes: 16 << 10,
     subgroup_size: 0,
     packed_dot: false,
-    large: false,
+    profile: &profile::INTEGRATED,
 };
 
 const RESULT: usize = 9;
@@ -54,15 +59,56 @@ fn products_get_the_kernel_for_their_shape_and_gpu() {
     for (gpu, op, expected) in [
         (&LARGE, product([4096; 3]), &["tile-128x64-quads"][..]),
         (&LARGE, product([4096, 4096, 4095]), &["tile-128x64"]),
-        (&SMALL, product([4096; 3]), &["tile-32x32-quads"]),
+        (&SMALL, product([2048; 3]), &["tile-32x32-quads"]),
         (&LARGE, product([1, 256, 4096]), &["gemv-1"]),
         (&LARGE, transposed_b([1, 4096, 4096]), &["gemv-1"]),
         (&SMALL, with_weights([1, 4096, 4096], FOUR_BIT, 4096, false), &["gemv-1"]),
+        (&SMALL, with_weights([1, 4096, 4096], FOUR_BIT, 4096, true), &["gemv-1"]),
+        (&LARGE, with_weights([1, 4096, 4096], FOUR_BIT, 4096, true), &["rounded-gemv"]),
+        (&LARGE, with_weights([4096; 3], FOUR_BIT, 4096, true), &["round-rows", "rounded-64x64"]),
+        (&LARGE, with_weights([4096; 3], FOUR_BIT, 4096, false), &["tile-128x64-quads"]),
+        (&LARGE, Product { semiring: Semiring::MinSum, ..product([1, 1 << 16, 64]) }, &["extreme-32x32"]),
         (&LARGE, product([64, 1 << 16, 64]), &["tile-64x64-quads", "add-splits"]),
     ] {
         let plan = plan_product(gpu, &op);
         assert_eq!(shaders(&plan), expected, "{op:?}");
         assert_passes_follow(&plan);
+    }
+}
+
+#[test]
+fn no_dispatch_is_longer_than_its_profile_allows() {
+    let (op, out) = (Op::Product(product([8192; 3])), output(RESULT, 1 << 26));
+    let mut choices = Choices::default();
+    for (index, profile) in profile::PROFILES.into_iter().enumerate() {
+        choices.set(Class::Device, Some(index));
+        let work = plan(&op, &out, &LARGE, &choices).work;
+        assert_eq!(work.len() as u64, op.cost(&out).div_ceil(profile.longest_dispatch()), "{profile:?}");
+    }
+    assert_eq!(plan(&op, &out, &SMALL, &Choices::default()).work.len(), 23);
+}
+
+#[test]
+fn an_adapter_suggests_a_profile() {
+    for (vendor, architecture, expected) in [
+        ("nvidia", "", "large"),
+        ("nvidia", "lovelace", "discrete"),
+        ("intel", "gen-12lp", "integrated"),
+        ("apple", "metal-3", "integrated"),
+        ("qualcomm", "adreno-7xx", "mobile"),
+        ("", "", "integrated"),
+    ] {
+        assert_eq!(Profile::suggested_by(vendor, architecture).name, expected);
+    }
+}
+
+#[test]
+fn a_tuning_of_floats_holds_for_quantized_weights_unless_a_may_be_rounded() {
+    let mut choices = Choices::default();
+    choices.set(Class::ProductLarge, Some(0));
+    for (round_a, expected) in [(false, "tile-32x32"), (true, "rounded-64x64")] {
+        let op = Op::Product(with_weights([4096; 3], FOUR_BIT, 4096, round_a));
+        assert_eq!(plan(&op, &output(RESULT, 1 << 24), &LARGE, &choices).variant, expected);
     }
 }
 
@@ -88,6 +134,7 @@ fn variants_keep_the_names_that_tunings_store() {
     for (gpu, class, expected) in [
         (&LARGE, Class::ProductLarge, &floats[..]),
         (&LARGE, Class::IntegerLarge, &["bytes-32x32", "dot-32x32", "dot-64x64"]),
+        (&SMALL, Class::Device, &["mobile", "integrated", "discrete", "large"]),
         (&SMALL, Class::IntegerLarge, &["bytes-32x32"]),
         (&LARGE, Class::ReduceLong, &["unit", "team-16", "workgroup", "subgroup", "workgroup-of-subgroups"]),
         (&SMALL, Class::ReduceLong, &["unit", "team-16", "workgroup"]),

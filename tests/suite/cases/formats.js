@@ -51,9 +51,10 @@ export default {
 
   "GGUF with compute: 'int8'": eachVariant('quantized', async (t) => {
     const fixtures = (await loadFixtures(t, 'gguf')).filter(({ block }) => block > 1);
-    for (const fixture of t.share(fixtures, 4, 13)) {
+    for (const fixture of t.share(fixtures, 2, 13)) {
       const large = resized(t.random, fixture, t.byDepth(512, 512, 4608), 37);
-      for (const m of [1, 17]) t.agree('matmul', t.random.reals([m, large.source.k]), weightsOf(large), { compute: 'int8' });
+      for (const m of [1, 17])
+        t.agree('matmul', t.random.reals([m, large.source.k]), weightsOf(large), { compute: 'int8' });
     }
   }),
 

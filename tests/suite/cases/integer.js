@@ -1,7 +1,7 @@
 // matmulInteger, which must equal the reference bit for bit, and matmul with compute: 'int8'.
 import { cycle, edgeShapes, laidOut, LAYOUT_NAMES, LAYOUTS } from '../inputs.js';
 import { filled, INTEGERS, plain, RANGES, vector } from '../reference/plain.js';
-import { eachVariant } from '../tester.js';
+import { eachVariant, onGpu, onWasm } from '../tester.js';
 import { int8Weights, QUANTIZED } from '../weights.js';
 
 const PAIRINGS = [
@@ -28,6 +28,24 @@ const stageArguments = (sums, options) => [
   filled([1, sums.length], 0, 'i8'),
   { bias: vector(sums, 'i32'), ...options },
 ];
+
+async function checkRounded(t) {
+  for (const build of t.share(Object.values(QUANTIZED), 2, 2, 3)) {
+    const shapes = edgeShapes([
+      [5, 7],
+      [1, 9],
+      [33, 36],
+    ]).filter((shape, index) => !shape.includes(0) && index % t.byDepth(13, 7, 3) === 0);
+    for (const [m, k, n] of [...SHAPES, [66, 128, 70], [130, 80, 131], ...shapes]) {
+      // Rows of very different sizes, and one of zeros, must each keep their own precision.
+      const a = plain([m, k], 'f32', (i) => t.random.real(-1, 1) * cycle([1, 100, 0, 0.01], Math.floor(i / k)));
+      t.agree('matmul', a, build(t.random, k, n), { compute: 'int8', alpha: 0.5, bias: t.random.integers([n]) });
+    }
+    await t.settle();
+  }
+  const a = LAYOUTS.columnGaps(t.random.reals([2, 9, 64], t.byDepth('f32', 'f16')));
+  t.agree('matmul', a, QUANTIZED.q4(t.random, 64, 11), { compute: 'int8', activation: 'relu' });
+}
 
 export default {
   'sizes at every edge': eachVariant('integer', async (t) => {
@@ -197,21 +215,33 @@ export default {
     for (const dtype of [...OUTPUTS, 'f32']) stage({ dtype });
   },
 
-  "compute: 'int8'": eachVariant('integer', async (t) => {
-    for (const build of t.share(Object.values(QUANTIZED), 2, 2, 3)) {
-      const shapes = edgeShapes([
-        [5, 7],
-        [1, 9],
-        [33, 36],
-      ]).filter((shape, index) => !shape.includes(0) && index % t.byDepth(13, 7, 3) === 0);
-      for (const [m, k, n] of [...SHAPES, [66, 128, 70], ...shapes]) {
-        // Rows of very different sizes, and one of zeros, must each keep their own precision.
-        const a = plain([m, k], 'f32', (i) => t.random.real(-1, 1) * cycle([1, 100, 0, 0.01], Math.floor(i / k)));
-        t.agree('matmul', a, build(t.random, k, n), { compute: 'int8', alpha: 0.5, bias: t.random.integers([n]) });
-      }
-      await t.settle();
+  async 'tanh agrees with gemmlowp'(t) {
+    for (const { inputs, outputs, ...tanh } of JSON.parse(await t.host.load('fixtures/tanh.json'))) {
+      const expected = (dtype, values) => plain([1, inputs.length], dtype, values);
+      t.gives(expected('i32', outputs), 'matmulInteger', ...stageArguments(inputs, { tanh }));
+      if (tanh.amplitude !== 1000) continue;
+      // It follows requantizing, and comes before the clamp.
+      const requantize = { mode: 'float', scale: 0.5 };
+      const doubled = inputs.map((x) => 2 * Math.max(-1e6, Math.min(x, 1e6)));
+      const clamped = expected(
+        'f32',
+        outputs.map((y) => Math.max(y, -500)),
+      );
+      t.gives(
+        clamped,
+        'matmulInteger',
+        ...stageArguments(doubled, { requantize, tanh, clamp: [-500, 1e4], dtype: 'f32' }),
+      );
     }
-    const a = LAYOUTS.columnGaps(t.random.reals([2, 9, 64], t.byDepth('f32', 'f16')));
-    t.agree('matmul', a, QUANTIZED.q4(t.random, 64, 11), { compute: 'int8', activation: 'relu' });
-  }),
+    const refuses = (words, tanh) =>
+      t.throws('invalid-argument', words, () => t.call('matmulInteger', ...stageArguments([1], { tanh })));
+    refuses(['tanh.amplitude', 0], { amplitude: 0 });
+    refuses(['tanh.amplitude', 2 ** 28], { amplitude: 2 ** 28 });
+    refuses(['tanh.amplitude', 1.5], { amplitude: 1.5 });
+    refuses(['tanh.zeroPoint', 2 ** 31 - 8], { amplitude: 1, zeroPoint: 2 ** 31 - 8 });
+  },
+
+  // Its kernels are of the integer family on wasm, and of the quantized one on a GPU.
+  "compute: 'int8'": onWasm(eachVariant('integer', (t) => checkRounded(t))),
+  "compute: 'int8' on a GPU": onGpu(eachVariant('quantized', (t) => checkRounded(t))),
 };

@@ -1,5 +1,6 @@
 // tune(), and saved tunings. A whole run takes too long on software WebGPU, where only its start is tried.
-import { internals } from '../tester.js';
+import { eachVariant, internals, onGpu } from '../tester.js';
+import { QUANTIZED } from '../weights.js';
 
 /** A context made with `tuning` has a note about it only if it is `ignored`, and computes rightly. */
 async function checkAdoption(t, tuning, ignored, what) {
@@ -76,6 +77,40 @@ export default {
     const objections = notes.filter((note) => /tuning/i.test(note) && !note.includes(tuning.device));
     t.equal(objections, [], 'objections');
   },
+
+  'each profile of a GPU computes rightly': onGpu(
+    eachVariant('device', (t) => {
+      for (const [m, k, n] of [
+        [1, 2000, 40],
+        [9, 3000, 12],
+        t.byDepth([70, 64, 130], [70, 64, 130], [520, 96, 1030]),
+      ]) {
+        t.agree('matmul', t.random.integers([m, k]), t.random.integers([k, n]));
+        t.agree('matmul', t.random.integers([m, k]), QUANTIZED.q4(t.random, k, n), { compute: 'int8' });
+        t.agree('matmulInteger', t.random.values([m, k], 'u8'), t.random.values([k, n], 'i8'));
+      }
+      for (const axis of [0, 1]) t.agree('sum', t.random.integers([5, 40_000]), { axis });
+    }),
+  ),
+
+  'work too long for one dispatch is cut into several': onGpu(async (t) => {
+    const ctx = await t.newContext();
+    internals(ctx).force('device', 'mobile');
+    // A software GPU would take minutes over sizes that need cutting.
+    const [size, k] = t.byDepth([5, 64], [5, 64], [5, 64], [1500, 8192]);
+    const numbers = ctx.tensor(
+      Float32Array.from({ length: size }, (_, i) => i % 127),
+      [size, 1],
+    );
+    const wide = t.g.broadcastTo(numbers, [size, k]);
+    const ones = ctx.full([k, size], 1);
+    const exact = t.g.matmulInteger(t.g.cast(wide, 'i8'), t.g.cast(ones, 'i8'));
+    for (const product of [t.g.matmul(wide, ones), t.g.cast(exact, 'f32')])
+      t.equal(await t.g.maxAbs(t.g.sub(product, t.g.mul(numbers, k))).item(), 0, 'the worst error of a product');
+    const image = t.g.broadcastTo(t.g.reshape(numbers, [1, size, 1, 1]), [1, size, 110, 110]);
+    const pooled = t.g.maxPool2d(image, { window: 40 });
+    t.equal(await t.g.maxAbs(t.g.sub(pooled, t.g.reshape(numbers, [size, 1, 1]))).item(), 0, 'that of a pool');
+  }),
 
   async 'junk is ignored with a note'(t) {
     for (const tuning of t.byDepth([{}], [{}, 'text'], [{}, 'text', [], null, { format: 1, choices: null }])) {

@@ -3,12 +3,14 @@ import { BINARY, cast, dequantize, gelu, quantize, UNARY } from './elementwise.j
 import { matmulInteger } from './integer.js';
 import { broadcastTo, concat, gather, reshape, slice, transpose } from './layout.js';
 import { conv2d, embedding, matmul, maxPool2d } from './products.js';
-import { argmax, argmin, layerNorm, REDUCTIONS, rmsNorm, softmax, topK } from './reductions.js';
+import { all, any, argmax, argmin, layerNorm, REDUCTIONS, rmsNorm, softmax, topK } from './reductions.js';
 
 export const reference = {
   ...BINARY,
   ...UNARY,
   ...REDUCTIONS,
+  all,
+  any,
   argmax,
   argmin,
   broadcastTo,

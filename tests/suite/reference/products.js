@@ -62,11 +62,18 @@ function finish({ shape, dtype, data, slack }, terms, activation) {
   );
 }
 
+const EXTREMES = { 'min-sum': Math.min, 'max-sum': Math.max };
+
+const extremeSum = (extreme) => (row, column) =>
+  row.reduce((best, value, i) => extreme(best, Math.fround(value + column[i])), extreme());
+
 export function matmul(a, b, options = {}) {
   const { transposeA, transposeB, c, bias, activation, compute } = options;
   const [alpha, beta] = [Math.fround(options.alpha ?? 1), Math.fround(options.beta ?? 1)];
   const matrix = b instanceof PlainWeights ? b.matrix : b;
   const { shape, k, mapOutputs } = pairUp(transposeA ? flipped(a) : a, transposeB ? flipped(matrix) : matrix);
+  const extreme = EXTREMES[options.semiring];
+  if (extreme) return new Plain(shape, a.dtype, mapOutputs(extremeSum(extreme)));
   const quantized = b instanceof PlainWeights && (b.source.format !== 'dense' || b.source.quantize);
   // A kernel may sum codes and offsets apart, and then its terms are as large as the largest weight's.
   const floor = quantized ? 2 * largest(matrix.data) : 0;

@@ -4,11 +4,11 @@ import { addsExactly, EPSILON, grainOf, isFloat, largest, plain, Plain, range, s
 
 /** Splits a tensor of `shape` into rows along `axis` (a number, a list, or undefined for all), and joins them again. */
 function rowsAlong(shape, axis) {
-  const all = range(shape.length);
-  const named = [axis ?? all].flat().map((one) => axisOf(one, shape.length));
-  const [kept, reduced] = [all.filter((one) => !named.includes(one)), all.filter((one) => named.includes(one))];
+  const axes = range(shape.length);
+  const named = [axis ?? axes].flat().map((one) => axisOf(one, shape.length));
+  const [kept, reduced] = [axes.filter((one) => !named.includes(one)), axes.filter((one) => named.includes(one))];
   const order = [...kept, ...reduced];
-  const [outer, inner] = [kept, reduced].map((axes) => axes.map((one) => shape[one]));
+  const [outer, inner] = [kept, reduced].map((some) => some.map((one) => shape[one]));
   return {
     reducedShape: (keepDims) => (keepDims ? shape.map((extent, one) => (named.includes(one) ? 1 : extent)) : outer),
     split(values) {
@@ -20,7 +20,7 @@ function rowsAlong(shape, axis) {
       rows.forEach((row, index) => data.set(row, index * row.length));
       const joined = transpose(
         new Plain([...outer, ...rowShape], dtype, data),
-        all.map((one) => order.indexOf(one)),
+        axes.map((one) => order.indexOf(one)),
       );
       return new Plain(joined.shape, dtype, joined.data);
     },
@@ -85,6 +85,16 @@ function reduction(name) {
 }
 
 export const REDUCTIONS = Object.fromEntries(Object.keys(FLOAT_FOLDS).map((name) => [name, reduction(name)]));
+
+function truth(test) {
+  return (x, { axis, keepDims } = {}) => {
+    const along = rowsAlong(x.shape, axis);
+    const answers = along.split(x.data).map((row) => Number(row[test]((value) => value !== 0)));
+    return plain(along.reducedShape(keepDims), 'u8', answers);
+  };
+}
+export const any = truth('some');
+export const all = truth('every');
 
 /** Whether `a` strictly beats `b`. NaN beats every number. */
 const beats = (a, b, sign) => (Number.isNaN(a) ? !Number.isNaN(b) : sign * a > sign * b);

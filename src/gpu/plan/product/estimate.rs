@@ -1,6 +1,6 @@
 //! Chooses the kernel of a float product, and how to split its K, by a model of their time.
 
-use webgemm_abi::kernels::variants::{DIRECTS, DOT_DEPTH, Direct, DotTile, MODEST_TILE, ROUNDED_TILES, TILES, Tile};
+use webgemm_abi::kernels::variants::{DIRECTS, DOT_DEPTH, Direct, MODEST_TILE, ROUNDED_TILE, TILES, Tile};
 use webgemm_abi::kernels::{UNITS, shader};
 
 use super::piece::{Blocking, Piece, PieceRhs};
@@ -20,8 +20,8 @@ pub enum FloatKernel {
     Tiled(&'static Tile),
     Direct(&'static Direct),
     /// These two round A to bytes.
-    RoundedGemv(&'static str, usize),
-    RoundedTile(&'static DotTile),
+    RoundedGemv,
+    RoundedTile,
 }
 
 impl FloatKernel {
@@ -29,8 +29,8 @@ impl FloatKernel {
         match self {
             Self::Tiled(tile) => tile.name,
             Self::Direct(direct) => direct.name,
-            Self::RoundedGemv(name, _) => name,
-            Self::RoundedTile(tile) => tile.name,
+            Self::RoundedGemv => shader::ROUNDED_GEMV,
+            Self::RoundedTile => ROUNDED_TILE.name,
         }
     }
 }
@@ -42,9 +42,7 @@ pub fn float_variants(abilities: &Abilities) -> impl Iterator<Item = FloatKernel
 
 /// Those of floats come first, so an index among those holds here too.
 pub fn quantized_variants(abilities: &Abilities) -> impl Iterator<Item = FloatKernel> {
-    let gemvs = [("rounded-gemv", 2), ("rounded-gemv-half", 1), ("rounded-gemv-twice", 4)]
-        .map(|(name, fill)| FloatKernel::RoundedGemv(name, fill));
-    let rounded = gemvs.into_iter().chain(ROUNDED_TILES.iter().map(FloatKernel::RoundedTile));
+    let rounded = [FloatKernel::RoundedGemv, FloatKernel::RoundedTile].into_iter();
     float_variants(abilities).chain(rounded.filter(|_| abilities.packed_dot))
 }
 
@@ -72,7 +70,7 @@ pub fn choose(piece: &Piece, abilities: &Abilities, choices: &Choices) -> FloatP
     let tuned = tuned_index(piece, choices).and_then(|index| quantized_variants(abilities).nth(index));
     let tuned = tuned.filter(|&kernel| can_compute(kernel, piece, abilities));
     // For so few rows the time goes on memory, which the model does not tell apart.
-    let gemv = FloatKernel::RoundedGemv(shader::ROUNDED_GEMV, 2);
+    let gemv = FloatKernel::RoundedGemv;
     let is_row = piece.op.m() <= MAX_ROUNDED_GEMV_ROWS && abilities.packed_dot && can_compute(gemv, piece, abilities);
     let chosen = tuned.or(is_row.then_some(gemv));
     let suitable = quantized_variants(abilities).filter(|&kernel| chosen.is_none() && suits(kernel, piece, abilities));
@@ -97,8 +95,8 @@ fn can_compute(kernel: FloatKernel, piece: &Piece, abilities: &Abilities) -> boo
         FloatKernel::Tiled(_) => true,
         // Only the tiled kernels read an image's patches.
         FloatKernel::Direct(_) => !matches!(piece.b, PieceRhs::Image(..)),
-        FloatKernel::RoundedGemv(..) => may_round,
-        FloatKernel::RoundedTile(_) => may_round && rounded_words(piece) <= abilities.max_buffer_bytes / 4,
+        FloatKernel::RoundedGemv => may_round,
+        FloatKernel::RoundedTile => may_round && rounded_words(piece) <= abilities.max_buffer_bytes / 4,
     }
 }
 
@@ -111,8 +109,8 @@ fn suits(kernel: FloatKernel, piece: &Piece, abilities: &Abilities) -> bool {
             piece.op.m() <= MAX_GEMV_STRIPS * direct.rows || is_large && direct.rows > 1
         }
         FloatKernel::Direct(_) => piece.op.k <= MAX_UNSTAGED_K,
-        FloatKernel::RoundedGemv(..) => false,
-        FloatKernel::RoundedTile(tile) => is_large || *tile == ROUNDED_TILES[0],
+        FloatKernel::RoundedGemv => false,
+        FloatKernel::RoundedTile => true,
     };
     is_worth_trying && can_compute(kernel, piece, abilities)
 }
@@ -128,8 +126,8 @@ fn estimate(kernel: FloatKernel, splits: usize, piece: &Piece, profile: &Profile
     let (plan, Loop { steps, latency, work }) = match kernel {
         FloatKernel::Tiled(tile) => tiled(tile, split_k, profile),
         FloatKernel::Direct(variant) => direct(variant, split_k, piece, profile),
-        FloatKernel::RoundedGemv(_, fill) => rounded_gemv(kernel, fill, split_k, piece, profile),
-        FloatKernel::RoundedTile(tile) => rounded_tile(tile, split_k, profile),
+        FloatKernel::RoundedGemv => rounded_gemv(split_k, piece, profile),
+        FloatKernel::RoundedTile => rounded_tile(split_k, profile),
     };
     let (splits, cores) = (piece.splits(plan.blocking) as f32, profile.cores as f32);
     let workgroups_per_core = (piece.tiles(plan.blocking) as f32 * splits / cores).ceil();
@@ -138,7 +136,7 @@ fn estimate(kernel: FloatKernel, splits: usize, piece: &Piece, profile: &Profile
     if splits > 1.0 {
         time += model::SECOND_PASS + splits * (model::SPLIT + traffic(piece.partial_words()));
     }
-    if let FloatKernel::RoundedTile(_) = kernel {
+    if let FloatKernel::RoundedTile = kernel {
         time += model::SECOND_PASS + 2.0 * traffic(rounded_words(piece));
     }
     (plan, time)
@@ -159,30 +157,25 @@ fn tiled(tile: &'static Tile, split_k: usize, profile: &Profile) -> (FloatPlan, 
     (plan, Loop { steps, latency: model::SLAB_LATENCY, work: instructions / profile.core_rate })
 }
 
-fn rounded_tile(tile: &'static DotTile, split_k: usize, profile: &Profile) -> (FloatPlan, Loop) {
-    let (blocking, size) = (Blocking { rows: tile.size(), columns: tile.size(), k: split_k }, tile.size() as f32);
+fn rounded_tile(split_k: usize, profile: &Profile) -> (FloatPlan, Loop) {
+    let (blocking, size) =
+        (Blocking { rows: ROUNDED_TILE.size, columns: ROUNDED_TILE.size, k: split_k }, ROUNDED_TILE.size as f32);
     let work = (model::ROUNDED_SLAB * size * size + model::ROUNDED_STAGING * 2.0 * size) / profile.core_rate;
     let k_loop = Loop { steps: split_k.div_ceil(DOT_DEPTH) + 1, latency: model::SLAB_LATENCY, work };
-    (FloatPlan { kernel: FloatKernel::RoundedTile(tile), blocking, team: 1 }, k_loop)
+    (FloatPlan { kernel: FloatKernel::RoundedTile, blocking, team: 1 }, k_loop)
 }
 
 /// A team is as large as it takes to fill the GPU, and the other units go across the columns.
-fn rounded_gemv(
-    kernel: FloatKernel,
-    fill: usize,
-    split_k: usize,
-    piece: &Piece,
-    profile: &Profile,
-) -> (FloatPlan, Loop) {
+fn rounded_gemv(split_k: usize, piece: &Piece, profile: &Profile) -> (FloatPlan, Loop) {
     let steps = split_k.min(piece.op.k).div_ceil(MIN_GROUP);
-    let to_fill = (fill * profile.busy_units() / 2).div_ceil(piece.partial_words() / 4);
+    let to_fill = profile.busy_units().div_ceil(piece.partial_words() / 4);
     let team =
         to_fill.min(steps.div_ceil(MIN_MEMBER_STEPS)).next_power_of_two().clamp(MIN_ROUNDED_TEAM, MAX_ROUNDED_TEAM);
     let blocking = Blocking { rows: 1, columns: 4 * UNITS / team, k: split_k };
     let work = UNITS as f32 * model::DIRECT_STEP / profile.core_rate;
     // Two more steps round A and merge the team's sums.
     let k_loop = Loop { steps: steps.div_ceil(team) + 2, latency: model::DIRECT_LATENCY + work, work };
-    (FloatPlan { kernel, blocking, team }, k_loop)
+    (FloatPlan { kernel: FloatKernel::RoundedGemv, blocking, team }, k_loop)
 }
 
 /// Shares a workgroup's units among K, then the rows, then the columns.

@@ -46,7 +46,7 @@ struct Target {
 fn multiply(planner: &mut Planner, piece: &Piece, plan: &FloatPlan, epilogue: &FloatEpilogue, target: &Target) {
     let (op, is_sum) = (piece.op, piece.op.semiring == Semiring::SumProduct);
     let long_k = is_sum && plan.blocking.k / plan.team > LONGEST_SUM;
-    let rounded_a = matches!(plan.kernel, FloatKernel::RoundedTile(_)).then(|| round_rows(planner, piece));
+    let rounded_a = matches!(plan.kernel, FloatKernel::RoundedTile).then(|| round_rows(planner, piece));
     // Between the members of a team lie the units of the other quads of columns.
     let team = || Team::new(plan.team, plan.blocking.columns / 4);
     for slice in planner.slices(piece.workgroups(plan.blocking)) {
@@ -72,12 +72,12 @@ fn multiply(planner: &mut Planner, piece: &Piece, plan: &FloatPlan, epilogue: &F
                 let product = product(piece.rhs_along_faster_axis());
                 dispatch(direct.name, &DirectProduct { product, epilogue, team: team(), long_k });
             }
-            FloatKernel::RoundedGemv(..) => {
+            FloatKernel::RoundedGemv => {
                 dispatch(shader::ROUNDED_GEMV, &RoundedGemv { product: product(piece.rhs()), epilogue, team: team() });
             }
-            FloatKernel::RoundedTile(tile) => {
+            FloatKernel::RoundedTile => {
                 let a = View::singly(rounded_a.as_ref().expect("just rounded"));
-                dispatch(tile.name, &describe_rounded(piece, Product { a, ..product(piece.rhs()) }, epilogue));
+                dispatch(plan.kernel.name(), &describe_rounded(piece, Product { a, ..product(piece.rhs()) }, epilogue));
             }
         }
     }

@@ -36,7 +36,7 @@ pub fn plan(planner: &mut Planner, piece: &Piece, epilogue: &IntegerEpilogue, ou
 
 /// The kernel never splits K.
 fn blocking(piece: &Piece, tile: &DotTile) -> Blocking {
-    Blocking { rows: tile.size(), columns: tile.size(), k: piece.op.k.max(1) }
+    Blocking { rows: tile.size, columns: tile.size, k: piece.op.k.max(1) }
 }
 
 /// The tuned tile, or else the fastest of those that fill the GPU.
@@ -45,7 +45,7 @@ fn choose_tile(planner: &Planner, piece: &Piece) -> &'static DotTile {
     let tuned = Class::of_integer(piece.op).and_then(|class| planner.choices.get(class));
     let (profile, least_tiles) = (abilities.profile, MIN_INTEGER_FILL * abilities.profile.cores as f32);
     let fills = |tile: &&DotTile| {
-        tile.size() == MODEST_INTEGER_TILE
+        tile.size == MODEST_INTEGER_TILE
             || profile.has_large_tiles && piece.tiles(blocking(piece, tile)) as f32 >= least_tiles
     };
     let tile = tuned.and_then(|index| integer_variants(abilities).nth(index));
