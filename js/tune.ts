@@ -62,7 +62,8 @@ function stopwatch(trial: Trial, shapeClass: string, { run }: Workload): Stopwat
 async function measureProfile(trial: Trial): Promise<string> {
   const [m, k, n] = [1024, 1024, 2048];
   const gflops = await withWorkload(floatProduct(trial.context, m, k, n), async (work) => {
-    const time = stopwatch(trial, 'product-large', work);
+    // Every GPU runs the same kernel, whatever profile it has started with.
+    const time: Stopwatch = (_, repeats) => stopwatch(trial, 'product-large', work)('tile-64x64', repeats);
     // The first call compiles its shader.
     await time(undefined, 1);
     const { repeats } = await calibrate(time, MAX_WARM_UP_MS);

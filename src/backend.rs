@@ -25,6 +25,8 @@ pub trait Backend {
     type Replay;
     /// More than the heap that it takes to plan and queue one operation.
     const BYTES_PER_OPERATION: usize;
+    /// About how many long rows of a softmax or a norm keep all its cores busy.
+    const ROWS_TO_FILL: usize;
 
     fn max_buffer_bytes(&self) -> usize;
     fn allocate(&mut self, bytes: usize, purpose: Purpose) -> Result<BufferId>;

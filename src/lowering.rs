@@ -14,14 +14,17 @@ pub fn is_depthwise(inputs_per_group: usize, outputs_per_group: usize, taps: usi
     inputs_per_group == 1 && outputs_per_group < 8 && taps <= LONGEST_SUM
 }
 
+/// Rows of a softmax or a norm that are up to this long can be transposed within the cache.
+pub const SHORT_NORMALIZED_ROW: usize = 64;
+
 /// Whether softmax or a norm is better done as reductions and elementwise passes than a row at a time. Those share out a
-/// very long row, and read memory in order whichever axis the rows run along. `count` is all the elements.
-pub fn is_normalized_in_passes(count: usize, length: usize, is_strided: bool) -> bool {
-    /// One task or workgroup would take a millisecond over it.
-    const VERY_LONG: usize = 1 << 18;
-    /// Strided rows up to this long are transposed within the cache.
-    const SHORT: usize = 64;
+/// long row, and read memory in order whichever axis the rows run along. `rows_to_fill` keep the device busy.
+pub fn is_normalized_in_passes([rows, length]: [usize; 2], is_strided: bool, rows_to_fill: usize) -> bool {
+    /// A row that is worth sharing among idle cores, and one that would hold any core for too long.
+    const LONG: usize = 1 << 18;
+    const VERY_LONG: usize = 1 << 22;
     /// With fewer elements, issuing the passes would take longer than they save.
     const MANY: usize = 1 << 15;
-    length >= VERY_LONG || is_strided && length > SHORT && count >= MANY
+    let is_shared = length >= VERY_LONG || length >= LONG && rows < rows_to_fill;
+    is_shared || is_strided && length > SHORT_NORMALIZED_ROW && rows * length >= MANY
 }

@@ -79,7 +79,7 @@ impl GatherKernel {
         let Gather { extent, stride, .. } = &self.0;
         let places = carve(&mut room, range.len() + OVERRUN);
         self.list_unmoved(shape, range.clone(), words_mut(places));
-        for (place, &index) in places.iter_mut().zip(indices.read(shape, range.clone(), 0, room)) {
+        for (place, &index) in places.iter_mut().zip(indices.read(shape, range.clone(), room)) {
             *place = place.iadd(resolve(index, indices.domain, *extent).imul(V::splat(*stride as u32)));
         }
         &words(places)[..range.len()]

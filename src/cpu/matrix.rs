@@ -64,16 +64,18 @@ impl Patch {
 }
 
 /// Copies a patch, which is not empty, to rows that are `pitch` apart. What follows a row may be overwritten, but
-/// only before the next row is stored.
+/// only before the next row is stored. Both `from` and `into` need [`OVERRUN`] words after their last row.
 #[inline(never)]
 pub fn copy_patch(from: &[u32], patch: Patch, into: &mut [u32], pitch: usize) {
     let Patch { at, strides: [row_step, step], extents: extents @ [rows, columns] } = patch;
     let from = &from[at..][..(rows - 1) * row_step + (columns - 1) * step + 1 + OVERRUN];
     let into = &mut into[..(rows - 1) * pitch + columns + OVERRUN];
+    // A repeated row is copied until it makes whole vectors, which four of it do, and then by doubling.
     if row_step == 0 && pitch == columns && rows > 8 {
         copy_patch(from, Patch { at: 0, extents: [4, columns], ..patch }, into, pitch);
         return repeat(&mut into[..rows * columns], 4 * columns);
     }
+    // From four vectors on, `copy_run` moves that many a turn.
     if step == 1 && columns >= 16 {
         return (0..rows).for_each(|row| copy_run(&from[row * row_step..], &mut into[row * pitch..][..columns]));
     }

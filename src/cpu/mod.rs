@@ -155,6 +155,8 @@ impl Backend for Cpu {
     /// Two stages, with their addresses, their phases and a node of the queue.
     const BYTES_PER_OPERATION: usize = 2 * size_of::<Stage>() + 512;
     const STORES_NARROW_PARTS: bool = true;
+    // The default number of threads is at most this.
+    const ROWS_TO_FILL: usize = 8;
 
     fn max_buffer_bytes(&self) -> usize {
         MAX_BUFFER_BYTES

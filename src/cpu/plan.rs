@@ -123,7 +123,8 @@ impl Stages<'_> {
         self.add(grid, kernel, self.out.value, self.out.dtype);
     }
 
-    /// Adds a stage that fills a temporary with 32-bit words. Only the next stage may read it, so two take turns.
+    /// Adds a stage that fills a temporary with 32-bit words. Only the next stage may read it, and every stage but
+    /// the last fills one, so two take turns.
     fn fill_temporary(&mut self, grid: Grid, kernel: Kernel) -> Value {
         let (turn, bytes) = (self.list.len() % 2, grid.extents.into_iter().fold(4, usize::saturating_mul));
         self.temporaries.resize(self.temporaries.len().max(turn + 1), 0);

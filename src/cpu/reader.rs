@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::loops::{copy_words, update, update_blocks};
 use super::math::from_f16;
-use super::matrix::{Matrix, Patch, copy_patch};
+use super::matrix::{Matrix, OVERRUN, Patch, copy_patch};
 use super::ranges::segments;
 use super::simd::{V, vectors, words, words_mut};
 use crate::codes::DType;
@@ -62,21 +62,22 @@ impl<'w> Reader<'w> {
         run
     }
 
-    /// Some elements of `shape` in row-major order, each moved on by `shift`. `shape` may be the leading axes only.
+    /// Some elements of `shape` in row-major order. `shape` may be the leading axes only.
     /// `scratch` needs a vector to spare.
-    pub fn read<'a>(&'a self, shape: &[usize], range: Range<usize>, shift: usize, scratch: &'a mut [V]) -> &'a [V] {
+    pub fn read<'a>(&'a self, shape: &[usize], range: Range<usize>, scratch: &'a mut [V]) -> &'a [V] {
         let last = shape.len() - 1;
         let (extent, step, len) = (shape[last], self.operand.strides[last], range.len());
         if range.start % extent + len <= extent || self.operand.is_constant() {
-            return self.run(self.operand.locate(shape, range.start) + shift, step, len, scratch);
+            return self.run(self.operand.locate(shape, range.start), step, len, scratch);
         }
-        self.copy_elements(shape, range, shift, words_mut(scratch));
+        self.copy_elements(shape, range, 0, words_mut(scratch));
         let run = &mut scratch[..len.div_ceil(4)];
         self.widen(run);
         run
     }
 
-    /// As [`Self::read`], but raw. It copies the rest of the first row, then whole rows, then the start of the last.
+    /// As [`Self::read`], but raw, and with each element moved on by `shift`.
+    /// It copies the rest of the first row, then whole rows, then the start of the last.
     fn copy_elements(&self, shape: &[usize], range: Range<usize>, shift: usize, into: &mut [u32]) {
         let (outer, &[_, columns]) = shape.split_last_chunk().expect("rows");
         let strides = [0, 1].map(|axis| self.operand.strides[outer.len() + axis]);
@@ -121,6 +122,7 @@ impl<'w> Reader<'w> {
     /// `span` is the elements of each. Each element gets `pitch` vectors of `into`, which must leave one to spare.
     #[inline(never)]
     pub fn copy_across(&self, outer: &[usize], rows: Range<usize>, span: Range<usize>, into: &mut [V], pitch: usize) {
+        assert!(4 * pitch >= rows.len() + OVERRUN, "an overrun would spoil the next element");
         let (x, neighbours) = (self.operand, outer[outer.len() - 1]);
         // Each copy has a cost of its own, so it takes the way with fewer: one for each element, or for each matrix.
         if rows.len() / neighbours > 2 * span.len() {

@@ -100,7 +100,7 @@ pub mod reduce {
 
 pub mod normalize {
     /// Rows up to this long are laid side by side, since a row by itself costs as much to start as this many elements.
-    pub const SHORT_ROW: usize = 64;
+    pub const SHORT_ROW: usize = crate::lowering::SHORT_NORMALIZED_ROW;
     /// With fewer rows than this, too many lanes would be idle.
     pub const MIN_SHORT_ROWS: usize = 8;
     /// The elements of such rows that are taken at once, so that they and their scales and biases fit the L1 cache.
@@ -123,9 +123,8 @@ pub mod top_k {
     pub const BLOCK: usize = 2048;
     /// A longer row is split among tasks. Each starts with an empty heap, so splits are few.
     pub const SPAN: usize = 1 << 18;
-    /// As `SPAN`, for a k above `SMALL_K`, so that sorting a heap takes only a few milliseconds.
-    pub const SORTED_SPAN: usize = 1 << 14;
-    pub const SMALL_K: usize = 1 << 10;
+    /// The largest heap, which takes a few milliseconds to sort. For a greater k, a span is only this long.
+    pub const MAX_HEAP: usize = 1 << 14;
     /// The entries that one task merges or takes the indices of, in under a millisecond.
     pub const TASK_ENTRIES: usize = 1 << 16;
 }

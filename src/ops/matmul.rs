@@ -170,6 +170,7 @@ pub fn matmul(engine: &mut Engine, a: &Tensor, b: TensorOrWeights, options: &Mat
     let mut geometry = Geometry::new(a, b, options.transposed)?;
     engine.check_size(&geometry.result, a.dtype)?;
 
+    // JavaScript has refused the options of the epilogue beside these.
     if geometry.k == 0 && semiring != Semiring::SumProduct {
         return full(engine, &geometry.result, semiring.identity().into(), a.dtype);
     }

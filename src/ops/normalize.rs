@@ -3,8 +3,9 @@
 use super::arguments::{axes_of, float_or, require_float};
 use super::reduce::reducing;
 use super::rows::{Rows, in_memory_order};
+use crate::backend::Backend;
 use crate::codes::{DType, Function, Normalization, Reduction};
-use crate::engine::Engine;
+use crate::engine::{Device, Engine};
 use crate::ensure;
 use crate::error::{INVALID, Number, Result};
 use crate::layout::{fold_all, inverse, pick};
@@ -64,7 +65,8 @@ fn suits_passes(x: &Tensor, axes: &[usize]) -> bool {
     let is_moving = |&axis: &usize| x.shape[axis] > 1 && x.strides[axis] > 0;
     let fastest = (0..x.rank()).filter(is_moving).min_by_key(|&axis| x.strides[axis]);
     let is_strided = fastest.is_some_and(|axis| !axes.contains(&axis));
-    x.count() > 0 && is_normalized_in_passes(x.count(), pick(&x.shape, axes).iter().product(), is_strided)
+    let length: usize = pick(&x.shape, axes).iter().product();
+    x.count() > 0 && is_normalized_in_passes([x.count() / length, length], is_strided, Device::ROWS_TO_FILL)
 }
 
 /// Reductions along `axes`, and elementwise passes. All but the last of them give f32.
@@ -115,7 +117,8 @@ impl Passes<'_> {
 
         let mut map = self.pair(Function::Div, x, &deviation)?;
         if !self.is_plain() {
-            self.scale_and_shift(&mut map, Argument::Step(0));
+            let quotient = Argument::Step(map.steps.len() - 1);
+            self.scale_and_shift(&mut map, quotient);
         }
         self.run(map, self.dtype)
     }

@@ -5,14 +5,14 @@ pub const BAND: u32 = 16;
 
 /// How a tile is shared among its units. Each sums `rows` by `quads` of columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Blocks {
+pub struct TileShape {
     pub units_down: usize,
     pub units_across: usize,
     pub rows: usize,
     pub quads: usize,
 }
 
-impl Blocks {
+impl TileShape {
     /// The rows of a workgroup's tile.
     pub const fn height(&self) -> usize {
         self.units_down * self.rows
@@ -43,16 +43,16 @@ impl Tile {
         self.units_down * self.units_across
     }
 
-    pub const fn blocks(&self) -> Blocks {
-        Blocks { units_down: self.units_down, units_across: self.units_across, rows: self.rows, quads: self.quads }
+    pub const fn shape(&self) -> TileShape {
+        TileShape { units_down: self.units_down, units_across: self.units_across, rows: self.rows, quads: self.quads }
     }
 
     pub const fn height(&self) -> usize {
-        self.blocks().height()
+        self.shape().height()
     }
 
     pub const fn width(&self) -> usize {
-        self.blocks().width()
+        self.shape().width()
     }
 
     /// A's slab has a row of quads for each four of K.
@@ -124,6 +124,8 @@ pub const DIRECTS: &[Direct] = &[
 
 /// The K of a slab of bytes, and of a run of A that shares a scale when it is rounded for a tile.
 pub const DOT_DEPTH: usize = 32;
+/// Such a run becomes two quads of codes, and one for its scale.
+pub const ROUNDED_QUADS: u32 = 3;
 
 /// A square tile of an 8-bit product. Each unit sums some rows by one quad of columns. There are two units for each
 /// row, so that each stages one quad of each operand.
@@ -141,10 +143,10 @@ impl DotTile {
         2 * self.size
     }
 
-    pub const fn blocks(&self) -> Blocks {
+    pub const fn shape(&self) -> TileShape {
         let units_across = self.size / 4;
         let units_down = self.units() / units_across;
-        Blocks { units_down, units_across, rows: self.size / units_down, quads: 1 }
+        TileShape { units_down, units_across, rows: self.size / units_down, quads: 1 }
     }
 
     /// A's slab has a row of quads for each half of its K, and B's one for each word. Their padding keeps stores in

@@ -23,12 +23,12 @@ pub fn integer(args: IntegerProduct, out: &mut [u32], #[comptime] tile: DotTile)
     let mut a_slab = Shared::<[U4]>::new_slice(comptime!(2 * tile.a_pitch()));
     let mut b_slab = Shared::<[U4]>::new_slice(comptime!(8 * tile.b_pitch()));
     let (work, staging) = (Work::of_workgroup(product), Staging::of_unit(tile));
-    let (y, x) = block_of_unit(comptime!(tile.blocks().units_across));
+    let (y, x) = block_of_unit(comptime!(tile.shape().units_across));
     let (a, b, starts) = (product.a(), product.b().view(), product.batch().locate(work.plane));
     let a_start = a.pick(starts) + (work.row_tile * size + staging.row) * a.row_step();
     let staged_column = work.column_tile * size + 4 * staging.quad;
 
-    let rows = comptime!(tile.blocks().rows);
+    let rows = comptime!(tile.shape().rows);
     let mut sums = Array::<I4>::new(rows);
     #[unroll]
     for i in 0..rows {
@@ -71,7 +71,7 @@ pub fn integer(args: IntegerProduct, out: &mut [u32], #[comptime] tile: DotTile)
         column_sum += b_slab[(word * comptime!(tile.b_pitch() as u32) + x) as usize];
     }
     for i in 0..comptime!(rows as u32) {
-        let row_in_tile = y + i * comptime!(tile.blocks().units_down as u32);
+        let row_in_tile = y + i * comptime!(tile.shape().units_down as u32);
         let row = work.row_tile * size + row_in_tile;
         if product.result().contains(row, column) {
             let halves = a_slab[row_in_tile as usize] + a_slab[row_in_tile as usize + comptime!(tile.a_pitch())];
@@ -142,10 +142,10 @@ fn multiply(
 ) {
     let right = columns_of(b_slab, x, tile);
     #[unroll]
-    for i in 0..comptime!(tile.blocks().rows) {
+    for i in 0..comptime!(tile.shape().rows) {
         #[unroll]
         for half in 0..2usize {
-            let left = a_slab[(y + comptime!((half * tile.a_pitch() + i * tile.blocks().units_down) as u32)) as usize];
+            let left = a_slab[(y + comptime!((half * tile.a_pitch() + i * tile.shape().units_down) as u32)) as usize];
             sums[i] = add_dots(sums[i], left, &right, comptime!(4 * half), comptime!(tile.packed_dot));
         }
     }

@@ -2,7 +2,7 @@
 //! and added to float sums.
 
 use cubecl::prelude::*;
-use webgemm_abi::kernels::variants::{DOT_DEPTH, DotTile};
+use webgemm_abi::kernels::variants::{DOT_DEPTH, DotTile, ROUNDED_QUADS};
 
 use super::dots::{ONES, Staging, add_dots, columns_of};
 use super::rhs::TableWords;
@@ -20,15 +20,16 @@ pub fn rounded_tile(args: RoundedProduct, out: &mut [u32], #[comptime] tile: Dot
     let (size, depth, quads) = (comptime!(tile.size as u32), comptime!(DOT_DEPTH as u32), comptime!(tile.size / 4));
     let mut a_slab = Shared::<[U4]>::new_slice(comptime!(2 * tile.a_pitch()));
     let mut b_slab = Shared::<[U4]>::new_slice(comptime!(8 * tile.b_pitch()));
-    // For each row: its scale, and the sums of its halves. For each half: the scales of the columns, then their offsets.
+    // For each row: its scale, and the sums that its halves stand for.
+    // For each half: the scales of the columns, then their offsets.
     let mut a_table = Shared::<[F4]>::new_slice(comptime!(tile.size));
     let mut b_table = Shared::<[F4]>::new_slice(comptime!(4 * quads));
     let (work, staging, b) = (Work::of_workgroup(product), Staging::of_unit(tile), product.b());
-    let (y, x) = block_of_unit(comptime!(tile.blocks().units_across));
+    let (y, x) = block_of_unit(comptime!(tile.shape().units_across));
     let all_rows = product.planes() * product.result().rows();
     let staged_row = work.plane * product.result().rows() + work.row_tile * size + staging.row;
     let staged_column = work.column_tile * size + 4 * staging.quad;
-    let mut sums = zeros(comptime!(tile.blocks().rows));
+    let mut sums = zeros(comptime!(tile.shape().rows));
 
     // Turn n fetches and stages slab n, and multiplies slab n - 1.
     let slabs = (work.end_k - work.first_k + comptime!(depth - 1)) / depth;
@@ -41,7 +42,7 @@ pub fn rounded_tile(args: RoundedProduct, out: &mut [u32], #[comptime] tile: Dot
         let mut b_words = U4::new(0);
         let mut b_entries = TableWords::unread();
         if turn < slabs {
-            let at = 3 * (first_k / depth) * all_rows + staged_row;
+            let at = ROUNDED_QUADS * (first_k / depth) * all_rows + staged_row;
             a_words = product.a().buffer().quad(at + staging.half * all_rows);
             a_entry = product.a().buffer().quad(at + 2 * all_rows);
             b_words = b.code_words(k, 0, staged_column);
@@ -59,14 +60,14 @@ pub fn rounded_tile(args: RoundedProduct, out: &mut [u32], #[comptime] tile: Dot
             }
             if staging.word % 4 == 0 {
                 let scaling = b.decode_tables(k, staged_column, &b_entries);
-                let place = (staging.word / 2 * comptime!(quads as u32) + staging.quad) as usize;
+                let place = (staging.word / 4 * comptime!(2 * quads as u32) + staging.quad) as usize;
                 b_table[place] = scaling.scale;
                 b_table[place + quads] = scaling.apply(F4::new(0.0f32), 1.0f32);
             }
             sync_cube();
         }
     }
-    store_block::<u32>(product, args.epilogue(), work, y, x, &mut sums, out, comptime!(tile.blocks()));
+    store_block::<u32>(product, args.epilogue(), work, y, x, &mut sums, out, comptime!(tile.shape()));
 }
 
 /// Takes the zero from codes that need no offset then. They and it are under 128, so no byte carries into the next.
@@ -96,8 +97,8 @@ fn multiply(
     let (low_scale, low_offset) = (b_table[low], b_table[low + quads]);
     let (high_scale, high_offset) = (b_table[high], b_table[high + quads]);
     #[unroll]
-    for i in 0..comptime!(tile.blocks().rows) {
-        let row = (y + comptime!((i * tile.blocks().units_down) as u32)) as usize;
+    for i in 0..comptime!(tile.shape().rows) {
+        let row = (y + comptime!((i * tile.shape().units_down) as u32)) as usize;
         let entry = a_table[row];
         let (scale, low_total, high_total) = (entry.extract(0usize), entry.extract(1usize), entry.extract(2usize));
         let mut products = add_dots(I4::new(0), a_slab[row], &right, 0usize, true);

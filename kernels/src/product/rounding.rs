@@ -1,7 +1,7 @@
 //! Rounding runs of a row of A to signed bytes, each run with a scale of its own.
 
 use cubecl::prelude::*;
-use webgemm_abi::kernels::variants::DOT_DEPTH;
+use webgemm_abi::kernels::variants::{DOT_DEPTH, ROUNDED_QUADS};
 
 use super::dots::{ONES, dots};
 use crate::arguments::{RoundRows, View};
@@ -56,7 +56,8 @@ pub fn total_of(codes: U4) -> f32 {
 }
 
 /// The first pass of a rounded tile's product. For each slab of K it stores three quads for every row: the first half of
-/// the codes of all the rows, then the second, then each one's scale and the sums of its halves.
+/// the codes of all the rows, then the second, then each one's scale and the sums that its halves
+/// stand for.
 #[cube]
 pub fn round_rows(args: RoundRows, out: &mut [U4]) {
     let (unit, a, rows) = (global_unit(), args.a(), args.rows());
@@ -66,7 +67,7 @@ pub fn round_rows(args: RoundRows, out: &mut [U4]) {
         let (low, high) = (read_sixteen(a, start, first_k, args.k()), read_sixteen(a, start, first_k + 16, args.k()));
         let top = greatest(&low).max(greatest(&high));
         let (low_codes, high_codes, scale) = (codes_of(&low, top), codes_of(&high, top), scale_of(top));
-        let at = 3 * slab * rows + row;
+        let at = ROUNDED_QUADS * slab * rows + row;
         out[at as usize] = low_codes;
         out[(at + rows) as usize] = high_codes;
         let table = four::<f32>(1.0f32, total_of(low_codes), total_of(high_codes), 0.0f32) * F4::new(scale);

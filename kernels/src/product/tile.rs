@@ -64,7 +64,7 @@ pub fn tiled<T: Stored>(args: TiledProduct, out: &mut [T], #[comptime] tile: Til
         }
     }
     straighten(&mut sums, tile);
-    store_block::<T>(args.product(), args.epilogue(), work, y, x, &mut sums, out, comptime!(tile.blocks()));
+    store_block::<T>(args.product(), args.epilogue(), work, y, x, &mut sums, out, comptime!(tile.shape()));
 }
 
 /// Brings a workgroup's slabs to shared memory in two steps: it fetches them to registers, and later stages them.

@@ -1,7 +1,7 @@
 //! Which part of a product a workgroup computes, and where it stores that.
 
 use cubecl::prelude::*;
-use webgemm_abi::kernels::variants::{BAND, Blocks};
+use webgemm_abi::kernels::variants::{BAND, TileShape};
 
 use super::sums::shift_down;
 use crate::arguments::{Epilogue, Product, ProductResult, ProductResultExpand};
@@ -96,12 +96,12 @@ pub fn store_block<T: Stored>(
     x: u32,
     sums: &mut Array<F4>,
     out: &mut [T],
-    #[comptime] blocks: Blocks,
+    #[comptime] shape: TileShape,
 ) {
-    let (count, quads) = (comptime!(blocks.rows * blocks.quads), comptime!(blocks.quads as u32));
-    let (down, across) = (comptime!(blocks.units_down as u32), comptime!(blocks.units_across as u32));
-    let first_row = work.row_tile * comptime!(blocks.height() as u32);
-    let first_column = work.column_tile * comptime!(blocks.width() as u32);
+    let (count, quads) = (comptime!(shape.rows * shape.quads), comptime!(shape.quads as u32));
+    let (down, across) = (comptime!(shape.units_down as u32), comptime!(shape.units_across as u32));
+    let first_row = work.row_tile * comptime!(shape.height() as u32);
+    let first_column = work.column_tile * comptime!(shape.width() as u32);
     let term_starts = epilogue.batch().locate(work.plane);
     for i in 0..comptime!(count as u32) {
         let (row, column) = (first_row + y + i / quads * down, first_column + 4 * (x + i % quads * across));

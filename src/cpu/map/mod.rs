@@ -166,7 +166,7 @@ impl MapKernel {
             }
             Traversal::Flat | Traversal::Scattered => {
                 let start = rows.start * self.columns + columns.start;
-                x.read(&self.shape, start..start + rows.len() * columns.len(), 0, room)
+                x.read(&self.shape, start..start + rows.len() * columns.len(), room)
             }
         }
     }

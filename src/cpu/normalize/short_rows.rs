@@ -16,10 +16,10 @@ use crate::cpu::tuning::normalize::{BLOCK, VECTORS_AT_ONCE};
 type Lanes = [V; VECTORS_AT_ONCE];
 const ROWS_AT_ONCE: usize = 4 * VECTORS_AT_ONCE;
 
-/// The rows that are computed together, in a block that has `pitch` such groups for each element.
+/// The rows that are computed together, in a block that has `groups` of them for each element.
 struct Group<'a> {
     x: &'a mut [Lanes],
-    pitch: usize,
+    groups: usize,
     length: usize,
 }
 
@@ -45,7 +45,7 @@ pub fn normalize(inputs: &RowInputs, kind: Normalization, epsilon: f32, tile: &m
             scale_and_shift(x, scale, bias);
         }
         for first in 0..rows.len().div_ceil(ROWS_AT_ONCE) {
-            let mut group = Group { x: &mut x.as_chunks_mut().0[first..], pitch: groups + 1, length };
+            let mut group = Group { x: &mut x.as_chunks_mut().0[first..], groups: groups + 1, length };
             match kind {
                 Normalization::Softmax => group.softmax(),
                 Normalization::Layer => group.norm(true, epsilon),
@@ -74,14 +74,14 @@ impl Group<'_> {
     #[inline(always)]
     fn fold(&self, start: V, step: impl Fn(V, V, usize) -> V) -> Lanes {
         (0..self.length).fold([start; VECTORS_AT_ONCE], |so_far, j| {
-            let x = &self.x[j * self.pitch];
+            let x = &self.x[j * self.groups];
             from_fn(|i| step(so_far[i], x[i], i))
         })
     }
 
     #[inline(always)]
     fn update(&mut self, mut function: impl FnMut(Lanes) -> Lanes) {
-        (0..self.length).for_each(|j| self.x[j * self.pitch] = function(self.x[j * self.pitch]));
+        (0..self.length).for_each(|j| self.x[j * self.groups] = function(self.x[j * self.groups]));
     }
 
     #[inline(never)]

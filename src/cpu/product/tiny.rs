@@ -15,7 +15,7 @@ use crate::cpu::tuning::RUN;
 pub fn multiply(operands: &Operands, block: &Block, output: &mut BlockOutput, scratch: &mut [V]) {
     let (sums, scratch) = scratch.split_at_mut(block.rows.len() * block.pitch);
     let extents = [block.rows.len(), block.columns.len()];
-    Product::new(operands, extents).compute(block.plane, words_mut(sums), 4 * block.pitch);
+    Multiplier::new(operands, extents).compute(block.plane, words_mut(sums), 4 * block.pitch);
     output.store(0..block.rows.len(), sums, None, scratch);
 }
 
@@ -23,7 +23,7 @@ pub fn multiply(operands: &Operands, block: &Block, output: &mut BlockOutput, sc
 #[inline(never)]
 pub fn multiply_all(operands: &Operands, tile: &mut Tile, scratch: &mut [V]) {
     let (planes, extents @ [m, n]) = (tile.planes(), [tile.rows().len(), tile.columns().len()]);
-    let (product, at_once) = (Product::new(operands, extents), RUN.div_ceil(m * n));
+    let (product, at_once) = (Multiplier::new(operands, extents), RUN.div_ceil(m * n));
     let out: &mut [u32] = bytemuck::cast_slice_mut(tile.bytes());
     for (planes, out) in pieces(planes, at_once).zip(out.chunks_mut(at_once * m * n)) {
         planes.enumerate().for_each(|(i, plane)| product.compute(plane, &mut words_mut(scratch)[i * m * n..], n));
@@ -32,7 +32,7 @@ pub fn multiply_all(operands: &Operands, tile: &mut Tile, scratch: &mut [V]) {
 }
 
 #[derive(Clone, Copy)]
-struct Product<'a> {
+struct Multiplier<'a> {
     operands: &'a Operands<'a>,
     b: &'a Reader<'a>,
     extents: [usize; 2],
@@ -42,7 +42,7 @@ struct Product<'a> {
     spans: [usize; 2],
 }
 
-impl<'a> Product<'a> {
+impl<'a> Multiplier<'a> {
     fn new(operands: &'a Operands, extents @ [m, n]: [usize; 2]) -> Self {
         let RhsReader::Matrix(b) = &operands.b else { unreachable!("planned for matrices") };
         let strides = [operands.a.operand, b.operand].map(|x| [x.row_step(), x.step()]);

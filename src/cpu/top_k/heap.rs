@@ -8,7 +8,7 @@ use crate::cpu::ranges::pieces;
 use crate::cpu::simd::{SIGN, V};
 use crate::cpu::tile::Tile;
 use crate::cpu::tuning::RUN;
-use crate::cpu::tuning::top_k::{SMALL_K, SORTED_SPAN, SPAN};
+use crate::cpu::tuning::top_k::{MAX_HEAP, SPAN};
 use crate::cpu::workload::Workload;
 use crate::op::TopK;
 
@@ -23,7 +23,7 @@ pub struct SelectKernel {
 impl SelectKernel {
     pub fn new(op: &TopK) -> Self {
         let (&length, outer) = op.shape.split_last().expect("an axis");
-        let span = if op.k <= SMALL_K { SPAN } else { SORTED_SPAN };
+        let span = if op.k <= MAX_HEAP { SPAN } else { MAX_HEAP };
         let runs = Runs { rows: outer.iter().product(), count: length.div_ceil(span), length: op.k.min(span) };
         Self { op: op.clone(), span, runs }
     }

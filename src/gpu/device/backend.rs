@@ -74,8 +74,9 @@ impl Gpu {
     /// Takes the verdict on some error scopes.
     pub fn settle(&mut self, scope: ScopeId, error: Option<String>, out_of_memory: bool) {
         if self.queue.errors.settle(scope, error, out_of_memory) {
-            let submitted = self.flush();
-            self.queue.pool.purge(submitted.0, &|buffer| buffer.creation.health.failed());
+            // What failed may have been the upload of some.
+            self.queue.forget_parameters();
+            self.queue.pool.purge(self.queue.submitted.0, &|buffer| buffer.creation.health.failed());
         }
     }
 
@@ -189,6 +190,8 @@ impl Backend for Gpu {
     const BYTES_PER_OPERATION: usize = 2048;
     // WGSL stores whole words, and only an elementwise kernel that fills a whole buffer gives each word one owner.
     const STORES_NARROW_PARTS: bool = false;
+    // A few workgroups for each core of a large GPU.
+    const ROWS_TO_FILL: usize = 512;
 
     fn stores_narrow(op: &Op) -> bool {
         matches!(op, Op::Map(_))

@@ -64,13 +64,24 @@ impl Queue {
         self.end_operation(is_isolated);
     }
 
-    /// Submits the dispatches of one operation in a pass of their own, between two timestamps.
-    pub fn push_timed(&mut self, dispatches: &[Dispatch], bindings: Bindings, timestamps: Option<&mut Timestamps>) {
-        for dispatch in dispatches {
+    /// Submits the dispatches of one operation by themselves, between two timestamps.
+    pub fn push_timed(&mut self, dispatches: &[Dispatch], bindings: Bindings, mut timestamps: Option<&mut Timestamps>) {
+        let (device, mut is_first) = (self.device.clone(), true);
+        for (index, dispatch) in dispatches.iter().enumerate() {
             let (pipeline, resources) = (self.pipeline(dispatch), self.resources(dispatch, bindings));
             self.append(dispatch, pipeline, resources);
+            let is_last = index + 1 == dispatches.len();
+            if is_last || self.batch.has_ample_work() {
+                self.submit(timestamps.as_mut().and_then(|timestamps| timestamps.writes(&device, is_first, is_last)));
+                is_first = false;
+            }
         }
-        self.submit(timestamps);
+    }
+
+    /// Submits all work, and has later dispatches upload their parameters anew.
+    pub fn forget_parameters(&mut self) {
+        self.flush();
+        self.parameters.clear();
     }
 
     pub fn end_operation(&mut self, is_isolated: bool) {
@@ -86,8 +97,7 @@ impl Queue {
 
     fn resources(&mut self, dispatch: &Dispatch, bindings: Bindings) -> Resources {
         let parameters = self.parameters.block_of(&dispatch.parameters).unwrap_or_else(|| {
-            self.flush();
-            self.parameters.clear();
+            self.forget_parameters();
             self.parameters.block_of(&dispatch.parameters).expect("room in an empty cache")
         });
         Resources::of(dispatch, parameters, bindings)
@@ -114,11 +124,10 @@ impl Queue {
         self.submitted
     }
 
-    fn submit(&mut self, timestamps: Option<&mut Timestamps>) {
+    fn submit(&mut self, timestamp_writes: Option<wgpu::ComputePassTimestampWrites>) {
         self.errors.scoped("unavailable", std::mem::take(&mut self.batch.dependencies), || {
             self.parameters.upload(&self.inner);
             let mut encoder = self.device.create_command_encoder(&Default::default());
-            let timestamp_writes = timestamps.map(|timestamps| timestamps.next_pair(&self.device));
             let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor { label: None, timestamp_writes });
             self.batch.encode(&mut pass, &mut self.bind_groups, &self.pool);
             drop(pass);

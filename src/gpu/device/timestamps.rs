@@ -1,4 +1,4 @@
-//! The timestamp queries of a profile: a pair for each submission that is timed.
+//! The timestamp queries of a profile: a pair for each operation that is timed.
 
 use super::buffer::create_buffer;
 
@@ -13,18 +13,26 @@ pub struct Timestamps {
 }
 
 impl Timestamps {
-    pub fn next_pair(&mut self, device: &wgpu::Device) -> wgpu::ComputePassTimestampWrites<'_> {
-        let first = (self.queries % QUERIES_PER_SET) as u32;
-        if first == 0 {
-            let (ty, count) = (wgpu::QueryType::Timestamp, QUERIES_PER_SET as u32);
-            self.sets.push(device.create_query_set(&wgpu::QuerySetDescriptor { label: None, ty, count }));
+    /// The writes of one pass of an operation, if any. Its first pass opens a pair, and its last closes it.
+    pub fn writes(
+        &mut self,
+        device: &wgpu::Device,
+        is_first: bool,
+        is_last: bool,
+    ) -> Option<wgpu::ComputePassTimestampWrites<'_>> {
+        if is_first {
+            if self.queries.is_multiple_of(QUERIES_PER_SET) {
+                let (ty, count) = (wgpu::QueryType::Timestamp, QUERIES_PER_SET as u32);
+                self.sets.push(device.create_query_set(&wgpu::QuerySetDescriptor { label: None, ty, count }));
+            }
+            self.queries += 2;
         }
-        self.queries += 2;
-        wgpu::ComputePassTimestampWrites {
-            query_set: self.sets.last().expect("just made"),
-            beginning_of_pass_write_index: Some(first),
-            end_of_pass_write_index: Some(first + 1),
-        }
+        let pair = ((self.queries - 2) % QUERIES_PER_SET) as u32;
+        (is_first || is_last).then(|| wgpu::ComputePassTimestampWrites {
+            query_set: self.sets.last().expect("made for the first pass"),
+            beginning_of_pass_write_index: is_first.then_some(pair),
+            end_of_pass_write_index: is_last.then_some(pair + 1),
+        })
     }
 
     /// A buffer that will hold each timestamp as a u64 of nanoseconds.

@@ -11,7 +11,7 @@ pub fn plan(planner: &mut Planner, op: &Depthwise, out: &Output) {
     // A unit takes four outputs, one above the other.
     let [height, width] = op.window.output;
     let units = op.planes.iter().product::<usize>() * height.div_ceil(4) * width;
-    for slice in planner.slices(units.div_ceil(UNITS)) {
+    for slice in planner.slices(units.div_ceil(UNITS), planner.cost) {
         let (filter, bias, activation) = match &op.kind {
             DepthwiseKind::Convolution { filter, bias, activation } => {
                 (View::singly(filter), View::singly(bias), *activation)

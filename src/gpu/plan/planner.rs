@@ -27,10 +27,10 @@ pub struct Dispatch {
 pub struct Planner<'a> {
     pub abilities: &'a Abilities,
     pub choices: &'a Choices,
-    /// The kernel that a profile names. Unless it is set, that is the first shader.
+    /// The kernel that `ctx.profile` names. Unless it is set, that is the first shader.
     pub variant: Option<&'static str>,
     /// That of the whole operation.
-    cost: u64,
+    pub cost: u64,
     dispatches: Vec<Dispatch>,
     temporary_bytes: Vec<usize>,
 }
@@ -58,9 +58,9 @@ impl<'a> Planner<'a> {
         self.dispatch(shader, arguments, output, units.div_ceil(UNITS));
     }
 
-    /// Cuts the operation's workgroups among as many dispatches as keep each short.
-    pub fn slices(&self, workgroups: usize) -> impl Iterator<Item = Slice> + use<> {
-        let count = self.cost.div_ceil(self.abilities.profile.longest_dispatch()).clamp(1, workgroups as u64);
+    /// Cuts workgroups that have `cost` in all among as many dispatches as keep each short.
+    pub fn slices(&self, workgroups: usize, cost: u64) -> impl Iterator<Item = Slice> + use<> {
+        let count = cost.div_ceil(self.abilities.profile.longest_dispatch()).clamp(1, workgroups as u64);
         let each = workgroups.div_ceil(count as usize);
         (0..workgroups).step_by(each).map(move |first| Slice { first, end: workgroups.min(first + each) })
     }

@@ -12,19 +12,19 @@ pub struct Profile {
     pub core_rate: f32,
     /// Whether that model may choose tiles that need many registers. Otherwise it keeps to those that suit any GPU.
     pub has_large_tiles: bool,
-    /// No GPU of the kind is taken to be slower than this. `js/tune.ts` measures it.
-    pub least_gflops: u64,
+    /// No GPU of the kind is taken to be slower than this. It is well under what `js/tune.ts` asks of one.
+    pub assumed_gflops: u64,
 }
 
 /// Only `LARGE` is fitted to a real GPU, an H100. The others are estimates from their makers' figures.
 pub const MOBILE: Profile =
-    Profile { name: "mobile", cores: 4, core_rate: 60_000.0, has_large_tiles: false, least_gflops: 25 };
+    Profile { name: "mobile", cores: 4, core_rate: 60_000.0, has_large_tiles: false, assumed_gflops: 25 };
 pub const INTEGRATED: Profile =
-    Profile { name: "integrated", cores: 16, core_rate: 232_000.0, has_large_tiles: false, least_gflops: 100 };
+    Profile { name: "integrated", cores: 16, core_rate: 232_000.0, has_large_tiles: false, assumed_gflops: 100 };
 pub const DISCRETE: Profile =
-    Profile { name: "discrete", cores: 48, core_rate: 232_000.0, has_large_tiles: true, least_gflops: 100 };
+    Profile { name: "discrete", cores: 48, core_rate: 232_000.0, has_large_tiles: true, assumed_gflops: 100 };
 pub const LARGE: Profile =
-    Profile { name: "large", cores: 128, core_rate: 232_000.0, has_large_tiles: true, least_gflops: 4000 };
+    Profile { name: "large", cores: 128, core_rate: 232_000.0, has_large_tiles: true, assumed_gflops: 4000 };
 
 pub const PROFILES: [&Profile; 4] = [&MOBILE, &INTEGRATED, &DISCRETE, &LARGE];
 
@@ -48,6 +48,6 @@ impl Profile {
 
     /// The multiply-adds of half a second. Some systems end a job, and lose the device, after two seconds.
     pub fn longest_dispatch(&self) -> u64 {
-        self.least_gflops * 1_000_000_000 / 2 / 2
+        self.assumed_gflops * 1_000_000_000 / 2 / 2
     }
 }

@@ -67,8 +67,8 @@ pub fn choose(piece: &Piece, abilities: &Abilities, choices: &Choices) -> FloatP
     if piece.op.semiring != Semiring::SumProduct {
         return tiled(&MODEST_TILE, piece.op.k, abilities.profile).0;
     }
-    let tuned = tuned_index(piece, choices).and_then(|index| quantized_variants(abilities).nth(index));
-    let tuned = tuned.filter(|&kernel| can_compute(kernel, piece, abilities));
+    let mut stored = tuned_indices(piece, choices).filter_map(|index| quantized_variants(abilities).nth(index));
+    let tuned = stored.find(|&kernel| can_compute(kernel, piece, abilities));
     // For so few rows the time goes on memory, which the model does not tell apart.
     let gemv = FloatKernel::RoundedGemv;
     let is_row = piece.op.m() <= MAX_ROUNDED_GEMV_ROWS && abilities.packed_dot && can_compute(gemv, piece, abilities);
@@ -82,10 +82,10 @@ pub fn choose(piece: &Piece, abilities: &Abilities, choices: &Choices) -> FloatP
     estimates.min_by(|a, b| a.1.total_cmp(&b.1)).expect("the modest tile always suits").0
 }
 
-/// Without a choice of their own, quantized weights share that of floats, unless that would pass over rounding A.
-fn tuned_index(piece: &Piece, choices: &Choices) -> Option<usize> {
+/// After their own choice, quantized weights take that of floats, unless that would pass over rounding A.
+fn tuned_indices(piece: &Piece, choices: &Choices) -> impl Iterator<Item = usize> {
     let own = piece.blocks().and_then(|_| choices.get(Class::of_quantized(piece.op)));
-    own.or(choices.get(Class::of_float(piece.op)).filter(|_| !piece.may_round_a()))
+    own.into_iter().chain(choices.get(Class::of_float(piece.op)).filter(|_| !piece.may_round_a()))
 }
 
 fn can_compute(kernel: FloatKernel, piece: &Piece, abilities: &Abilities) -> bool {

@@ -11,22 +11,31 @@ use crate::gpu::plan::arguments::{
 };
 use crate::gpu::plan::planner::Planner;
 use crate::gpu::plan::view::is_whole_quads;
-use crate::op::{Combine, FloatEpilogue, Output, Part, Value};
+use crate::op::{Combine, FloatEpilogue, Operand, Output, Part, Value};
 
-pub fn plan(planner: &mut Planner, piece: &Piece, epilogue: &FloatEpilogue, out: &Output) {
+pub fn plan(
+    planner: &mut Planner,
+    piece: &Piece,
+    epilogue: &FloatEpilogue,
+    rounded_a: &mut Option<Operand>,
+    out: &Output,
+) {
     let plan = choose(piece, planner.abilities, planner.choices);
     let is_sum = piece.op.semiring == Semiring::SumProduct;
     planner.variant = Some(if is_sum { plan.kernel.name() } else { shader::EXTREME_TILE });
-    let splits = piece.splits(plan.blocking);
+    if let FloatKernel::RoundedTile = plan.kernel {
+        rounded_a.get_or_insert_with(|| round_rows(planner, piece));
+    }
+    let (splits, rounded_a) = (piece.splits(plan.blocking), rounded_a.as_ref());
     if splits == 1 {
         let target = Target { value: out.value, part: piece.part, takes_quads: is_whole_quads(&piece.part) };
-        return multiply(planner, piece, &plan, epilogue, &target);
+        return multiply(planner, piece, &plan, rounded_a, epilogue, &target);
     }
 
     let partials = planner.temporary(splits * piece.partial_words());
     let nothing = FloatEpilogue { alpha: 1.0, terms: Default::default(), activation: Function::Identity };
     let target = Target { value: partials, part: piece.partial_part(), takes_quads: true };
-    multiply(planner, piece, &plan, &nothing, &target);
+    multiply(planner, piece, &plan, rounded_a, &nothing, &target);
 
     let epilogue = describe_epilogue(piece, epilogue);
     let units = piece.partial_words() / 4;
@@ -43,13 +52,19 @@ struct Target {
     takes_quads: bool,
 }
 
-fn multiply(planner: &mut Planner, piece: &Piece, plan: &FloatPlan, epilogue: &FloatEpilogue, target: &Target) {
+fn multiply(
+    planner: &mut Planner,
+    piece: &Piece,
+    plan: &FloatPlan,
+    rounded_a: Option<&Operand>,
+    epilogue: &FloatEpilogue,
+    target: &Target,
+) {
     let (op, is_sum) = (piece.op, piece.op.semiring == Semiring::SumProduct);
     let long_k = is_sum && plan.blocking.k / plan.team > LONGEST_SUM;
-    let rounded_a = matches!(plan.kernel, FloatKernel::RoundedTile).then(|| round_rows(planner, piece));
     // Between the members of a team lie the units of the other quads of columns.
     let team = || Team::new(plan.team, plan.blocking.columns / 4);
-    for slice in planner.slices(piece.workgroups(plan.blocking)) {
+    for slice in piece.slices(planner, plan.blocking) {
         let (workgroups, epilogue) = (slice.workgroups(), describe_epilogue(piece, epilogue));
         let product = |b| piece.arguments(b, plan.blocking, &target.part, slice);
         let mut dispatch = |shader, args: &dyn Argument| planner.dispatch(shader, args, target.value, workgroups);
@@ -76,7 +91,7 @@ fn multiply(planner: &mut Planner, piece: &Piece, plan: &FloatPlan, epilogue: &F
                 dispatch(shader::ROUNDED_GEMV, &RoundedGemv { product: product(piece.rhs()), epilogue, team: team() });
             }
             FloatKernel::RoundedTile => {
-                let a = View::singly(rounded_a.as_ref().expect("just rounded"));
+                let a = View::singly(rounded_a.expect("rounded by now"));
                 dispatch(plan.kernel.name(), &describe_rounded(piece, Product { a, ..product(piece.rhs()) }, epilogue));
             }
         }

@@ -20,7 +20,7 @@ pub fn plan(planner: &mut Planner, piece: &Piece, epilogue: &IntegerEpilogue, ou
     let (a, blocking) = (&piece.op.a, blocking(piece, tile));
     let (&step, outer) = a.strides.split_last().expect("a matrix");
     let a_in_quads = step == 1 && outer.iter().chain([&a.offset, &piece.op.k]).all(|bytes| bytes % 16 == 0);
-    for slice in planner.slices(piece.workgroups(blocking)) {
+    for slice in piece.slices(planner, blocking) {
         let args = IntegerProduct {
             product: piece.arguments(piece.rhs(), blocking, &piece.part, slice),
             batch: piece.batch(),

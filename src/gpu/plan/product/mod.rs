@@ -14,9 +14,11 @@ use super::planner::Planner;
 use crate::op::{Epilogue, Output, Product};
 
 pub fn plan(planner: &mut Planner, op: &Product, out: &Output) {
+    // The pieces share A, so it is rounded at most once.
+    let mut rounded_a = None;
     for piece in Piece::all(op) {
         match &op.epilogue {
-            Epilogue::Float(epilogue) => float::plan(planner, &piece, epilogue, out),
+            Epilogue::Float(epilogue) => float::plan(planner, &piece, epilogue, &mut rounded_a, out),
             Epilogue::Integer(epilogue) => integer::plan(planner, &piece, epilogue, out),
         }
     }

@@ -3,6 +3,7 @@
 use webgemm_abi::kernels::RhsKind;
 
 use crate::gpu::plan::arguments::{self, Axes, Patches, ProductResult, Slice, View, Window};
+use crate::gpu::plan::planner::Planner;
 use crate::op::{Blocks, Encoding, Operand, Packed, Part, Product, Rhs};
 
 #[derive(Clone, Copy)]
@@ -60,8 +61,10 @@ impl<'a> Piece<'a> {
         matches!(self.op.b, Rhs::Packed { round_a: true, .. })
     }
 
-    pub fn workgroups(&self, blocking: Blocking) -> usize {
-        self.tiles(blocking) * self.splits(blocking)
+    /// Its workgroups, cut among dispatches by its share of the cost.
+    pub fn slices(&self, planner: &Planner, blocking: Blocking) -> impl Iterator<Item = Slice> + use<> {
+        let cost = planner.cost / self.op.n() as u64 * self.part.columns as u64;
+        planner.slices(self.tiles(blocking) * self.splits(blocking), cost)
     }
 
     /// The tiles of all the planes.

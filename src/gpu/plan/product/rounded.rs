@@ -1,16 +1,13 @@
 //! The dispatches that are particular to a tiled product whose A is rounded to bytes.
 
 use webgemm_abi::kernels::shader;
-use webgemm_abi::kernels::variants::DOT_DEPTH;
+use webgemm_abi::kernels::variants::{DOT_DEPTH, ROUNDED_QUADS};
 
 use super::piece::Piece;
 use crate::codes::ZeroMode;
 use crate::gpu::plan::arguments::{Axes, Epilogue, Product, RoundRows, RoundedProduct, View};
 use crate::gpu::plan::planner::Planner;
 use crate::op::{Operand, Source};
-
-/// Each slab of a row becomes two quads of codes, and one for its scale.
-const WORDS_PER_SLAB: usize = 12;
 
 /// The slabs of all the rows.
 fn slabs(piece: &Piece) -> usize {
@@ -19,7 +16,7 @@ fn slabs(piece: &Piece) -> usize {
 
 /// The size of A once it is rounded.
 pub fn rounded_words(piece: &Piece) -> usize {
-    slabs(piece).saturating_mul(WORDS_PER_SLAB)
+    slabs(piece).saturating_mul(4 * ROUNDED_QUADS as usize)
 }
 
 /// Adds the pass that rounds A, and gives its result.
