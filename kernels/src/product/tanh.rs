@@ -32,6 +32,7 @@ fn constant(#[comptime] value: i32) -> U4 {
 
 /// From Q4.27 to Q0.31.
 #[cube]
+#[allow(clippy::needless_range_loop, reason = "a kernel cannot iterate over a Rust array")]
 fn exp_of_negative(x: U4) -> U4 {
     let quarter = comptime!(1u32 << QUARTER_BIT);
     let fraction = (x & U4::new(comptime!(quarter - 1))) - U4::new(quarter);
