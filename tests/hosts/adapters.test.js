@@ -19,7 +19,8 @@ test('the fastest adapter is used, unless the app or its tuning asks for the oth
       // A laptop with two GPUs, whose browser prefers the frugal one.
       wrap(GPU.prototype, 'requestAdapter', async (request, options) => {
         const vendor = options?.powerPreference === 'high-performance' ? 'discrete' : 'integrated';
-        return Object.defineProperty(await request(options), 'info', { value: { vendor, subgroupMinSize: 4 } });
+        const info = { vendor, architecture: '', subgroupMinSize: 4 };
+        return Object.defineProperty(await request(options), 'info', { value: info });
       });
       let used;
       wrap(GPUAdapter.prototype, 'requestDevice', function (request, descriptor) {

@@ -115,8 +115,8 @@ export default {
   },
 
   async 'topK of short rows, and of rows that are split'(t) {
-    [2, 5, 127, 128, 129].forEach((length, index) => {
-      for (const k of [1, 2, length]) {
+    t.byDepth([2, 5], [2, 5, 127, 128, 129]).forEach((length, index) => {
+      for (const k of t.byDepth([2], [1, 2, length])) {
         t.agree('topK', t.random.integers([cycle([1100, 3, 21], index), length]), k, { largest: k !== 2 });
       }
     });
