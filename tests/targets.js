@@ -108,7 +108,7 @@ const webgpu = (start, depth, gpu) => ({ start, options: { backend: 'webgpu', gp
 // A software GPU takes up to a few seconds to compile each pipeline. Unless a filter is given, its targets run these.
 const FIELD = '^(context|field)/[^[]*$';
 const WITH_VARIANTS_AT_EDGES =
-  '^(?!field/)[^[]*$|^(products|integer|reductions|rows)/(sizes|.*lengths).*edge|int8.*\\[rounded';
+  '^(?!field/)[^[]*$|^(products|integer|reductions|rows)/(sizes|.*lengths).*edge|^integer.*\\[rounded';
 const STANDARDS = '^(context|conformance|field|accuracy)/[^[]*$';
 
 export const TARGETS = {
