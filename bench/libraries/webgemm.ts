@@ -77,14 +77,17 @@ export function bind(w: SingleWorkload, tensors: Tensor[], weights?: Weights): (
     case 'q4':
       return () => gemm.matmul(a, weights!, { compute: 'int8' });
     case 'sum':
+      return () => gemm.sum(a, { axis: w.axis });
     case 'mean':
+      return () => gemm.mean(a, { axis: w.axis });
     case 'max':
+      return () => gemm.max(a, { axis: w.axis });
     case 'logSumExp':
+      return () => gemm.logSumExp(a, { axis: w.axis });
     case 'argmax':
-    case 'softmax': {
-      const alongAxis = gemm[w.op];
-      return () => alongAxis(a, { axis: w.axis });
-    }
+      return () => gemm.argmax(a, { axis: w.axis });
+    case 'softmax':
+      return () => gemm.softmax(a, { axis: w.axis });
     case 'layerNorm':
       return () => gemm.layerNorm(a, { axis: w.axis, scale: b, bias: c, epsilon: NORM_EPSILON });
     case 'rmsNorm':
