@@ -27,6 +27,10 @@ pub trait Backend {
     const BYTES_PER_OPERATION: usize;
     /// About how many long rows of a softmax or a norm keep all its cores busy.
     const ROWS_TO_FILL: usize;
+    /// A product with up to this many columns is faster as its transpose.
+    const FEW_COLUMNS: usize;
+    /// If so, its weights get scaled halves, and an operand that a product reads often is widened beforehand.
+    const WIDENS_F16_SLOWLY: bool;
 
     fn max_buffer_bytes(&self) -> usize;
     fn allocate(&mut self, bytes: usize, purpose: Purpose) -> Result<BufferId>;

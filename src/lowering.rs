@@ -4,9 +4,17 @@
 use crate::codes::LONGEST_SUM;
 
 /// The kernels for few rows are the fast ones, so a product with few columns is computed as its transpose.
-pub fn is_better_transposed([m, n]: [usize; 2], k: usize) -> bool {
-    const FEW_COLUMNS: usize = 8;
-    n == 1 || (2..=FEW_COLUMNS).contains(&n) && m >= 4 * n && k >= 64
+pub fn is_better_transposed([m, n]: [usize; 2], k: usize, few_columns: usize) -> bool {
+    n == 1 || (2..=few_columns).contains(&n) && m >= 4 * n && k >= 64
+}
+
+/// Whether an f16 operand, each of whose `count` elements a product multiplies `uses` times, is better widened once than
+/// by each tile that reads it.
+pub fn is_widened_beforehand(count: usize, uses: usize) -> bool {
+    /// More than a tile makes, and the most elements that are worth a copy.
+    const MANY_USES: usize = 384;
+    const MAX_COUNT: usize = 1 << 24;
+    uses >= MANY_USES && count <= MAX_COUNT
 }
 
 /// Whether a convolution is done a plane at a time, and not as a product, whose tiles so few filters would not fill.
@@ -27,4 +35,15 @@ pub fn is_normalized_in_passes([rows, length]: [usize; 2], is_strided: bool, row
     const MANY: usize = 1 << 15;
     let is_shared = length >= VERY_LONG || length >= LONG && rows < rows_to_fill;
     is_shared || is_strided && length > SHORT_NORMALIZED_ROW && rows * length >= MANY
+}
+
+/// Whether `concat` is better done on the transposes of its inputs. Filling a thin part of each row moves whole lines of
+/// memory, so with many such parts it would move the result many times over.
+pub fn is_joined_transposed(parts: usize, rows: usize, row_length: usize) -> bool {
+    /// With fewer or wider parts, transposing twice takes longer.
+    const MANY: usize = 4;
+    const WIDE: usize = 3;
+    /// A smaller result stays in a cache.
+    const LARGE: usize = 1 << 20;
+    parts >= MANY && row_length / parts < WIDE && rows.saturating_mul(row_length) >= LARGE
 }

@@ -138,6 +138,7 @@ unsafe fn fill_rows(
             (0..rows % 4).for_each(|_| copy_row(1));
         }
         5..=8 => (0..rows).for_each(|_| copy_row(2)),
+        9..=12 => (0..rows).for_each(|_| copy_row(3)),
         _ => (0..rows).for_each(|_| copy_row(columns.div_ceil(4))),
     }
 }

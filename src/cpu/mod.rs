@@ -7,6 +7,7 @@ mod fold;
 mod functions;
 mod gather;
 mod grid;
+mod halves;
 mod inputs;
 mod loops;
 mod map;
@@ -157,6 +158,8 @@ impl Backend for Cpu {
     const STORES_NARROW_PARTS: bool = true;
     // The default number of threads is at most this.
     const ROWS_TO_FILL: usize = 8;
+    const FEW_COLUMNS: usize = 4;
+    const WIDENS_F16_SLOWLY: bool = true;
 
     fn max_buffer_bytes(&self) -> usize {
         MAX_BUFFER_BYTES

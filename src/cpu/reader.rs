@@ -67,7 +67,9 @@ impl<'w> Reader<'w> {
     pub fn read<'a>(&'a self, shape: &[usize], range: Range<usize>, scratch: &'a mut [V]) -> &'a [V] {
         let last = shape.len() - 1;
         let (extent, step, len) = (shape[last], self.operand.strides[last], range.len());
-        if range.start % extent + len <= extent || self.operand.is_constant() {
+        let strides = &self.operand.strides;
+        let is_one_run = (0..last).all(|axis| strides[axis] == strides[axis + 1].wrapping_mul(shape[axis + 1]));
+        if is_one_run || range.start % extent + len <= extent {
             return self.run(self.operand.locate(shape, range.start), step, len, scratch);
         }
         self.copy_elements(shape, range, 0, words_mut(scratch));

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::halves::Halves;
 use super::inputs::Inputs;
 use super::reader::Reader;
 use super::scratch::carve;
@@ -19,16 +20,14 @@ pub struct Weights {
 
 pub struct WeightsReader<'a> {
     encoding: Encoding,
+    pub halves: Option<Halves>,
     floats: Reader<'a>,
     sections: Sections,
 }
 
 impl Weights {
     pub fn new(packed: &Packed) -> Self {
-        let dtype = match packed.encoding {
-            Encoding::Dense(dtype) => dtype,
-            Encoding::Quantized(blocks) => blocks.table,
-        };
+        let dtype = packed.encoding.float_dtype();
         let source = Source::Value(Value::Buffer(packed.buffer));
         Self { packed: *packed, floats: Operand { source, dtype, ..Operand::float(0.0, 1) } }
     }
@@ -43,13 +42,20 @@ impl Weights {
         matches!(self.packed.encoding, Encoding::Dense(DType::F32))
     }
 
+    /// Whether one row meets them sooner as they lie than once they are unpacked.
+    pub fn suits_gemv(&self) -> bool {
+        self.blocks().is_some() || Halves::of(&self.packed).is_some()
+    }
+
     pub fn reader<'a>(&'a self, inputs: &Inputs<'a>) -> WeightsReader<'a> {
         let sections = self.packed.sections();
-        WeightsReader { encoding: self.packed.encoding, floats: inputs.reader(&self.floats, DType::F32), sections }
+        let (encoding, floats) = (self.packed.encoding, inputs.reader(&self.floats, DType::F32));
+        WeightsReader { encoding, halves: Halves::of(&self.packed), floats, sections }
     }
 }
 
 /// The tables of some groups of a panel, two vectors a group.
+#[derive(Clone, Copy)]
 pub struct Tables<'a> {
     blocks: Blocks,
     first_group: usize,
@@ -68,6 +74,22 @@ impl Tables<'_> {
             ZeroMode::Shared => [self.scales[group], zero, none],
             ZeroMode::ZeroPoints => [self.scales[group], self.zeros_or_offsets[group], none],
             ZeroMode::Offsets => [self.scales[group], zero, self.zeros_or_offsets[group]],
+        }
+    }
+
+    /// Adds the products of some values with the weights of the group at `k` to `sums`, given their products with its
+    /// codes and their `total`.
+    #[inline(always)]
+    pub fn add_scaled(&self, k: usize, dots: [V; 2], total: V, sums: [V; 2]) -> [V; 2] {
+        let group = (k >> self.blocks.group_shift) - self.first_group;
+        let add = |zeros: [V; 2], sums: [V; 2]| {
+            [0, 1].map(|h| dots[h].fsub(zeros[h].fmul(total)).madd(self.scales[group][h], sums[h]))
+        };
+        let shared = [V::float(self.blocks.zero); 2];
+        match self.blocks.zero_mode {
+            ZeroMode::Shared => add(shared, sums),
+            ZeroMode::ZeroPoints => add(self.zeros_or_offsets[group], sums),
+            ZeroMode::Offsets => add(shared, [0, 1].map(|h| self.zeros_or_offsets[group][h].madd(total, sums[h]))),
         }
     }
 
@@ -91,6 +113,10 @@ pub fn code<const BITS: usize>(words: V, e: usize, nibble: V) -> V {
 }
 
 impl WeightsReader<'_> {
+    pub fn is_quantized(&self) -> bool {
+        matches!(self.encoding, Encoding::Quantized(_))
+    }
+
     pub fn blocks(&self) -> Blocks {
         match self.encoding {
             Encoding::Quantized(blocks) => blocks,
@@ -103,10 +129,20 @@ impl WeightsReader<'_> {
         self.sections[section].start + panel * self.sections[section].panel_bytes
     }
 
+    /// Some rows of a section of floats, as f32.
     #[inline]
     fn rows<'a>(&'a self, section: Section, panel: usize, rows: Range<usize>, scratch: &'a mut [V]) -> &'a [V] {
+        if let Some(halves) = self.halves {
+            return halves.widen_all(self.half_rows(section, panel, rows), scratch);
+        }
         let at = self.start(section, panel) / self.floats.operand.dtype.size();
         self.floats.run(at + rows.start * PANEL, 1, rows.len() * PANEL, scratch)
+    }
+
+    /// Some rows of a section of 16-bit floats, a vector each.
+    #[inline]
+    pub fn half_rows(&self, section: Section, panel: usize, rows: Range<usize>) -> &[V] {
+        vectors(self.floats.words, self.start(section, panel) / 4 + 4 * rows.start, 4 * rows.len())
     }
 
     /// Some rows of a section whose items are words.
@@ -170,6 +206,10 @@ impl WeightsReader<'_> {
     /// Stores the values of a panel, two vectors a step, padded as `codes` are. The scratch is for `codes` and `tables`.
     pub fn unpack<'a>(&'a self, panel: usize, depth: Range<usize>, into: &mut [V], mut scratch: &'a mut [V]) {
         let Encoding::Quantized(blocks) = self.encoding else {
+            if let Some(halves) = self.halves {
+                halves.widen_all(self.half_rows(Section::Values, panel, depth), into);
+                return;
+            }
             let at = self.start(Section::Values, panel) / self.floats.operand.dtype.size();
             self.floats.copy(at + depth.start * PANEL, 1, depth.len() * PANEL, into);
             return;

@@ -33,7 +33,7 @@ pub fn transposed_b(shape: [usize; 3]) -> Product {
 pub fn with_weights([m, k, n]: [usize; 3], encoding: Encoding, piece_columns: usize, round_a: bool) -> Product {
     let piece = |first_column: usize| {
         let columns = piece_columns.min(n - first_column);
-        Packed { buffer: BufferId(first_column), encoding, k, first_column, columns }
+        Packed { buffer: BufferId(first_column), encoding, has_scaled_halves: false, k, first_column, columns }
     };
     let pieces = (0..n).step_by(piece_columns).map(piece).collect();
     Product { b: Rhs::Packed { pieces, round_a }, ..product([m, k, n]) }

@@ -10,7 +10,7 @@ mod window;
 
 pub use map::{Argument, Map, MapStep};
 pub use operand::{Bindings, BufferId, Dims, MAX_RANK, Operand, Output, Part, Source, Value};
-pub use packed::{Blocks, Encoding, Packed, Section, Sections};
+pub use packed::{Blocks, Encoding, HALF_SCALE, Packed, Section, Sections};
 pub use product::{Combine, Epilogue, FloatEpilogue, IntegerEpilogue, Product, Requantize, Rhs, Tanh, Term};
 pub use window::{Depthwise, DepthwiseKind, Window};
 

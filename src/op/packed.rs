@@ -3,6 +3,9 @@
 use super::operand::BufferId;
 use crate::codes::{DType, MIN_GROUP, PANEL, SUPER_BLOCK, ZeroMode};
 
+/// It makes every subnormal f16 a normal one, which takes a third of the instructions to widen.
+pub const HALF_SCALE: f32 = 1024.0;
+
 #[derive(Clone, Copy, Debug)]
 pub enum Encoding {
     /// Any float dtype. A panel is `k` rows of [`PANEL`] values.
@@ -39,6 +42,8 @@ pub struct Blocks {
 pub struct Packed {
     pub buffer: BufferId,
     pub encoding: Encoding,
+    /// Whether each f16 is finite, and stored times [`HALF_SCALE`].
+    pub has_scaled_halves: bool,
     pub k: usize,
     pub first_column: usize,
     pub columns: usize,
@@ -103,6 +108,18 @@ impl Blocks {
 }
 
 impl Encoding {
+    /// That of dense values, or of the tables of quantized ones.
+    pub fn float_dtype(&self) -> DType {
+        match self {
+            Self::Dense(dtype) => *dtype,
+            Self::Quantized(blocks) => blocks.table,
+        }
+    }
+
+    pub fn has_floats_in(&self, section: Section) -> bool {
+        matches!((self, section), (Self::Dense(_), _) | (_, Section::Scales | Section::Zeros))
+    }
+
     /// The bytes of one panel in a section.
     pub fn panel_bytes(&self, k: usize, section: Section) -> u64 {
         let column = match (self, section) {

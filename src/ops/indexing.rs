@@ -8,7 +8,8 @@ use crate::convert::{self, Array};
 use crate::engine::{Device, Engine};
 use crate::ensure;
 use crate::error::{INVALID, List, MISMATCH, Number, Result, TOO_LARGE};
-use crate::layout::fold_all;
+use crate::layout::{fold_all, inverse, pick};
+use crate::lowering::is_joined_transposed;
 use crate::op::{Dims, Embedding, Gather, MAX_RANK, Op, Operand, Part};
 use crate::quant::Weights;
 use crate::tensor::Tensor;
@@ -31,12 +32,30 @@ pub fn concat(engine: &mut Engine, xs: &[&Tensor], axis: i64) -> Result<Tensor> 
         shape[axis] = shape[axis].saturating_add(x.shape[axis]);
     }
     engine.check_size(&shape, first.dtype)?;
+    if is_joined_transposed(xs.len(), shape[..axis].iter().product(), shape[axis..].iter().product()) {
+        return join_transposed(engine, xs, &shape, axis);
+    }
+    join(engine, xs, &shape, axis)
+}
+
+/// Joins along a leading axis, where each input fills adjacent memory, and then moves that axis back.
+fn join_transposed(engine: &mut Engine, xs: &[&Tensor], shape: &[usize], axis: usize) -> Result<Tensor> {
+    let order: Dims = (axis..shape.len()).chain(0..axis).collect();
+    engine.require_list(xs.len(), size_of::<Tensor>() + size_of::<&Tensor>())?;
+    let transposed: Vec<_> = xs.iter().map(|x| x.permuted(&order)).collect();
+    let joined = join(engine, &transposed.iter().collect::<Vec<_>>(), &pick(shape, &order), 0)?;
+    contiguous(engine, &joined.permuted(&inverse(&order)))
+}
+
+/// Copies each input to its part of the result.
+fn join(engine: &mut Engine, xs: &[&Tensor], shape: &[usize], axis: usize) -> Result<Tensor> {
+    let first = xs[0];
     let mut dtype = first.dtype;
     if dtype.size() < 4 && !Device::STORES_NARROW_PARTS {
-        engine.check_wide_size(&shape, dtype)?;
+        engine.check_wide_size(shape, dtype)?;
         dtype = dtype.wide();
     }
-    let result = engine.new_result(&shape, dtype)?;
+    let result = engine.new_result(shape, dtype)?;
     let filled = xs.iter().filter(|x| x.count() > 0);
     engine.require_list(filled.clone().count(), Device::BYTES_PER_OPERATION)?;
     let mut part = Part { first_column: 0, columns: 0, row_length: shape[axis..].iter().product() };

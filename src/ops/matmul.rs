@@ -1,13 +1,14 @@
 //! Float products, and the shape rules that integer ones share.
 
 use super::arguments::{float_or, require_float};
-use super::elementwise::full;
-use crate::codes::{Function, Semiring};
-use crate::engine::Engine;
+use super::elementwise::{cast, full};
+use crate::backend::Backend;
+use crate::codes::{DType, Function, Semiring};
+use crate::engine::{Device, Engine};
 use crate::ensure;
 use crate::error::{Error, INVALID, List, MISMATCH, Result};
 use crate::layout::{common_shape, dims, fold};
-use crate::lowering::is_better_transposed;
+use crate::lowering::{is_better_transposed, is_widened_beforehand};
 use crate::op::{Combine, Dims, Epilogue, FloatEpilogue, Op, Operand, Product, Rhs, Term};
 use crate::quant::Weights;
 use crate::tensor::Tensor;
@@ -177,9 +178,17 @@ pub fn matmul(engine: &mut Engine, a: &Tensor, b: TensorOrWeights, options: &Mat
     let addend = |name, x| float_or(name, x, 0.0, &geometry.result).map(|x| geometry.expand(x));
     let (c, bias) = (addend("c", options.c)?, addend("bias", options.bias)?);
     let c = if options.beta == 0.0 { addend("c", None)? } else { c };
-    let mut operands = [geometry.a, geometry.b, c, bias];
     let &[m, n] = geometry.full.last_chunk().expect("a matrix");
-    let swapped = matches!(b, TensorOrWeights::Tensor(_)) && is_better_transposed([m, n], geometry.k);
+    // These hold the widened operands until the product is queued.
+    let wide_a = widened(engine, a, n)?;
+    let wide_b = if let TensorOrWeights::Tensor(b) = b { widened(engine, b, m)? } else { None };
+    if wide_a.is_some() || wide_b.is_some() {
+        let b = wide_b.as_ref().map_or(b, TensorOrWeights::Tensor);
+        geometry = Geometry::new(wide_a.as_ref().unwrap_or(a), b, options.transposed)?;
+    }
+    let mut operands = [geometry.a, geometry.b, c, bias];
+    let swapped =
+        matches!(b, TensorOrWeights::Tensor(_)) && is_better_transposed([m, n], geometry.k, Device::FEW_COLUMNS);
     // A single column lies in memory as a single row does.
     let viewed_back = swapped && n > 1;
     if viewed_back {
@@ -202,4 +211,10 @@ pub fn matmul(engine: &mut Engine, a: &Tensor, b: TensorOrWeights, options: &Mat
     let product = Product { shape, k: geometry.k, a: left, b, semiring, epilogue };
     let result = engine.run(Op::Product(product), &geometry.result, a.dtype)?;
     Ok(if viewed_back { as_matrix(&result, 0, true) } else { result })
+}
+
+/// An f32 copy of `x`, if that is the faster way to multiply each of its elements `uses` times.
+fn widened(engine: &mut Engine, x: &Tensor, uses: usize) -> Result<Option<Tensor>> {
+    let is_worth_it = Device::WIDENS_F16_SLOWLY && x.dtype == DType::F16 && is_widened_beforehand(x.count(), uses);
+    is_worth_it.then(|| cast(engine, x, DType::F32)).transpose()
 }

@@ -40,8 +40,8 @@ pub fn normalize(engine: &mut Engine, kind: Normalization, x: &Tensor, options: 
         let mut passes = Passes { engine, shape: x.shape, axes: pick(&places, &axes), scale, bias, dtype: x.dtype };
         let result = match kind {
             Normalization::Softmax => passes.softmax(x),
-            Normalization::Layer => passes.centre(&x).and_then(|centred| passes.rms_norm(&centred, epsilon)),
-            Normalization::Rms => passes.rms_norm(&x, epsilon),
+            Normalization::Layer => passes.layer_norm(&x, epsilon),
+            Normalization::Rms => passes.norm(&x, None, epsilon),
         };
         return Ok(result?.permuted(&places));
     }
@@ -100,27 +100,44 @@ impl Passes<'_> {
     }
 
     /// A sum in f32 gives only a rough mean of a row that lies far from zero. The mean of what is left corrects it.
-    fn centre(&mut self, x: &Tensor) -> Result<Tensor> {
-        (0..2).try_fold(x.clone(), |x, _| {
-            let mean = self.reduce(Reduction::Mean, &x)?;
-            self.combine(Function::Sub, &x, &mean, DType::F32)
-        })
+    fn layer_norm(&mut self, x: &Tensor, epsilon: f32) -> Result<Tensor> {
+        let rough_mean = self.reduce(Reduction::Mean, x)?;
+        let centred = self.combine(Function::Sub, x, &rough_mean, DType::F32)?;
+        let residual = self.reduce(Reduction::Mean, &centred)?;
+        self.norm(&centred, Some(&residual), epsilon)
     }
 
-    fn rms_norm(&mut self, x: &Tensor, epsilon: f32) -> Result<Tensor> {
+    /// Takes away `mean`, which is small beside the spread of its row, and divides by the deviation from it.
+    fn norm(&mut self, x: &Tensor, mean: Option<&Tensor>, epsilon: f32) -> Result<Tensor> {
+        let deviation = self.deviation(x, mean, epsilon)?;
+        let mut map = Map::empty(self.shape, DType::F32);
+        let mut value = map.read(&x.operand());
+        for (function, of_row) in
+            mean.map(|mean| (Function::Sub, mean)).into_iter().chain([(Function::Div, &deviation)])
+        {
+            let of_row = map.read(&self.over_rows(of_row)?);
+            value = map.apply(function, &[value, of_row]);
+        }
+        if !self.is_plain() {
+            self.scale_and_shift(&mut map, value);
+        }
+        self.run(map, self.dtype)
+    }
+
+    fn deviation(&mut self, x: &Tensor, mean: Option<&Tensor>, epsilon: f32) -> Result<Tensor> {
         let squares = self.reduce(Reduction::SumSquare, x)?;
         let mut map = Map::empty(squares.shape, DType::F32);
         let (sum, length) = (map.read(&squares.operand()), (x.count() / squares.count()) as f32);
-        let variance = map.apply(Function::ScaleAndShift, &[sum, number(1.0 / length), number(epsilon)]);
-        map.apply(Function::Sqrt, &[variance]);
-        let deviation = self.run(map, DType::F32)?;
-
-        let mut map = self.pair(Function::Div, x, &deviation)?;
-        if !self.is_plain() {
-            let quotient = Argument::Step(map.steps.len() - 1);
-            self.scale_and_shift(&mut map, quotient);
+        let mut variance = map.apply(Function::Mul, &[sum, number(1.0 / length)]);
+        if let Some(mean) = mean {
+            let mean = map.read(&mean.operand());
+            let square = map.apply(Function::Mul, &[mean, mean]);
+            let difference = map.apply(Function::Sub, &[variance, square]);
+            variance = map.apply(Function::Maximum, &[difference, number(0.0)]);
         }
-        self.run(map, self.dtype)
+        let padded = map.apply(Function::Add, &[variance, number(epsilon)]);
+        map.apply(Function::Sqrt, &[padded]);
+        self.run(map, DType::F32)
     }
 
     fn is_plain(&self) -> bool {
@@ -145,14 +162,13 @@ impl Passes<'_> {
         self.run(Map::new(x.shape, Function::Maximum, DType::F32, &operands), DType::F32)
     }
 
-    /// The work of applying `function` to each element and its row's value.
-    fn pair(&self, function: Function, x: &Tensor, of_row: &Tensor) -> Result<Map> {
-        let operands = [x.operand(), of_row.broadcast("x", &self.shape)?.operand()];
-        Ok(Map::new(self.shape, function, DType::F32, &operands))
+    fn over_rows(&self, of_row: &Tensor) -> Result<Operand> {
+        Ok(of_row.broadcast("x", &self.shape)?.operand())
     }
 
+    /// Applies `function` to each element and its row's value.
     fn combine(&mut self, function: Function, x: &Tensor, of_row: &Tensor, dtype: DType) -> Result<Tensor> {
-        self.run(self.pair(function, x, of_row)?, dtype)
+        self.run(Map::new(self.shape, function, DType::F32, &[x.operand(), self.over_rows(of_row)?]), dtype)
     }
 
     fn run(&mut self, mut map: Map, dtype: DType) -> Result<Tensor> {

@@ -6,11 +6,11 @@ use super::weights::Weights;
 use crate::backend::Backend;
 use crate::codes::{DType, MIN_GROUP, PANEL};
 use crate::convert::Array;
-use crate::engine::{Engine, MAX_ELEMENTS};
+use crate::engine::{Device, Engine, MAX_ELEMENTS};
 use crate::ensure;
 use crate::error::{Result, TOO_LARGE};
 use crate::heap;
-use crate::op::{Blocks, Encoding, Packed, Section};
+use crate::op::{Blocks, Encoding, HALF_SCALE, Packed, Section};
 use crate::pool::Purpose;
 
 const SLAB_BYTES: usize = 1 << 20;
@@ -109,44 +109,96 @@ pub fn import(
     let scratch_bytes = usize::try_from(scratch_bytes + heap::CALL_BYTES as u64).unwrap_or(usize::MAX);
     engine.require_room(scratch_bytes)?;
 
-    let (mut column, mut slabs) = (Column::new(&encoding, k), vec![Vec::new(); tables.len()]);
+    let (column, slabs) = (Column::new(&encoding, k), vec![Vec::new(); tables.len()]);
+    let mut packer = Packer { tables, decode, n, slab_columns, column, slabs, packed: Default::default() };
     let mut weights = Weights { k, n, pieces: Vec::new(), storage: Vec::new() };
-    let mut packed = Section::ALL.map(|section| (section, Vec::<u32>::new()));
-
     for first_column in (0..n.max(1)).step_by(piece_columns) {
         let columns = piece_columns.min(n - first_column);
         let storage = engine.allocate(columns.div_ceil(PANEL) * panel_bytes as usize, Purpose::Weights)?;
         engine.require_room(scratch_bytes)?;
-        let mut piece = Packed { buffer: storage.buffer(), encoding, k, first_column, columns };
-        let sections = piece.sections();
-        for start in (0..columns).step_by(slab_columns) {
-            let count = slab_columns.min(columns - start);
-            tables.iter().zip(&mut slabs).for_each(|(table, slab)| table.read(n, first_column + start, count, slab));
-            for (section, words) in &mut packed {
-                words.clear();
-                words.resize(sections[*section].panel_bytes / 4 * count.div_ceil(PANEL), 0);
-            }
-            for j in 0..count {
-                let mut sources: [&[u8]; 3] = [&[]; 3];
-                for (source, (table, slab)) in sources.iter_mut().zip(tables.iter().zip(&slabs)) {
-                    *source = &slab[j * table.column_bytes()..][..table.column_bytes()];
-                }
-                decode(&sources, &mut column)?;
-                for (section, words) in packed.iter_mut().filter(|(_, words)| !words.is_empty()) {
-                    let length = sections[*section].panel_bytes / 4;
-                    let lane = Lane { panel: &mut words[j / PANEL * length..][..length], index: j % PANEL };
-                    place(&mut piece.encoding, &column, *section, lane);
-                }
-            }
-            for (section, words) in packed.iter().filter(|(_, words)| !words.is_empty()) {
-                let offset = sections[*section].start + start / PANEL * sections[*section].panel_bytes;
-                engine.backend.write(piece.buffer, offset, bytemuck::cast_slice(words));
-            }
+        let has_scaled_halves = Device::WIDENS_F16_SLOWLY && encoding.float_dtype() == DType::F16;
+        let mut piece = Packed { buffer: storage.buffer(), encoding, has_scaled_halves, k, first_column, columns };
+        while !packer.fill(engine, &mut piece)? {
+            piece.has_scaled_halves = false;
         }
         weights.pieces.push(piece);
         weights.storage.push(storage);
     }
     Ok(weights)
+}
+
+/// The source of some weights, and the scratch that converts it.
+struct Packer<'a> {
+    tables: &'a [Table<'a>],
+    decode: Decode<'a>,
+    n: usize,
+    slab_columns: usize,
+    column: Column,
+    /// A slab of each table, and what it becomes in each section.
+    slabs: Vec<Vec<u8>>,
+    packed: [Vec<u32>; Section::ALL.len()],
+}
+
+impl Packer<'_> {
+    /// Gives false, and stops, if the piece has a half that is too large to be scaled.
+    fn fill(&mut self, engine: &mut Engine, piece: &mut Packed) -> Result<bool> {
+        let sections = piece.sections();
+        for start in (0..piece.columns).step_by(self.slab_columns) {
+            self.pack_slab(piece, start, self.slab_columns.min(piece.columns - start))?;
+            for (section, words) in
+                Section::ALL.into_iter().zip(&mut self.packed).filter(|(_, words)| !words.is_empty())
+            {
+                let is_scaled = piece.has_scaled_halves && piece.encoding.has_floats_in(section);
+                if is_scaled && !scale_halves(bytemuck::cast_slice_mut(words)) {
+                    return Ok(false);
+                }
+                let offset = sections[section].start + start / PANEL * sections[section].panel_bytes;
+                engine.backend.write(piece.buffer, offset, bytemuck::cast_slice(words));
+            }
+        }
+        Ok(true)
+    }
+
+    /// Lays out `count` of the piece's columns, from `start` on.
+    fn pack_slab(&mut self, piece: &mut Packed, start: usize, count: usize) -> Result<()> {
+        let sections = piece.sections();
+        let panel_words = Section::ALL.map(|section| sections[section].panel_bytes / 4);
+        for (table, slab) in self.tables.iter().zip(&mut self.slabs) {
+            table.read(self.n, piece.first_column + start, count, slab);
+        }
+        for (words, length) in self.packed.iter_mut().zip(panel_words) {
+            words.clear();
+            words.resize(length * count.div_ceil(PANEL), 0);
+        }
+        for j in 0..count {
+            let mut sources: [&[u8]; 3] = [&[]; 3];
+            for (source, (table, slab)) in sources.iter_mut().zip(self.tables.iter().zip(&self.slabs)) {
+                *source = &slab[j * table.column_bytes()..][..table.column_bytes()];
+            }
+            (self.decode)(&sources, &mut self.column)?;
+            for ((section, words), length) in Section::ALL.into_iter().zip(&mut self.packed).zip(panel_words) {
+                if length > 0 {
+                    let lane = Lane { panel: &mut words[j / PANEL * length..][..length], index: j % PANEL };
+                    place(&mut piece.encoding, &self.column, section, lane);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Multiplies each by [`HALF_SCALE`], and gives whether all are still finite.
+fn scale_halves(halves: &mut [u16]) -> bool {
+    const EXPONENT: u16 = 0x7c00;
+    const SHIFT: u16 = (HALF_SCALE as u16).ilog2() as u16;
+    let greatest_exponent = halves.iter().fold(0, |greatest, half| greatest.max(half & EXPONENT));
+    for half in halves {
+        *half = match *half & EXPONENT {
+            0 => f16::from_f32(f16::from_bits(*half).to_f32() * HALF_SCALE).to_bits(),
+            _ => half.wrapping_add(SHIFT << 10),
+        };
+    }
+    greatest_exponent < EXPONENT - (SHIFT << 10)
 }
 
 /// One column's place in a section of a panel.

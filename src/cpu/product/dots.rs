@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 
 use crate::cpu::simd::{V, constant, four_times, load_in_order};
 use crate::cpu::tuning::product::integer::KERNEL_ROWS;
+use crate::cpu::weights::Tables;
 
 /// How products of bytes are summed. A is always signed.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,28 +43,34 @@ impl Dot {
         }
     }
 
-    /// The kernel for `KERNEL_ROWS` rows or one. With `nibbles`, which needs one row and no `Pairs`, B is 4-bit words.
-    pub fn kernel(self, rows: usize, nibbles: bool) -> fn(&mut DotParams) {
+    /// The kernel for `KERNEL_ROWS` rows or one.
+    pub fn kernel(self, rows: usize) -> fn(&mut DotParams) {
         match (self, rows) {
             #[cfg(target_feature = "relaxed-simd")]
-            (Self::Bytes { .. }, 1) if nibbles => run::<1, BYTES, true>,
+            (Self::Bytes { .. }, 1) => run::<1, BYTES>,
             #[cfg(target_feature = "relaxed-simd")]
-            (Self::Bytes { .. }, 1) => run::<1, BYTES, false>,
+            (Self::Bytes { .. }, _) => run::<KERNEL_ROWS, BYTES>,
             #[cfg(target_feature = "relaxed-simd")]
-            (Self::Bytes { .. }, _) => run::<KERNEL_ROWS, BYTES, false>,
+            (Self::Shorts, 1) => run::<1, SHORTS>,
             #[cfg(target_feature = "relaxed-simd")]
-            (Self::Shorts, 1) if nibbles => run::<1, SHORTS, true>,
+            (Self::Shorts, _) => run::<KERNEL_ROWS, SHORTS>,
             #[cfg(target_feature = "relaxed-simd")]
-            (Self::Shorts, 1) => run::<1, SHORTS, false>,
+            (Self::SmallBytes { .. }, 1) => run::<1, SMALL_BYTES>,
             #[cfg(target_feature = "relaxed-simd")]
-            (Self::Shorts, _) => run::<KERNEL_ROWS, SHORTS, false>,
+            (Self::SmallBytes { .. }, _) => run::<KERNEL_ROWS, SMALL_BYTES>,
+            (_, 1) => run::<1, PAIRS>,
+            _ => run::<KERNEL_ROWS, PAIRS>,
+        }
+    }
+
+    /// The kernel for one rounded row and 4-bit codes, which it reads as they lie. `Pairs` has none.
+    pub fn nibble_kernel(self) -> Option<NibbleKernel> {
+        match self {
             #[cfg(target_feature = "relaxed-simd")]
-            (Self::SmallBytes { .. }, 1) => run::<1, SMALL_BYTES, false>,
+            Self::Bytes { .. } => Some(run_nibbles::<BYTES>),
             #[cfg(target_feature = "relaxed-simd")]
-            (Self::SmallBytes { .. }, _) => run::<KERNEL_ROWS, SMALL_BYTES, false>,
-            _ if nibbles => unreachable!("pairs are expanded first"),
-            (_, 1) => run::<1, PAIRS, false>,
-            _ => run::<KERNEL_ROWS, PAIRS, false>,
+            Self::Shorts => Some(run_nibbles::<SHORTS>),
+            _ => None,
         }
     }
 }
@@ -118,25 +125,23 @@ pub struct DotParams<'a> {
 
 /// For each group: takes its dot products in registers, then adds them to the sums, as they are or scaled.
 #[inline(never)]
-fn run<const ROWS: usize, const DOT: u8, const NIBBLES: bool>(params: &mut DotParams) {
+fn run<const ROWS: usize, const DOT: u8>(params: &mut DotParams) {
     let (steps, pitch, groups) = (params.group_steps, params.sums_pitch, params.b.len() / params.group_steps);
-    let (words_per_step, is_scaled) = (1 + usize::from(NIBBLES), !params.column_scales.is_empty());
+    let is_scaled = !params.column_scales.is_empty();
     assert!(
-        params.a.len() >= (ROWS - 1) * params.a_pitch + params.b.len() * words_per_step
-            && params.sums.len() >= (ROWS - 1) * pitch + 2
+        params.a.len() >= (ROWS - 1) * params.a_pitch + params.b.len() && params.sums.len() >= (ROWS - 1) * pitch + 2
     );
     assert!(!is_scaled || params.column_scales.len() >= groups && params.row_scales.len() >= ROWS * groups);
-    assert!(steps > 0 && (steps * words_per_step).is_multiple_of(4));
+    assert!(steps > 0 && steps.is_multiple_of(4));
     let (mut a, mut b, sums) = ([params.a.as_ptr(); ROWS], params.b.as_ptr().cast::<V>(), params.sums.as_mut_ptr());
     (1..ROWS).for_each(|i| a[i] = a[0].wrapping_add(i * params.a_pitch));
     let (columns, rows) = (params.column_scales.as_ptr().cast::<V>(), params.row_scales.as_ptr());
-    let mask = if NIBBLES { constant!(0x0f0f_0f0f) } else { V::ZERO };
     let ones = if DOT == SMALL_BYTES { constant!(SHORT_ONES) } else { V::ZERO };
 
     for group in 0..groups {
         // SAFETY: the assertions cover every group of A, of B and of the scales, and the sums of every row.
         unsafe {
-            let dots = dot_group::<ROWS, DOT, NIBBLES>(&mut a, &mut b, steps, mask, ones);
+            let dots = dot_group::<ROWS, DOT, false>(&mut a, &mut b, steps, V::ZERO, ones);
             if is_scaled {
                 // Only the tall `Pairs` kernel has a loop without offsets. The others may bias codes, which needs one.
                 let has_offsets = ROWS == 1 || DOT != PAIRS || params.has_offsets;
@@ -146,6 +151,43 @@ fn run<const ROWS: usize, const DOT: u8, const NIBBLES: bool>(params: &mut DotPa
             }
         }
     }
+}
+
+/// Adds to the sums of one panel.
+pub type NibbleKernel = fn(&NibbleParams, &mut [V; 2]);
+
+/// One row of A, and one panel of 4-bit weights, from `first_k` on.
+#[cfg_attr(not(target_feature = "relaxed-simd"), expect(dead_code))]
+pub struct NibbleParams<'a> {
+    pub a: &'a [u32],
+    /// One for each group of A, of which there is a whole number.
+    pub row_scales: &'a [RowScale],
+    pub b: &'a [[V; 2]],
+    pub tables: Tables<'a>,
+    pub first_k: usize,
+}
+
+/// One row uses each code and each scale once, so it takes them straight from the weights.
+#[cfg(target_feature = "relaxed-simd")]
+#[inline(never)]
+fn run_nibbles<const DOT: u8>(params: &NibbleParams, sums: &mut [V; 2]) {
+    let (steps, tables) = (params.b.len() / params.row_scales.len(), params.tables);
+    assert!(params.a.len() >= 2 * params.b.len() && steps > 0 && steps.is_multiple_of(2));
+    let (mut a, mut b, mask) = ([params.a.as_ptr()], params.b.as_ptr().cast::<V>(), constant!(0x0f0f_0f0f));
+    let (mut k, mut held) = (params.first_k, *sums);
+    for &[scale, total] in params.row_scales {
+        // SAFETY: the assertion covers every group of A and of B.
+        let [dots] = unsafe {
+            if steps == 4 {
+                dot_group::<1, DOT, true>(&mut a, &mut b, 4, mask, V::ZERO)
+            } else {
+                dot_group::<1, DOT, true>(&mut a, &mut b, steps, mask, V::ZERO)
+            }
+        };
+        held = tables.add_scaled(k, dots.map(|dot| dot.int_to_float().fmul(V::float(scale))), V::float(total), held);
+        k += 8 * steps;
+    }
+    *sums = held;
 }
 
 /// The dot products of one group. It moves `a` and `b` past it.

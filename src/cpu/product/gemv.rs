@@ -1,14 +1,18 @@
-//! Products with few rows that are bound by reading B: one whose columns are contiguous, or quantized weights.
+//! Products with few rows that are bound by reading B: one whose columns are contiguous, or weights of under 32 bits.
+
+use std::ops::Range;
 
 use super::block::{Block, depth_blocks};
 use super::epilogue::BlockOutput;
 use super::operands::{Operands, RhsReader};
 use crate::codes::{MIN_GROUP, PANEL};
+use crate::cpu::halves::Halves;
 use crate::cpu::reader::Reader;
 use crate::cpu::scratch::carve;
-use crate::cpu::simd::{V, constant, words};
+use crate::cpu::simd::{V, constant, four_times, words};
 use crate::cpu::tuning::product::gemv::DEPTH;
 use crate::cpu::weights::{Tables, WeightsReader, code};
+use crate::op::Section;
 
 #[inline(never)]
 pub fn multiply(operands: &Operands, block: &Block, output: &mut BlockOutput, mut scratch: &mut [V]) {
@@ -27,7 +31,10 @@ pub fn multiply(operands: &Operands, block: &Block, output: &mut BlockOutput, mu
                 let at = operands.b_start(b, block) + depth.start * b.operand.row_step();
                 by_columns(b, at, x, depth.len(), block, sums, scratch);
             }
-            RhsReader::Weights(weights) => quantized(weights, &depth, x, block, sums, scratch),
+            RhsReader::Weights(weights) if weights.is_quantized() => {
+                quantized(weights, &depth, x, block, sums, scratch)
+            }
+            RhsReader::Weights(weights) => dense(weights, &depth, words(x), block, sums),
             RhsReader::Image(..) => unreachable!("images are packed"),
         }
     }
@@ -65,10 +72,40 @@ fn by_columns(b: &Reader, at: usize, x: &[V], depth: usize, block: &Block, sums:
     }
 }
 
+/// One row times weights of 16 bits.
+fn dense(weights: &WeightsReader, depth: &Range<usize>, x: &[u32], block: &Block, sums: &mut [V]) {
+    for (p, sums) in sums.as_chunks_mut::<2>().0[..block.columns.len().div_ceil(PANEL)].iter_mut().enumerate() {
+        let rows = weights.half_rows(Section::Values, block.columns.start / PANEL + p, depth.clone());
+        // Each arm gets a loop of its own.
+        let dots = match weights.halves.expect("planned for halves") {
+            Halves::Bf16 => half_dots(Halves::Bf16, rows, x),
+            Halves::Scaled => half_dots(Halves::Scaled, rows, x),
+        };
+        *sums = [0, 1].map(|h| sums[h].fadd(dots[h]));
+    }
+}
+
+/// The dot products of `x` with the columns of one panel.
+#[inline(always)]
+fn half_dots(halves: Halves, rows: &[V], x: &[u32]) -> [V; 2] {
+    let widener = halves.widener();
+    let add = |sums: [V; 2], row: V, x: u32| {
+        let values = widener.widen(row);
+        [0, 1].map(|h| values[h].madd(V::splat(x), sums[h]).pinned())
+    };
+    let ((fours, rest), mut chains) = (rows.as_chunks::<4>(), [[V::ZERO; 2]; 2]);
+    for (rows, x) in fours.iter().zip(x.as_chunks::<4>().0) {
+        four_times!(k => { chains[k % 2] = add(chains[k % 2], rows[k], x[k]) });
+    }
+    let sums = [0, 1].map(|h| chains[0][h].fadd(chains[1][h]));
+    let [even, odd] = rest.iter().zip(&x[4 * fours.len()..]).fold(sums, |sums, (&row, &x)| add(sums, row, x));
+    even.interleave(odd)
+}
+
 /// One row times quantized weights. Codes are summed as they are, and scaled once a group.
 fn quantized(
     weights: &WeightsReader,
-    depth: &std::ops::Range<usize>,
+    depth: &Range<usize>,
     x: &[V],
     block: &Block,
     sums: &mut [V],
@@ -122,8 +159,7 @@ fn panel_dots<const BITS: usize>(
                 chains[e % 2] = [0, 1].map(|h| code::<BITS>(words[h], e, nibble).madd(V::splat(x), chains[e % 2][h]));
             }
         }
-        let [scales, zeros, offsets] = tables.at(first_k + i * span);
-        let dot = [0, 1].map(|h| chains[0][h].fadd(chains[1][h]).fsub(zeros[h].fmul(*total)));
-        *sums = [0, 1].map(|h| offsets[h].madd(*total, scales[h].madd(dot[h], sums[h])));
+        let dots = [0, 1].map(|h| chains[0][h].fadd(chains[1][h]));
+        *sums = tables.add_scaled(first_k + i * span, dots, *total, *sums);
     }
 }

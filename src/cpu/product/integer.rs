@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::block::{Block, depth_blocks};
-use super::dots::{ColumnScales, Dot, DotParams, RowScale};
+use super::dots::{ColumnScales, Dot, DotParams, NibbleKernel, NibbleParams, RowScale};
 use super::epilogue::BlockOutput;
 use super::integer_pack::{expand_codes, make_signed, pack_bytes, padded_floats, round_to_bytes, round_to_shorts};
 use super::operands::{Operands, RhsReader};
@@ -30,7 +30,10 @@ pub fn multiply(operands: &Operands, dot: Dot, block: &Block, output: &mut Block
             None => product.copy_a(&depth, totals.rows, &mut scratch),
         };
         let packed_b = product.pack_matrix(&depth, totals.columns, &mut scratch);
-        product.multiply_panels(&depth, &a, packed_b, sums, scratch);
+        match dot.nibble_kernel().filter(|_| product.is_four_bit && block.rows.len() == 1) {
+            Some(kernel) => product.multiply_nibbles(kernel, &depth, &a, sums, scratch),
+            None => product.multiply_panels(&depth, &a, packed_b, sums, scratch),
+        }
     }
     output.store(0..block.rows.len(), sums, Some(&totals), scratch);
 }
@@ -141,6 +144,26 @@ impl<'a> BlockProduct<'a> {
         packed.as_chunks().0
     }
 
+    /// Adds the products of one row with each panel of 4-bit weights to `sums`.
+    fn multiply_nibbles(
+        &self,
+        kernel: NibbleKernel,
+        depth: &Range<usize>,
+        a: &RowCodes,
+        sums: &mut [V],
+        scratch: &mut [V],
+    ) {
+        let weights = self.weights.expect("only weights have 4 bits");
+        for (panel, sums) in (self.block.columns.start / PANEL..).zip(&mut sums.as_chunks_mut().0[..self.panels()]) {
+            let mut scratch = &mut *scratch;
+            let (b, tables) = (weights.codes(panel, depth, &mut scratch), weights.tables(panel, depth, scratch));
+            kernel(
+                &NibbleParams { a: a.words, row_scales: &a.scales[..a.groups], b, tables, first_k: depth.start },
+                sums,
+            );
+        }
+    }
+
     /// Adds the products of `a` with each panel of B to `sums`.
     #[inline(always)]
     fn multiply_panels(
@@ -152,9 +175,7 @@ impl<'a> BlockProduct<'a> {
         mut scratch: &mut [V],
     ) {
         let (dot, rows, padded) = (self.dot, self.block.rows.len(), depth.len().next_multiple_of(MIN_GROUP));
-        // One row uses each code once, so its kernel splits the nibbles itself.
-        let splits_nibbles = self.is_four_bit && rows == 1 && dot != Dot::Pairs;
-        let reads_in_place = splits_nibbles || !self.is_four_bit && dot != Dot::Pairs && dot.bias() == 0;
+        let reads_in_place = !self.is_four_bit && dot != Dot::Pairs && dot.bias() == 0;
         let has_offsets = self
             .weights
             .map(WeightsReader::blocks)
@@ -175,7 +196,7 @@ impl<'a> BlockProduct<'a> {
             let (group_steps, mut i) = (b.len() / a.groups, 0);
             while i < rows {
                 let height = self.strip_height(i);
-                dot.kernel(height, splits_nibbles)(&mut DotParams {
+                dot.kernel(height)(&mut DotParams {
                     a: &a.words[i * a_pitch..],
                     a_pitch,
                     b,

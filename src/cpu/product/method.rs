@@ -136,7 +136,8 @@ impl Method {
             return Self::Tiny;
         }
         let tuned = choices.get(Class::of_float(op));
-        if op.k == 0 || op.m() == 1 && blocks.is_some() || suits_dot_products(op, b, tuned.is_some()) {
+        let is_weights_gemv = op.m() == 1 && matches!(b, RhsPiece::Weights(weights) if weights.suits_gemv());
+        if op.k == 0 || is_weights_gemv || suits_dot_products(op, b, tuned.is_some()) {
             return Self::Gemv;
         }
         // ARM's default is two panels wide, so it needs more than one to fill it.
@@ -188,7 +189,7 @@ fn depth_in_place(op: &Product, b: &RhsPiece, depth: usize) -> Option<usize> {
                 return Some(depth);
             }
             let rows_in_cache = (float::SMALL_WORDS / matrix.row_step()).clamp(float::STREAMS, depth);
-            (op.m() <= float::STREAMING_ROWS).then_some(rows_in_cache / float::STREAMS * float::STREAMS)
+            (op.m() <= float::STREAMING_ROWS).then_some(rows_in_cache / 4 * 4)
         }
         RhsPiece::Weights(weights) if weights.is_direct() => {
             Some(if op.m() <= SKINNY_ROWS { float::STREAMING_DEPTH } else { depth })

@@ -1,11 +1,13 @@
 //! The kernel for batches of tiny f32 products, which blocking and packing would cost more than they multiply.
 #![allow(unsafe_code)]
 
+use std::ops::Range;
+
 use super::block::Block;
 use super::epilogue::BlockOutput;
 use super::operands::{Operands, RhsReader};
 use crate::cpu::matrix::OVERRUN;
-use crate::cpu::ranges::pieces;
+use crate::cpu::ranges::{pieces, segments};
 use crate::cpu::reader::Reader;
 use crate::cpu::simd::{V, copy_run, load_in_order, words, words_mut};
 use crate::cpu::tile::Tile;
@@ -15,7 +17,7 @@ use crate::cpu::tuning::RUN;
 pub fn multiply(operands: &Operands, block: &Block, output: &mut BlockOutput, scratch: &mut [V]) {
     let (sums, scratch) = scratch.split_at_mut(block.rows.len() * block.pitch);
     let extents = [block.rows.len(), block.columns.len()];
-    Multiplier::new(operands, extents).compute(block.plane, words_mut(sums), 4 * block.pitch);
+    Multiplier::new(operands, extents).compute(block.plane..block.plane + 1, words_mut(sums), 4 * block.pitch);
     output.store(0..block.rows.len(), sums, None, scratch);
 }
 
@@ -26,7 +28,13 @@ pub fn multiply_all(operands: &Operands, tile: &mut Tile, scratch: &mut [V]) {
     let (product, at_once) = (Multiplier::new(operands, extents), RUN.div_ceil(m * n));
     let out: &mut [u32] = bytemuck::cast_slice_mut(tile.bytes());
     for (planes, out) in pieces(planes, at_once).zip(out.chunks_mut(at_once * m * n)) {
-        planes.enumerate().for_each(|(i, plane)| product.compute(plane, &mut words_mut(scratch)[i * m * n..], n));
+        for neighbours in segments(planes.clone(), operands.batch[operands.batch.len() - 1]) {
+            product.compute(
+                neighbours.clone(),
+                &mut words_mut(scratch)[(neighbours.start - planes.start) * m * n..],
+                n,
+            );
+        }
         copy_run(words(scratch), out);
     }
 }
@@ -53,44 +61,63 @@ impl<'a> Multiplier<'a> {
         Self { operands, b, extents, strides, spans }
     }
 
-    /// Stores the sums of one plane in rows that are `pitch` apart, and may overrun each.
-    #[inline(always)]
-    fn compute(&self, plane: usize, sums: &mut [u32], pitch: usize) {
-        let (Self { extents: [m, n], strides: [[a_row_step, a_step], [b_row_step, b_step]], .. }, k) =
-            (*self, self.operands.k);
-        let [a, b] = [(&self.operands.a, 0), (self.b, 1)]
-            .map(|(x, i)| x.words[x.operand.locate(self.operands.batch, plane)..][..self.spans[i]].as_ptr());
-        let sums = sums[..(m - 1) * pitch + n + OVERRUN].as_mut_ptr();
-        // SAFETY: all three were just cut to their matrices and the overrun of a vector.
-        unsafe {
-            for row in 0..m {
-                for column in (0..n.div_ceil(4)).map(|quad| 4 * quad) {
-                    let (a, b) = (a.add(row * a_row_step), b.add(column * b_step));
-                    let steps = [a_step, b_row_step];
-                    *sums.add(row * pitch + column).cast() = if b_step == 1 {
-                        dot(a, b, steps, k, |b| load_in_order(b.cast()))
-                    } else {
-                        // Past the last column, that one is repeated.
-                        let lanes = [0, 1, 2, 3].map(|lane: usize| lane.min(n - 1 - column) * b_step);
-                        dot(a, b, steps, k, |b| V::from_lanes(lanes.map(|lane| *b.add(lane))))
-                    };
-                }
-            }
+    /// Stores the sums of neighbours along the last axis of the batch in rows that are `pitch` apart, and may overrun
+    /// each.
+    #[inline(never)]
+    fn compute(&self, planes: Range<usize>, sums: &mut [u32], pitch: usize) {
+        let ([_, n], [_, [_, b_step]]) = (self.extents, self.strides);
+        // SAFETY: `compute_with` gives the start of four columns of a row of B, whose overrun it has checked.
+        let adjacent = |b: *const u32, _| unsafe { load_in_order(b.cast()) };
+        // Past the last column, that one is repeated.
+        let apart = |b: *const u32, column: usize| {
+            // SAFETY: as above.
+            V::from_lanes([0, 1, 2, 3].map(|lane: usize| unsafe { *b.add(lane.min(n - 1 - column) * b_step) }))
+        };
+        // A loop over so short a K would cost more than its steps.
+        match (b_step, self.operands.k) {
+            (1, 2) => self.compute_with(planes, sums, pitch, 2, adjacent),
+            (1, 3) => self.compute_with(planes, sums, pitch, 3, adjacent),
+            (1, 4) => self.compute_with(planes, sums, pitch, 4, adjacent),
+            (1, k) => self.compute_with(planes, sums, pitch, k, adjacent),
+            (_, k) => self.compute_with(planes, sums, pitch, k, apart),
         }
     }
-}
 
-/// A row of A times the four columns of B that `read` gives.
-///
-/// # Safety
-/// `a` must have `k` words, and `read` must be sound at `k` places from `b` on. `steps` are the distances between them.
-#[inline(always)]
-unsafe fn dot(mut a: *const u32, mut b: *const u32, steps: [usize; 2], k: usize, read: impl Fn(*const u32) -> V) -> V {
-    let mut sum = V::ZERO;
-    for _ in 0..k {
-        // SAFETY: the caller's promise.
-        sum = V::splat(unsafe { *a }).madd(read(b), sum);
-        (a, b) = (a.wrapping_add(steps[0]), b.wrapping_add(steps[1]));
+    /// `read` gets the address of an element of B and its column, and gives four columns from there on.
+    #[inline(always)]
+    fn compute_with(
+        &self,
+        planes: Range<usize>,
+        sums: &mut [u32],
+        pitch: usize,
+        k: usize,
+        read: impl Fn(*const u32, usize) -> V,
+    ) {
+        let Self { extents: [m, n], strides: [[a_row_step, a_step], [b_row_step, b_step]], .. } = *self;
+        let batch = self.operands.batch;
+        let [(mut a, a_plane_step), (mut b, b_plane_step)] = [(&self.operands.a, 0), (self.b, 1)].map(|(x, i)| {
+            let plane_step = x.operand.strides[batch.len() - 1];
+            let span = (planes.len() - 1) * plane_step + self.spans[i];
+            (x.words[x.operand.locate(batch, planes.start)..][..span].as_ptr(), plane_step)
+        });
+        let mut sums = sums[..(planes.len() * m - 1) * pitch + n + OVERRUN].as_mut_ptr();
+        for _ in planes {
+            let mut row = a;
+            for _ in 0..m {
+                let mut column = 0;
+                while column < n {
+                    // SAFETY: all three were just cut to their matrices and the overrun of a vector.
+                    unsafe {
+                        let term = |i: usize| {
+                            (V::splat(*row.add(i * a_step)), read(b.add(i * b_row_step + column * b_step), column))
+                        };
+                        *sums.add(column).cast() = (0..k).map(term).fold(V::ZERO, |sum, (x, y)| x.madd(y, sum));
+                    }
+                    column += 4;
+                }
+                (row, sums) = (row.wrapping_add(a_row_step), sums.wrapping_add(pitch));
+            }
+            (a, b) = (a.wrapping_add(a_plane_step), b.wrapping_add(b_plane_step));
+        }
     }
-    sum
 }

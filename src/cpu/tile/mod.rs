@@ -10,7 +10,7 @@ use std::slice;
 pub use buffer::{Buffer, Region};
 
 use super::grid::Grid;
-use super::simd::{V, copy_run};
+use super::simd::{V, copy_run, four_times};
 use crate::codes::DType;
 
 /// The part of a result that one task owns.
@@ -96,13 +96,14 @@ impl Tile {
         let (from, into) = (from.as_ptr(), self.run(plane, rows.start, columns).as_mut_ptr().cast::<u32>());
         // SAFETY: the assertions cover each row of `from`, and with that of `run`, each row of the tile.
         unsafe {
-            let pairs = (0..rows.len()).map(|i| (from.add(i * pitch), into.add(i * row_length)));
+            let (count, pitches) = (rows.len(), [pitch, row_length]);
             // Choosing how to copy costs more than a thin row does, so it is done once.
             match len {
-                1 => pairs.for_each(|(from, into)| *into = *from),
-                2 => pairs.for_each(|(from, into)| *into.cast::<[u32; 2]>() = *from.cast()),
-                3 => pairs.for_each(|(from, into)| *into.cast::<[u32; 3]>() = *from.cast()),
-                _ => pairs.for_each(|(from, into)| {
+                1 => copy_each::<u32>(from, into, count, pitches),
+                2 => copy_each::<u64>(from, into, count, pitches),
+                3 => copy_each::<[u32; 3]>(from, into, count, pitches),
+                4 => copy_each::<V>(from, into, count, pitches),
+                _ => (0..count).map(|i| (from.add(i * pitch), into.add(i * row_length))).for_each(|(from, into)| {
                     copy_run(slice::from_raw_parts(from, len), slice::from_raw_parts_mut(into, len))
                 }),
             }
@@ -117,6 +118,23 @@ impl Tile {
         let start = self.address(plane, rows.start, self.ranges[2].start).cast();
         Sums { start, pitch: self.grid.row_length, extents: [rows.len(), columns], owner: PhantomData }
     }
+}
+
+/// Copies `count` rows, each of which is one `Row`. `pitches` are the words from each to the next, on either side.
+///
+/// # Safety
+/// Both sides must have the rows.
+#[inline(always)]
+unsafe fn copy_each<Row>(mut from: *const u32, mut into: *mut u32, count: usize, pitches: [usize; 2]) {
+    let mut copy = || {
+        // SAFETY: the caller's promise.
+        unsafe { into.cast::<Row>().write_unaligned(from.cast::<Row>().read_unaligned()) };
+        (from, into) = (from.wrapping_add(pitches[0]), into.wrapping_add(pitches[1]));
+    };
+    for _ in 0..count / 4 {
+        four_times!(_row => { copy() });
+    }
+    (0..count % 4).for_each(|_| copy());
 }
 
 /// Rows of words that one task may write, though what lies between them may be another's.
