@@ -9,6 +9,7 @@ import { parseOptions, planOf, shapesOf, usesSeed } from './run/options.ts';
 import { measureRecovery, recoveryTables } from './run/recovery.ts';
 import { Session } from './run/session.ts';
 import { measureShapes, shapeLine, shapesTables } from './run/shapes.ts';
+import { measureVariants } from './run/variants.ts';
 import { VALUES } from './shapes/families.ts';
 import { medianRun } from './results/median.ts';
 import type { Run } from './results/summary.ts';
@@ -86,11 +87,17 @@ const showShapes = () =>
     return `The shapes are of seed ${seed}.\n\n${shapesTables(results)}`;
   });
 
+async function showVariants() {
+  const host = await startHost(undefined, false);
+  console.log((await measureVariants(host, options.seed, plan.effort).finally(host.close)).join('\n'));
+}
+
 try {
   if (seed !== undefined) console.error(`Seed ${seed}. To draw the same shapes again, pass --seed ${seed}.`);
   if (options.recovery) await showRecovery();
   else if (options.compiled) await showCompiled();
   else if (options.shapes) await showShapes();
+  else if (options.variants) await showVariants();
   else await showRows();
 } finally {
   await rm(folder, { recursive: true });

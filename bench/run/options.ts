@@ -23,6 +23,7 @@ export interface Options {
   recovery?: true;
   compiled?: true;
   shapes?: true;
+  variants?: true;
   randomWeights?: true;
 }
 
@@ -84,6 +85,15 @@ export function parseOptions(): Options {
     .addOption(
       inPlaceOfRows('--shapes', 'time awkward shapes against an add', ['recovery', 'compiled', 'randomWeights']),
     )
+    .addOption(
+      inPlaceOfRows('--variants', "on a GPU, time every variant, to fit the planner's cost model", [
+        'only',
+        'recovery',
+        'compiled',
+        'shapes',
+        'randomWeights',
+      ]),
+    )
     .option('--random-weights', 'give MiniLM seeded random matrices; needs no network after its first use')
     .parse();
   const options = command.opts<Options>();
@@ -91,6 +101,7 @@ export function parseOptions(): Options {
   const given = (name: string) => command.getOptionValueSource(name) === 'cli';
   const wasmOnly = ['threads', 'node'].find(given);
   if (options.backend === 'webgpu' && wasmOnly) command.error(`error: --${wasmOnly} applies to wasm only`);
+  if (options.backend === 'wasm' && options.variants) command.error('error: --variants applies to webgpu only');
   if (!selectsAnything(options)) command.error(`error: no row matches, on seed ${options.seed}`);
   if (given('seed') && !usesSeed(options)) command.error('error: --seed applies to random rows, and none is selected');
   return options;
@@ -104,7 +115,7 @@ function selectsAnything(options: Options): boolean {
 
 export function usesSeed(options: Options): boolean {
   if (options.recovery || options.compiled) return false;
-  return options.shapes ?? planOf(options).rows.some(({ set }) => set === 'random');
+  return options.shapes ?? options.variants ?? planOf(options).rows.some(({ set }) => set === 'random');
 }
 
 export function shapesOf({ backend, seed, only }: Options): ShapeCase[] {

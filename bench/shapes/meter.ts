@@ -22,6 +22,9 @@ export interface ShapeTimes {
 /** Operands start at multiples of this many values, so that they are aligned as tensors of their own would be. */
 const ALIGNMENT = 64;
 
+/** A GPU lowers its clocks while a case is compiled and checked, so it then works for as long, up to this. */
+const MAX_GPU_WARM_UP_MS = 150;
+
 /** The two take turns, so that both meet the same noise. */
 async function inTurns(ours: Batch, yardstick: Batch, effort: Effort): Promise<ShapeTimes> {
   const [ourMs, yardstickMs] = [await warmUp(ours, effort), await warmUp(yardstick, effort)];
@@ -58,6 +61,7 @@ export class ShapeMeter {
 
   async #againstAdd(w: SingleWorkload, effort: Effort): Promise<ShapeTimes> {
     if (!('shape' in w)) throw new Error(`${w.id} has no one shape to add to`);
+    const start = performance.now();
     const { operands, tensors } = this.#views(operandShapes(w));
     const flat = slice(this.#resident, { end: sizeOf(w.shape) });
     try {
@@ -68,6 +72,9 @@ export class ShapeMeter {
       check(w, [...samples], indices.map(outputAt(w, operands)), indices);
       const ours = this.#batch(() => call().dispose());
       const yardstick = this.#batch(() => add(flat, 1).dispose());
+      if (this.#ctx.backend === 'webgpu') {
+        await warmUp(yardstick, { ...effort, warmUpMs: Math.min(performance.now() - start, MAX_GPU_WARM_UP_MS) });
+      }
       return await inTurns(ours, yardstick, effort);
     } finally {
       for (const view of [flat, ...tensors]) view.dispose();

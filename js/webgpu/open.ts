@@ -52,7 +52,7 @@ async function findAdapter(options: Options): Promise<Candidate> {
   return (await Promise.all(others)).find(({ identity }) => identity === tunedDevice) ?? first;
 }
 
-async function openDevice(options: Options, candidate: Candidate, subgroups: boolean): Promise<Runtime> {
+async function openDevice(options: Options, candidate: Candidate, subgroups: boolean): Promise<WebGpuRuntime> {
   const runtime = new WebGpuRuntime(candidate.name, candidate.identity);
   const url = locate('webgpu.wasm', options.assets);
   const instantiate = async () => {
@@ -80,6 +80,7 @@ async function openDevice(options: Options, candidate: Candidate, subgroups: boo
     throw cause;
   });
   runtime.start(core, memory, device);
+  if (baseline) runtime.call('widenF16InSoftware');
   return runtime;
 }
 

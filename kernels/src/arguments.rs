@@ -9,6 +9,7 @@ use webgemm_abi::kernels::layout::{Layout, table};
 
 use crate::choice::{Choice, ChoiceExpand, Enum};
 use crate::lanes::U4;
+use crate::wgsl::FIRST_LENGTH_PLACEHOLDER;
 
 /// Gives a kernel's arguments their places. Its first two buffers stand for the overrides and the uniform block.
 pub struct Binder {
@@ -24,7 +25,14 @@ impl Binder {
     pub fn new(mut builder: KernelBuilder) -> Self {
         let overrides = add_buffer::<u32>(&mut builder).expand;
         let parameters = add_buffer::<U4>(&mut builder).expand;
-        Self { builder, override_names: Vec::new(), layout: Layout::default(), inputs: 0, overrides, parameters }
+        Self {
+            builder,
+            override_names: vec!["unpacks_f16".into()],
+            layout: Layout::default(),
+            inputs: 0,
+            overrides,
+            parameters,
+        }
     }
 
     fn add_override(&mut self, name: &str) -> Word {
@@ -113,6 +121,21 @@ overrides! {
     bool => bool, by is_set::expand;
 }
 
+pub struct UnpacksF16;
+
+impl Argument for UnpacksF16 {
+    type Value = bool;
+    type Place = Word;
+
+    fn bind(binder: &mut Binder, _: &str) -> Word {
+        Word { buffer: binder.overrides, index: 0 }
+    }
+
+    fn read(word: Word, scope: &Scope) -> NativeExpand<bool> {
+        <bool as Argument>::read(word, scope)
+    }
+}
+
 /// The items of an array field.
 #[derive(CubeType)]
 pub struct List<T: Argument> {
@@ -188,6 +211,24 @@ impl Buffer {
 }
 
 handle! {
+    /// Some engines clear workgroup memory on one unit, a word at a time, so a pipeline should have no more than it uses.
+    SharedLength { word: Word, }
+    |binder, name| (binder.add_override(name),)
+}
+
+#[cube]
+impl SharedLength {
+    pub fn get(self) -> u32 {
+        intrinsic!(|scope| Override::read(self.word, scope))
+    }
+
+    /// An array of this length.
+    pub fn allocate<T: CubePrimitive>(self) -> Shared<[T]> {
+        Shared::<[T]>::new_slice(comptime!(FIRST_LENGTH_PLACEHOLDER + self.word.index))
+    }
+}
+
+handle! {
     /// The outer axes of up to three views. Its methods give a lane for each view, which `View::pick` takes out.
     Axes { parameters: ExpandValue, first_quad: usize, }
     |binder, _| (binder.parameters, binder.layout.add_table())
@@ -200,16 +241,18 @@ impl Axes {
         intrinsic!(|scope| item::expand::<U4>(scope, &self.parameters.into(), index))
     }
 
-    /// Where the views are at `index` of the outer axes.
+    /// Where the views are at `index` of the outer axes. The outermost needs no division.
     pub fn locate(self, index: u32) -> U4 {
         let mut at = self.quad(table::OFFSETS);
         let mut rest = index;
-        for axis in 0..self.quad(table::OFFSETS).extract(table::EXTENT_LANE) {
+        let outermost = self.quad(table::OFFSETS).extract(table::EXTENT_LANE);
+        for axis in 0..outermost {
             let strides = self.quad(table::OUTER_STRIDES + axis as usize);
-            at += strides * U4::new(rest % strides.extract(table::EXTENT_LANE));
-            rest /= strides.extract(table::EXTENT_LANE);
+            let quotient = rest / strides.extract(table::EXTENT_LANE);
+            at += strides * U4::new(rest - quotient * strides.extract(table::EXTENT_LANE));
+            rest = quotient;
         }
-        at
+        at + self.quad(table::OUTER_STRIDES + outermost as usize) * U4::new(rest)
     }
 
     pub fn steps(self) -> U4 {

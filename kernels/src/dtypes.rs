@@ -5,7 +5,7 @@ use webgemm_abi::codes::DType;
 use webgemm_abi::codes::dtype::Encoding;
 
 use crate::choice::{Choice, ChoiceExpand, tabulate, those};
-use crate::lanes::{F4, U4, below, bits, floats, ints};
+use crate::lanes::{F4, U4, below, bits, floats, four, ints};
 use crate::math::{INFINITY, SIGN, is_nan, magnitude};
 
 /// The 16-bit floats.
@@ -70,9 +70,9 @@ pub fn from_float(x: U4, dtype: Choice<DType>) -> U4 {
 
 /// The bits of f32, from one of [`halves`] in the high half of each lane.
 #[cube]
-pub fn from_half(x: U4, #[comptime] dtype: DType) -> U4 {
+pub fn from_half(x: U4, unpacks_f16: bool, #[comptime] dtype: DType) -> U4 {
     match dtype {
-        DType::F16 => from_f16(x),
+        DType::F16 => select(unpacks_f16, unpack_f16(x), from_f16(x)),
         DType::Bf16 => x & U4::new(0xffff_0000u32),
         DType::F32 | DType::I32 | DType::U32 | DType::I16 | DType::I8 | DType::U8 => x,
     }
@@ -97,9 +97,21 @@ pub fn saturate(x: U4, unsigned: bool) -> U4 {
     select_many(is_nan(x), U4::new(0), select_many(below(x, SIGN), positive, negative))
 }
 
-/// Widens the f16 in the high half of each lane. `unpack2x16float` may flush subnormals, and need not keep NaN.
+/// Widens the f16 in the high half of each lane. CubeCL cannot emit `unpack2x16float`, so the step after emission puts
+/// it in the place of this placeholder.
 #[cube]
-pub fn from_f16(half: U4) -> U4 {
+fn unpack_f16(half: U4) -> U4 {
+    four::<u32>(
+        half.extract(0usize).count_ones(),
+        half.extract(1usize).count_ones(),
+        half.extract(2usize).count_ones(),
+        half.extract(3usize).count_ones(),
+    )
+}
+
+/// The same, for a GPU whose own conversion flushes subnormals.
+#[cube]
+fn from_f16(half: U4) -> U4 {
     let normal = ((half & U4::new(0x7fff_0000)) >> U4::new(3)) + U4::new(112 << 23);
     // A subnormal has no leading one. Taking that away gives the lesser value for subnormals alone.
     let subnormal = fma(floats(normal), F4::new(2.0f32), F4::new(comptime!(-1f32 / 16_384.0)));
@@ -109,7 +121,7 @@ pub fn from_f16(half: U4) -> U4 {
 
 /// Rounds to f16, ties to even, into the low half of each lane.
 #[cube]
-fn to_f16(x: U4) -> U4 {
+pub fn to_f16(x: U4) -> U4 {
     let size = magnitude(x);
     let odd = (size >> U4::new(13)) & U4::new(1);
     let normal = ((size - U4::new(comptime!((112 << 23) - 0xfff)) + odd) >> U4::new(13)).min(U4::new(0x7c00));

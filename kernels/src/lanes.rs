@@ -4,6 +4,7 @@ use cubecl::intrinsic;
 use cubecl::ir::dialect::vector::CompositeConstructOp;
 use cubecl::prelude::*;
 
+pub type Quad<T> = Vector<T, Const<4>>;
 pub type U4 = Vector<u32, Const<4>>;
 pub type I4 = Vector<i32, Const<4>>;
 pub type F4 = Vector<f32, Const<4>>;
@@ -60,6 +61,13 @@ pub fn push(lanes: U4, last: u32) -> U4 {
 #[cube]
 pub fn pack_bytes(values: U4) -> u32 {
     ((values & U4::new(0xff)) << ramp(0, 8)).vector_sum()
+}
+
+/// The low half of each lane, in the first two words.
+#[cube]
+pub fn pack_halves(values: U4) -> U4 {
+    let halves = (values & U4::new(0xffff)) << four::<u32>(0, 16, 0, 16);
+    four::<u32>(halves.extract(0usize) | halves.extract(1usize), halves.extract(2usize) | halves.extract(3usize), 0, 0)
 }
 
 /// Stores the first `count` lanes of `value`, `step` apart.

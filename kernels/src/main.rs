@@ -36,7 +36,7 @@ use lzma_rust2::{LzmaOptions, LzmaWriter};
 use rayon::prelude::*;
 use shaders::{Emitted, Shader};
 use webgemm_abi::kernels::shader::{ROUND_ROWS, ROUNDED_GEMV};
-use webgemm_abi::kernels::variants::{INTEGER_TILES, ROUNDED_TILE};
+use webgemm_abi::kernels::variants::{INTEGER_GEMVS, INTEGER_TILES, ROUNDED_TILE};
 
 fn main() -> std::io::Result<()> {
     let directory = std::path::PathBuf::from(std::env::args().nth(1).expect("usage: webgemm-kernels OUT_DIR"));
@@ -48,7 +48,8 @@ fn main() -> std::io::Result<()> {
         let interface = wgsl::Interface { overrides: &overrides, parameter_quads };
         let finished = wgsl::finish(&text, &interface, minify);
         let wants_dot = [ROUND_ROWS, ROUNDED_GEMV, ROUNDED_TILE.name].contains(name)
-            || INTEGER_TILES.iter().any(|tile| tile.name == *name && tile.packed_dot);
+            || INTEGER_TILES.iter().any(|tile| tile.name == *name && tile.packed_dot)
+            || INTEGER_GEMVS.iter().any(|gemv| gemv.name == *name && gemv.packed_dot);
         assert_eq!(finished.contains("dot4I8Packed"), wants_dot, "whether {name} has the packed dot product");
         Ok(format!("{name} {finished}\n"))
     };

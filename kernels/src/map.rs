@@ -3,24 +3,22 @@
 use cubecl::prelude::*;
 use webgemm_abi::codes::{DType, MAX_MAP_INPUTS, MAX_MAP_STEPS};
 use webgemm_abi::kernels::layout::table::MAX_VIEWS;
-use webgemm_abi::kernels::{Access, register};
+use webgemm_abi::kernels::{Access, STRIP_UNITS, register};
 
 use crate::arguments::{Map, MapArgument, MapChain, MapInputs, MapPass};
 use crate::dtypes::{from_float, to_float};
 use crate::functions::{Operands, apply};
 use crate::grid::global_unit;
-use crate::lanes::{U4, four, pack_bytes, push};
+use crate::lanes::{U4, four, pack_bytes, pack_halves, push};
 
 #[cube]
 pub fn map(args: Map, out: &mut [U4]) {
-    let (unit, pass) = (global_unit(), args.pass());
-    if unit >= pass.units() {
-        terminate!();
-    }
+    let pass = args.pass();
+    let place = place_of_unit(pass);
     let shift = pass.result().packing_shift();
     let mut words = U4::new(0);
     for quad in 0..1u32 << shift {
-        let at = locate_quad(pass, args.inputs(), ((unit << shift) + quad) * 4);
+        let at = locate_quad(pass, args.inputs(), ((place << shift) + quad) * 4);
         let operands = Operands {
             x: read_input(pass, args.inputs(), at, 0usize),
             y: read_input(pass, args.inputs(), at, 1usize),
@@ -28,16 +26,14 @@ pub fn map(args: Map, out: &mut [U4]) {
         };
         words = append(pass, words, apply(args.function(), pass.domain(), operands));
     }
-    store_words(pass, out, unit, words);
+    store_words(pass, out, place, words);
 }
 
 /// Every index of a register is an override, so a pipeline keeps only the values and steps that its chain uses.
 #[cube]
 pub fn map_chain(args: MapChain, out: &mut [U4]) {
-    let (unit, pass) = (global_unit(), args.pass());
-    if unit >= pass.units() {
-        terminate!();
-    }
+    let pass = args.pass();
+    let place = place_of_unit(pass);
     let shift = pass.result().packing_shift();
     let mut words = U4::new(0);
     for quad in 0..1u32 << shift {
@@ -47,7 +43,7 @@ pub fn map_chain(args: MapChain, out: &mut [U4]) {
             let inputs = args.inputs().at(table);
             // The inputs fill the tables in order, so a table whose first view is unused has none.
             if !inputs.views().at(0usize).access().is(Access::Constant) {
-                let at = locate_quad(pass, inputs, ((unit << shift) + quad) * 4);
+                let at = locate_quad(pass, inputs, ((place << shift) + quad) * 4);
                 #[unroll]
                 for view in 0..MAX_VIEWS {
                     let value = read_input(pass, inputs, at, view);
@@ -68,7 +64,30 @@ pub fn map_chain(args: MapChain, out: &mut [U4]) {
         }
         words = append(pass, words, registers[comptime!(register::of_step(MAX_MAP_STEPS - 1))]);
     }
-    store_words(pass, out, unit, words);
+    store_words(pass, out, place, words);
+}
+
+/// Which 16 bytes of the result are this unit's. A unit that has none ends here.
+#[cube]
+fn place_of_unit(pass: MapPass) -> u32 {
+    let mut place = global_unit();
+    if place >= pass.units() {
+        terminate!();
+    }
+    let strips = pass.strips();
+    if strips.are_used() {
+        let width = comptime!(STRIP_UNITS as u32);
+        let (line, column) = (place / width, place % width);
+        let (strip, row) = (line / strips.rows(), line % strips.rows());
+        let first = (strip / strips.count() * strips.rows() + row) * strips.row_length();
+        // A row has the places that begin in it.
+        let elements = 4u32 << pass.result().packing_shift();
+        place = (first + elements - 1) / elements + strip % strips.count() * width + column;
+        if place * elements >= first + strips.row_length() {
+            terminate!();
+        }
+    }
+    place
 }
 
 #[cube]
@@ -123,10 +142,8 @@ fn append(pass: MapPass, words: U4, results: U4) -> U4 {
     }
     let shift = pass.result().packing_shift();
     if shift == 1 {
-        let halves = (value & U4::new(0xffff)) << four::<u32>(0, 16, 0, 16);
-        let front = halves.extract(0usize) | halves.extract(1usize);
-        let back = halves.extract(2usize) | halves.extract(3usize);
-        value = four::<u32>(words.extract(2usize), words.extract(3usize), front, back);
+        let halves = pack_halves(value);
+        value = push(push(words, halves.extract(0usize)), halves.extract(1usize));
     } else if shift == 2 {
         value = push(words, pack_bytes(value));
     }
@@ -134,10 +151,10 @@ fn append(pass: MapPass, words: U4, results: U4) -> U4 {
 }
 
 #[cube]
-fn store_words(pass: MapPass, out: &mut [U4], unit: u32, words: U4) {
-    let mut at = unit;
+fn store_words(pass: MapPass, out: &mut [U4], place: u32, words: U4) {
+    let mut at = place;
     if pass.has_part() {
-        at = pass.part().locate(unit);
+        at = pass.part().locate(place);
     }
     out[at as usize] = words;
 }

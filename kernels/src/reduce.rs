@@ -2,20 +2,20 @@
 //! whose partial states a later dispatch of the same kernel merges.
 
 use cubecl::prelude::*;
-use webgemm_abi::kernels::UNITS;
 
 use crate::arguments::Reduce;
 use crate::grid::workgroup;
 use crate::lanes::{U4, below, push, ramp, store};
 use crate::reducer::Reducer;
-use crate::team::{exchange, unit_number};
+use crate::team::{Exchange, unit_number};
 
 #[cube]
 pub fn reduce(args: Reduce, out: &mut [u32], #[comptime] subgroups: bool) {
     let (x, team, across) = (args.x(), args.team(), args.across());
     let reducer = Reducer { kind: args.kind(), domain: args.domain() };
     let unit = unit_number(subgroups);
-    let (splits, columns) = (args.splits(), args.columns());
+    // Knowing that there is one split spares a pipeline two divisions.
+    let (splits, columns) = (select(args.writes().is_partial(), args.splits(), 1u32), args.columns());
     let split = workgroup() % splits;
     let team_number = team.number(workgroup() / splits, unit);
 
@@ -72,16 +72,16 @@ fn merge_team(
     companion: &mut U4,
     #[comptime] subgroups: bool,
 ) {
-    let mut scratch = Shared::<[U4]>::new_slice(UNITS);
+    let mut exchange = Exchange::new(unit, args.scratch(), subgroups);
     let team_rounds = args.team().size_shift();
     for round in 0..team_rounds + select(args.across(), 0u32, 2u32) {
         let mut other = rotate(*value);
         let mut other_companion = rotate(*companion);
         if round < team_rounds {
             let distance = args.team().spacing() << round;
-            other = exchange(*value, unit, distance, &mut scratch, subgroups);
+            other = exchange.swap(*value, distance);
             if reducer.needs_companion() {
-                other_companion = exchange(*companion, unit, distance, &mut scratch, subgroups);
+                other_companion = exchange.swap(*companion, distance);
             }
         } else if round > team_rounds {
             other = rotate(other);

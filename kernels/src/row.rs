@@ -5,14 +5,13 @@ use cubecl::prelude::*;
 use crate::arguments::Rows;
 use crate::grid::workgroup;
 use crate::lanes::{F4, U4, below, bits, floats, ramp, store};
-use crate::team::{exchange, unit_number};
+use crate::team::Exchange;
 
 /// One unit's share of a row.
 #[derive(CubeType, Clone, Copy)]
 #[expand(derive(Clone, Copy))]
 pub struct Row {
     rows: Rows,
-    unit: u32,
     index: u32,
     /// Where the views have the row's first element.
     pub starts: U4,
@@ -21,24 +20,20 @@ pub struct Row {
     /// The unit's first column, and the distance to its next.
     pub first: u32,
     pub stride: u32,
-    #[cube(comptime)]
-    subgroups: bool,
 }
 
 #[cube]
 impl Row {
-    pub fn of_unit(rows: Rows, #[comptime] subgroups: bool) -> Row {
-        let (unit, team) = (unit_number(subgroups), rows.team());
+    pub fn of_unit(rows: Rows, unit: u32) -> Row {
+        let team = rows.team();
         let index = team.number(workgroup(), unit);
         Row {
             rows,
-            unit,
             index,
             starts: rows.axes().locate(index),
             length: select(index < rows.count(), rows.length(), 0u32),
             first: team.member(unit) * 4,
             stride: team.size() * 4,
-            subgroups,
         }
     }
 
@@ -57,10 +52,10 @@ impl Row {
     }
 
     /// The team's greatest value or its sum, lane by lane. Every member gets it.
-    pub fn combine(self, own: F4, scratch: &mut Shared<[U4]>, #[comptime] finds_max: bool) -> F4 {
+    pub fn combine(self, own: F4, exchange: &mut Exchange, #[comptime] finds_max: bool) -> F4 {
         let mut value = own;
         for round in 0..self.rows.team().size_shift() {
-            let other = floats(exchange(bits::<f32>(value), self.unit, 1 << round, scratch, comptime!(self.subgroups)));
+            let other = floats(exchange.swap(bits::<f32>(value), 1 << round));
             if finds_max {
                 value = value.max(other);
             } else {

@@ -3,12 +3,12 @@
 use cubecl::prelude::*;
 use cubecl::{Compiler, wgpu::WgslCompiler};
 use webgemm_abi::kernels::layout::MAX_PARAMETER_WORDS;
-use webgemm_abi::kernels::variants::{DIRECTS, INTEGER_TILES, MODEST_TILE, ROUNDED_TILE, TILES};
+use webgemm_abi::kernels::variants::{DIRECTS, INTEGER_GEMVS, INTEGER_TILES, MODEST_TILE, ROUNDED_TILE, TILES};
 use webgemm_abi::kernels::{MAX_INPUTS, UNITS, shader};
 
 use crate::arguments::{self, Argument, Binder, add_buffer};
 use crate::lanes::U4;
-use crate::product::{direct, epilogue, integer, rounded_gemv, rounded_tile, rounding, tile};
+use crate::product::{direct, epilogue, integer_gemv, integer_tile, rounded_gemv, rounded_tile, rounding, tile};
 use crate::{depthwise, map, moves, norm, reduce, softmax, top_k};
 
 pub struct Shader {
@@ -82,7 +82,10 @@ pub fn all() -> Vec<Shader> {
         all.push(shader!(variant.quad_shader, units, tile::tiled(TiledProduct, variant, false) -> U4));
     }
     for &variant in INTEGER_TILES {
-        all.push(shader!(variant.name, variant.units(), integer::integer(IntegerProduct, variant) -> u32));
+        all.push(shader!(variant.name, variant.units(), integer_tile::integer_tile(IntegerProduct, variant) -> u32));
+    }
+    for &variant in INTEGER_GEMVS {
+        all.push(shader!(variant.name, UNITS, integer_gemv::integer_gemv(IntegerGemv, variant.packed_dot) -> u32));
     }
     all.push(shader!(shader::ROUND_ROWS, UNITS, rounding::round_rows(RoundRows) -> U4));
     all.push(shader!(shader::ROUNDED_GEMV, UNITS, rounded_gemv::rounded_gemv(RoundedGemv) -> u32));

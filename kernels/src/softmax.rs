@@ -1,18 +1,19 @@
 //! Softmax. A team reads its row three times: for the greatest logit, for the sum of exponentials, and to store it.
 
 use cubecl::prelude::*;
-use webgemm_abi::kernels::UNITS;
 
 use crate::arguments::{Rows, Softmax};
 use crate::lanes::{B4, F4, U4, bits, floats, four};
 use crate::math::{exp_below, is_masked};
 use crate::row::Row;
+use crate::team::{Exchange, unit_number};
 
 #[cube]
 pub fn softmax(args: Softmax, out: &mut [u32], #[comptime] subgroups: bool) {
     let rows = args.rows();
-    let row = Row::of_unit(rows, subgroups);
-    let mut scratch = Shared::<[U4]>::new_slice(UNITS);
+    let unit = unit_number(subgroups);
+    let row = Row::of_unit(rows, unit);
+    let mut exchange = Exchange::new(unit, rows.scratch(), subgroups);
 
     // Starting from the least finite value makes a row of -Infinity give zeros.
     let least = F4::new(f32::MIN);
@@ -23,13 +24,13 @@ pub fn softmax(args: Softmax, out: &mut [u32], #[comptime] subgroups: bool) {
     }
     let own =
         maxima.extract(0usize).max(maxima.extract(1usize)).max(maxima.extract(2usize).max(maxima.extract(3usize)));
-    let greatest = row.combine(alone(own), &mut scratch, true).extract(0usize);
+    let greatest = row.combine(alone(own), &mut exchange, true).extract(0usize);
 
     let mut sums = F4::new(0.0f32);
     for column in range_stepped(row.first, row.length, row.stride) {
         sums += row.pad(column, exponentials(rows, row.at(column), greatest), F4::new(0.0f32));
     }
-    let sum = row.combine(alone(sums.vector_sum()), &mut scratch, false).extract(0usize);
+    let sum = row.combine(alone(sums.vector_sum()), &mut exchange, false).extract(0usize);
     let mut factor = 0.0f32;
     if u32::reinterpret(sum) != 0 {
         factor = 1.0f32 / sum;

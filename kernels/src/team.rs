@@ -3,8 +3,8 @@
 use cubecl::prelude::*;
 use webgemm_abi::kernels::UNITS;
 
-use crate::arguments::{Team, TeamExpand};
-use crate::lanes::{F4, U4, bits, floats};
+use crate::arguments::{SharedLength, Team, TeamExpand};
+use crate::lanes::{Quad, U4, bits};
 
 /// This unit's number in its workgroup.
 #[cube]
@@ -40,21 +40,21 @@ impl Team {
 
     /// The sum of the members' values, which only the first gets. Every unit of the workgroup must call it. Barriers
     /// cost more than reads, so a few members each add up many others, and then the first adds up those few.
-    pub fn sum(self, own: F4, unit: u32, scratch: &mut Shared<[U4]>) -> F4 {
+    pub fn sum<T: Numeric>(self, own: Quad<T>, unit: u32, scratch: &mut Shared<[U4]>) -> Quad<T> {
         let (member, few) = (self.member(unit), self.size().min(8u32));
         let mut total = own;
-        scratch[unit as usize] = bits::<f32>(own);
+        scratch[unit as usize] = bits::<T>(own);
         sync_cube();
         if member < few {
             for distance in range_stepped(few, self.size(), few) {
-                total += floats(scratch[(unit + distance * self.spacing()) as usize]);
+                total += Quad::<T>::reinterpret(scratch[(unit + distance * self.spacing()) as usize]);
             }
-            scratch[unit as usize] = bits::<f32>(total);
+            scratch[unit as usize] = bits::<T>(total);
         }
         sync_cube();
         if member == 0 {
             for other in 1..few {
-                total += floats(scratch[(unit + other * self.spacing()) as usize]);
+                total += Quad::<T>::reinterpret(scratch[(unit + other * self.spacing()) as usize]);
             }
         }
         sync_cube();
@@ -70,22 +70,41 @@ impl Team {
     }
 }
 
-/// The value of the unit whose number differs by the bit `distance`. Every unit of the workgroup must call it.
+/// What the units of a workgroup pass values through.
+#[derive(CubeType)]
+pub struct Exchange {
+    unit: u32,
+    slots: Shared<[U4]>,
+    /// The neighbours that share a slot. They hold the same value by the time that they use it.
+    sharers: u32,
+    #[cube(comptime)]
+    subgroups: bool,
+}
+
 #[cube]
-pub fn exchange(value: U4, unit: u32, distance: u32, scratch: &mut Shared<[U4]>, #[comptime] subgroups: bool) -> U4 {
-    let mut other = value;
-    let mut far = true;
-    if comptime!(subgroups) {
-        far = distance >= PLANE_DIM;
-        if !far {
-            other = plane_shuffle_xor(value, distance);
+impl Exchange {
+    pub fn new(unit: u32, scratch: SharedLength, #[comptime] subgroups: bool) -> Exchange {
+        Exchange { unit, slots: scratch.allocate::<U4>(), sharers: comptime!(UNITS as u32) / scratch.get(), subgroups }
+    }
+
+    /// The value of the unit whose number differs by the bit `distance`. Every unit of the workgroup must call it.
+    pub fn swap(&mut self, value: U4, distance: u32) -> U4 {
+        let mut other = value;
+        let mut far = true;
+        if comptime!(self.subgroups) {
+            far = distance >= PLANE_DIM;
+            if !far {
+                other = plane_shuffle_xor(value, distance);
+            }
         }
+        if far {
+            if self.unit % self.sharers == 0 {
+                self.slots[(self.unit / self.sharers) as usize] = value;
+            }
+            sync_cube();
+            other = self.slots[((self.unit ^ distance) / self.sharers) as usize];
+            sync_cube();
+        }
+        other
     }
-    if far {
-        scratch[unit as usize] = value;
-        sync_cube();
-        other = scratch[(unit ^ distance) as usize];
-        sync_cube();
-    }
-    other
 }

@@ -3,7 +3,7 @@
 //! An entry is two words: a key, then an index. Padding has the least key and the last index, so it loses to all.
 
 use cubecl::prelude::*;
-use webgemm_abi::kernels::{SORT_SIZE, UNITS};
+use webgemm_abi::kernels::UNITS;
 
 use crate::arguments::{Buffer, KeptEntries, Merge, Sort};
 use crate::grid::{global_unit, workgroup};
@@ -44,8 +44,8 @@ pub fn sort(args: Sort, out: &mut [u32]) {
     let (x, size, length, units) = (args.x(), args.run_length(), args.length(), comptime!(UNITS as u32));
     let (row, first) = (workgroup() / args.runs(), workgroup() % args.runs() * size);
     let start = x.pick(args.rows().locate(row));
-    let mut keys = Shared::<[u32]>::new_slice(SORT_SIZE);
-    let mut indices = Shared::<[u32]>::new_slice(SORT_SIZE);
+    let mut keys = args.capacity().allocate::<u32>();
+    let mut indices = args.capacity().allocate::<u32>();
     for i in range_stepped(UNIT_POS_X, size, units) {
         let column = first + i;
         let mut key = 0u32;

@@ -88,7 +88,7 @@ impl View {
         let mut value = raw;
         for half in comptime!(halves()) {
             if self.dtype().is(half) {
-                value = from_half(self.raise_halves(raw, at), half);
+                value = from_half(self.raise_halves(raw, at), self.unpacks_f16(), half);
             }
         }
         value

@@ -75,6 +75,11 @@ pub fn enqueue_timed(device: &mut Device, plan: DevicePlan, bindings: Bindings) 
     stop_timer();
 }
 
+#[wasm_bindgen(js_name = widenF16InSoftware)]
+pub fn widen_f16_in_software() {
+    with(|state| state.engine.backend.widen_f16_in_software());
+}
+
 #[wasm_bindgen(js_name = takeTimestamps)]
 pub fn take_timestamps() -> GpuBuffer {
     with(|state| state.engine.backend.take_timestamps())

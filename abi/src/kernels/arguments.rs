@@ -4,6 +4,8 @@
 //! | Type                            | Becomes                                                                  |
 //! | ------------------------------- | ------------------------------------------------------------------------ |
 //! | `bool`, an enum, `Override`     | An override. Each value makes a pipeline of its own, so never a length.  |
+//! | `SharedLength`                  | An override that is the length of an array in workgroup memory.          |
+//! | `UnpacksF16`                    | The first override, which all share: whether the GPU widens f16 exactly. |
 //! | `usize`, `u32`, `i32`, `f32`    | A parameter: a word of the uniform block.                                |
 //! | `Buffer`                        | An input. WebGPU allows seven, beside the output.                        |
 //! | `Axes`, `Strides`               | A table of strides, and the next of its three lanes. A `View` takes one. |
@@ -31,6 +33,7 @@ macro_rules! kernel_arguments {
                 access: Access,
                 dtype: DType,
                 strides: Strides,
+                unpacks_f16: UnpacksF16,
             }
 
             /// A part of the output: rows of `columns`, which start `row_length` apart.
@@ -93,8 +96,18 @@ macro_rules! kernel_arguments {
                 has_part: bool,
                 /// It counts quads.
                 part: Part,
+                strips: Strips,
                 /// Each unit stores 16 bytes.
                 units: usize,
+            }
+
+            /// An order of work that goes down the rows of each plane of the result, a strip at a time.
+            struct Strips {
+                are_used: bool,
+                /// The strips and the rows of a plane, and the elements of a row.
+                count: usize,
+                rows: usize,
+                row_length: usize,
             }
 
             struct MapInputs {
@@ -167,6 +180,7 @@ macro_rules! kernel_arguments {
                 /// Whether a unit's lanes take four neighbouring outputs, and not four elements of one.
                 across: bool,
                 team: Team,
+                scratch: SharedLength,
                 /// The teams that have work in each split.
                 teams: usize,
                 /// The extent of the last kept axis.
@@ -207,6 +221,7 @@ macro_rules! kernel_arguments {
                 scale: View,
                 bias: View,
                 team: Team,
+                scratch: SharedLength,
                 count: usize,
                 length: usize,
             }
@@ -221,6 +236,7 @@ macro_rules! kernel_arguments {
                 /// The entries of a row, and those that a workgroup sorts, which is a power of two.
                 length: usize,
                 run_length: usize,
+                capacity: SharedLength,
                 /// The runs of a row.
                 runs: usize,
                 kept: KeptEntries,
@@ -293,6 +309,8 @@ macro_rules! kernel_arguments {
                 epilogue: Epilogue,
                 team: Team,
                 long_k: bool,
+                /// log2 of the tiles that a workgroup takes. Without teams, it takes several small ones.
+                tiles_shift: usize,
             }
 
             /// The second pass of a product whose K is split.
@@ -303,6 +321,11 @@ macro_rules! kernel_arguments {
                 splits: usize,
                 /// Each takes a quad of every split.
                 units: usize,
+            }
+
+            struct IntegerGemv {
+                integer: IntegerProduct,
+                team: Team,
             }
 
             struct IntegerProduct {
@@ -333,6 +356,8 @@ macro_rules! kernel_arguments {
             struct ProductResult {
                 rows: usize,
                 part: Part,
+                /// Whether it is f16, in which case every row of the part starts and ends on a word.
+                is_half: bool,
             }
 
             struct Rhs {

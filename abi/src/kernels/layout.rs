@@ -5,7 +5,7 @@
 pub mod table {
     pub const MAX_VIEWS: usize = 3;
     pub const MAX_OUTER_AXES: usize = 8;
-    /// The last lane holds the number of outer axes in the quad of offsets, and each one's extent in its own quad.
+    /// The last lane holds each outer axis's extent in its own quad, and in the quad of offsets the outermost one's place.
     pub const EXTENT_LANE: usize = 3;
 
     // The quads, in order.

@@ -169,3 +169,13 @@ pub const INTEGER_TILES: &[DotTile] = &[
 
 /// That of a float product whose A is rounded.
 pub const ROUNDED_TILE: DotTile = DotTile { name: "rounded-64x64", size: 64, packed_dot: true };
+
+/// An exact product of few rows, in which a team of units splits K.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct DotGemv {
+    pub name: &'static str,
+    pub packed_dot: bool,
+}
+
+pub const INTEGER_GEMVS: &[DotGemv] =
+    &[DotGemv { name: "bytes-gemv", packed_dot: false }, DotGemv { name: "dot-gemv", packed_dot: true }];

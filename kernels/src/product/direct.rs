@@ -1,5 +1,5 @@
 //! The float product with no staging: a gemv for few rows, in which a team of units splits K, and a plain 4 by 4
-//! kernel for GPUs whose shared memory is no faster than their cache.
+//! kernel for GPUs whose shared memory is no faster than their cache, and for batches of tiny products.
 
 use cubecl::prelude::*;
 use webgemm_abi::codes::{MIN_GROUP, STRETCH};
@@ -9,19 +9,26 @@ use webgemm_abi::kernels::variants::Direct;
 use super::sums::{carry, shift_down, zeros};
 use super::work::{Work, store_columns};
 use crate::arguments::{DirectProduct, Rhs, View};
+use crate::grid::workgroup;
 use crate::lanes::{F4, U4, below, bits, floats, four, ramp};
 
-/// Units are numbered across the columns first, then along K, then down the rows.
+/// Units are numbered across the columns first, then along K, then down the rows, then through the tiles.
 #[cube]
 pub fn direct(args: DirectProduct, out: &mut [u32], #[comptime] variant: Direct) {
     let (product, team) = (args.product(), args.team());
-    if product.slice().is_beyond() {
+    let rows = comptime!(variant.rows);
+    let mut units = comptime!(variant.units as u32).runtime();
+    let mut tile = product.slice().workgroup();
+    if comptime!(!variant.teams) {
+        units >>= args.tiles_shift();
+        tile = product.slice().first() + (workgroup() << args.tiles_shift()) + UNIT_POS_X / units;
+    }
+    if tile >= product.slice().end() {
         terminate!();
     }
-    let rows = comptime!(variant.rows);
-    let (unit, work) = (UNIT_POS_X, Work::of_workgroup(product));
+    let (unit, work) = (UNIT_POS_X % units, Work::of_tile(product, tile));
     let row_shift = team.spacing_shift() + team.size_shift();
-    let units_down = comptime!(variant.units as u32) >> row_shift;
+    let units_down = units >> row_shift;
     let first_row = (work.row_tile * units_down + (unit >> row_shift)) * comptime!(rows as u32);
     let column = (work.column_tile * team.spacing() + unit % team.spacing()) * 4;
     let (a, b, starts) = (product.a(), product.b(), product.batch().locate(work.plane));
@@ -53,7 +60,7 @@ pub fn direct(args: DirectProduct, out: &mut [u32], #[comptime] variant: Direct)
         let mut sum = sums[0];
         if comptime!(variant.teams) {
             let mut scratch = Shared::<[U4]>::new_slice(variant.units);
-            sum = team.sum(sum, unit, &mut scratch);
+            sum = team.sum::<f32>(sum, unit, &mut scratch);
         }
         let row = first_row + i;
         if team.member(unit) == 0 && product.result().contains(row, column) {

@@ -46,7 +46,7 @@ pub fn rounded_gemv(args: RoundedGemv, out: &mut [u32]) {
         sync_cube();
     }
 
-    let total = team.sum(sums, unit, &mut codes);
+    let total = team.sum::<f32>(sums, unit, &mut codes);
     if team.member(unit) == 0 && product.result().contains(row, column) {
         let value = args.epilogue().apply(args.epilogue().batch().locate(work.plane), row, column, total);
         store_columns::<u32>(product.result(), out, work.output_plane, row, column, value);

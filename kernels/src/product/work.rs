@@ -5,7 +5,8 @@ use webgemm_abi::kernels::variants::{BAND, TileShape};
 
 use super::sums::shift_down;
 use crate::arguments::{Epilogue, Product, ProductResult, ProductResultExpand};
-use crate::lanes::{F4, U4, store};
+use crate::dtypes::to_f16;
+use crate::lanes::{F4, U4, pack_halves, store};
 
 /// One workgroup's tile of one plane, over one split of K.
 #[derive(CubeType, Clone, Copy)]
@@ -23,9 +24,13 @@ pub struct Work {
 #[cube]
 impl Work {
     pub fn of_workgroup(product: Product) -> Work {
+        Work::of_tile(product, product.slice().workgroup())
+    }
+
+    /// `index` counts through all the planes and splits.
+    pub fn of_tile(product: Product, index: u32) -> Work {
         let (down, across) = (product.row_tiles(), product.column_tiles());
-        let workgroup = product.slice().workgroup();
-        let (output_plane, tile) = (workgroup / (down * across), workgroup % (down * across));
+        let (output_plane, tile) = (index / (down * across), index % (down * across));
         let band_start = tile / (BAND * across) * BAND;
         let (height, in_band) = ((down - band_start).min(BAND), tile - band_start * across);
         let first_k = output_plane / product.planes() * product.split_k();
@@ -82,7 +87,12 @@ impl Stored for U4 {
 #[cube]
 pub fn store_columns<T: Stored>(result: ProductResult, out: &mut [T], plane: u32, row: u32, column: u32, value: U4) {
     let part = result.part();
-    T::store(out, part.row_start(plane * result.rows() + row) + column, part.columns() - column, value);
+    let (at, count) = (part.row_start(plane * result.rows() + row) + column, part.columns() - column);
+    if result.is_half() {
+        T::store(out, at / 2, count.min(4u32) / 2, pack_halves(to_f16(value)));
+    } else {
+        T::store(out, at, count, value);
+    }
 }
 
 /// Puts the block of the unit at `y` and `x` through the epilogue, and stores it.

@@ -1,8 +1,11 @@
-//! Supplies what CubeCL cannot express: `override` constants, a uniform block and `dot4I8Packed`.
+//! Supplies what CubeCL cannot express: `override` constants, arrays of such lengths, a uniform block and two built-in functions.
 
 use naga::{AddressSpace, BinaryOperator};
 
-use super::kernel::{Id, Instruction, Kernel, Op};
+use super::kernel::{Id, Instruction, Kernel, Op, Type};
+
+/// An array in workgroup memory that is `i` longer than this gets the length of override `i`.
+pub const FIRST_LENGTH_PLACEHOLDER: usize = 1 << 20;
 
 /// What a kernel's first two buffers stand for.
 pub struct Interface<'a> {
@@ -18,7 +21,9 @@ impl Interface<'_> {
         self.make_uniform(kernel);
         remove_info_buffer(kernel);
         renumber_bindings(kernel);
+        replace_length_placeholders(kernel);
         replace_dot_placeholders(kernel);
+        replace_unpack_placeholders(kernel);
     }
 
     fn make_overrides(&self, kernel: &mut Kernel) {
@@ -87,6 +92,21 @@ fn renumber_bindings(kernel: &mut Kernel) {
     kernel.globals = globals;
 }
 
+fn replace_length_placeholders(kernel: &mut Kernel) {
+    for global in kernel.globals.clone() {
+        let Op::Global { ty, .. } = &mut kernel[global].op else { unreachable!() };
+        let Some((element, index)) = length_placeholder(ty) else { continue };
+        *ty = element;
+        kernel[global].operands = vec![kernel.add(Op::Override(index), vec![])];
+    }
+}
+
+/// The element and the override, if `ty` is an array whose length stands for one.
+fn length_placeholder(ty: &str) -> Option<(Type, usize)> {
+    let (element, length) = ty.strip_prefix("array<")?.strip_suffix('>')?.rsplit_once(", ")?;
+    Some((element.into(), length.parse::<usize>().ok()?.checked_sub(FIRST_LENGTH_PLACEHOLDER)?))
+}
+
 /// Kernels write `reverseBits(a ^ b)` for `bitcast<u32>(dot4I8Packed(a, b))`, and use `reverseBits` for nothing else.
 fn replace_dot_placeholders(kernel: &mut Kernel) {
     for id in std::mem::take(&mut kernel.body) {
@@ -96,6 +116,19 @@ fn replace_dot_placeholders(kernel: &mut Kernel) {
             let dot = kernel.add(Op::Function("dot4I8Packed"), operands);
             kernel.body.push(dot);
             kernel[id] = Instruction { op: Op::Bitcast("u32".into()), operands: vec![dot] };
+        }
+        kernel.body.push(id);
+    }
+}
+
+/// Kernels write `countOneBits(a)` for `bitcast<u32>(unpack2x16float(a).y)`, and use `countOneBits` for nothing else.
+fn replace_unpack_placeholders(kernel: &mut Kernel) {
+    for id in std::mem::take(&mut kernel.body) {
+        if kernel[id].op == Op::Function("countOneBits") {
+            let pair = kernel.add(Op::Function("unpack2x16float"), kernel[id].operands.clone());
+            let high = kernel.add(Op::Lane(1), vec![pair]);
+            kernel.body.extend([pair, high]);
+            kernel[id] = Instruction { op: Op::Bitcast("u32".into()), operands: vec![high] };
         }
         kernel.body.push(id);
     }

@@ -22,6 +22,7 @@ pub enum Op {
         name: &'static str,
         ty: Type,
     },
+    /// `[]`, or `[override]` for an array of `ty` that has such a length.
     Global {
         space: AddressSpace,
         binding: Option<u32>,

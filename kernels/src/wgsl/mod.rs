@@ -13,7 +13,7 @@ mod variables;
 
 use naga::valid::ValidationFlags;
 
-pub use interface::Interface;
+pub use interface::{FIRST_LENGTH_PLACEHOLDER, Interface};
 
 /// The shader as one line of text. Without `minify`, each computed value keeps its own `let` in its original place.
 ///

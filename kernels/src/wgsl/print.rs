@@ -62,7 +62,11 @@ impl Printer<'_> {
                 let binding = binding.map(|index| format!("@group(0)@binding({index})")).unwrap_or_default();
                 let (space, access) = address_space_str(*space);
                 let space: Vec<_> = space.into_iter().chain(access).collect();
-                format!("{binding}var<{}>{name}:{};", space.join(","), self.ty(ty))
+                let ty = match self.kernel[id].operands.first().map(|&length| &self.kernel[length].op) {
+                    Some(Op::Override(index)) => format!("array<{ty},{}>", self.override_names(*index)[0]),
+                    _ => ty.clone(),
+                };
+                format!("{binding}var<{}>{name}:{};", space.join(","), self.ty(&ty))
             }
             other => unreachable!("{other:?}"),
         }

@@ -1,6 +1,6 @@
 //! Small kernels through `finish`, which also checks that each result is valid.
 
-use super::{Interface, finish};
+use super::{FIRST_LENGTH_PLACEHOLDER, Interface, finish};
 
 /// A kernel laid out as CubeCL's are. When minified, `parameters` is `A`, `out` is `C`, `tile` is `D`, `count` is `E`,
 /// and `a` and `b` keep their names.
@@ -8,13 +8,15 @@ fn finished(body: &str, minify: bool) -> String {
     let emitted = format!(
         "var<workgroup> tile: array<u32, 4>;
         var<workgroup> count: atomic<u32>;
+        var<workgroup> sized: array<vec4<u32>, {}>;
         @group(0) @binding(2) var<storage, read_write> out: array<u32>;
         @group(0) @binding(1) var<storage, read> parameters: array<vec4<u32>>;
         @group(0) @binding(0) var<storage, read> overrides: array<u32>;
         struct info_st {{ static_meta: array<u32, 3> }}
         @group(0) @binding(3) var<storage, read> info_var: info_st;
         @compute @workgroup_size(64, 1, 1)
-        fn main(@builtin(local_invocation_index) a: u32, @builtin(workgroup_id) b: vec3<u32>) {{ {body} return; }}"
+        fn main(@builtin(local_invocation_index) a: u32, @builtin(workgroup_id) b: vec3<u32>) {{ {body} return; }}",
+        FIRST_LENGTH_PLACEHOLDER + 1
     );
     finish(&emitted, &Interface { overrides: &["x_dtype".into(), "filter".into()], parameter_quads: 2 }, minify)
 }
@@ -36,6 +38,17 @@ fn the_first_buffers_become_overrides_and_a_uniform() {
                     @group(0)@binding(1)var<storage,read_write>C:array<u32>;var<workgroup>";
     assert!(text.contains(bindings) && text.ends_with("{let L0=O0;let L1=O1;C[a]=L1+A[1u].y;}"), "{text}");
     assert!(!text.contains("info") && !text.contains("enable") && !text.contains("requires"), "{text}");
+}
+
+#[test]
+fn an_array_may_have_the_length_of_an_override() {
+    let text = finished("out[0] = sized[a].x + tile[a];", true);
+    assert!(text.contains("var<workgroup>D:array<u32,4>;") && text.contains("var<workgroup>G:array<U,O1>;"), "{text}");
+}
+
+#[test]
+fn a_placeholder_becomes_the_conversion_of_f16() {
+    check(&[("out[0] = countOneBits(a);", "C[0u]=bitcast<u32>(unpack2x16float(a).y);")]);
 }
 
 #[test]

@@ -67,6 +67,10 @@ impl Gpu {
         plan::variants(&self.abilities, class)
     }
 
+    pub fn widen_f16_in_software(&mut self) {
+        self.abilities.unpacks_f16 = false;
+    }
+
     pub fn flush(&mut self) -> BatchId {
         self.queue.flush()
     }
@@ -192,9 +196,11 @@ impl Backend for Gpu {
     const STORES_NARROW_PARTS: bool = false;
     // A few workgroups for each core of a large GPU.
     const ROWS_TO_FILL: usize = 512;
+    const FEW_COLUMNS: usize = 8;
+    const WIDENS_F16_SLOWLY: bool = false;
 
     fn stores_narrow(op: &Op) -> bool {
-        matches!(op, Op::Map(_))
+        plan::stores_narrow(op)
     }
 
     fn max_buffer_bytes(&self) -> usize {

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::bind_groups::{BindGroups, Resources};
 use super::buffer::Buffer;
 use super::health::Dependency;
+use crate::gpu::plan::Dispatch;
 use crate::pool::Pool;
 
 /// A batch with this much work, in multiply-adds, is submitted at once, so that the GPU does not wait for the host.
@@ -17,20 +18,34 @@ pub enum Binding {
     Wanted(Resources),
 }
 
-pub struct Command {
-    pub pipeline: wgpu::ComputePipeline,
-    pub binding: Binding,
-    pub workgroups: [u32; 2],
+struct Command {
+    pipeline: wgpu::ComputePipeline,
+    binding: Binding,
+    workgroups: [u32; 2],
 }
 
 #[derive(Default)]
 pub struct Batch {
-    pub commands: Vec<Command>,
     pub dependencies: Vec<Dependency>,
-    pub cost: u64,
+    commands: Vec<Command>,
+    cost: u64,
 }
 
 impl Batch {
+    pub fn push(&mut self, dispatch: &Dispatch, pipeline: wgpu::ComputePipeline, binding: Binding) {
+        self.commands.push(Command { pipeline, binding, workgroups: dispatch.workgroups });
+        self.cost += dispatch.cost;
+    }
+
+    /// Whether it should be submitted before it takes another dispatch.
+    pub fn is_full(&self, most_dispatches: usize) -> bool {
+        self.commands.len() >= most_dispatches || self.has_ample_work()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.commands.is_empty()
+    }
+
     pub fn has_ample_work(&self) -> bool {
         self.cost >= AMPLE_COST
     }

@@ -51,6 +51,7 @@ pub async fn open(request: Request) -> Result<Gpu> {
         shared_bytes: limits.max_compute_workgroup_storage_size as usize,
         subgroup_size: request.subgroup_size,
         packed_dot: request.packed_dot,
+        unpacks_f16: true,
         profile: request.profile,
     };
     let mut required_features = wgpu::Features::empty();

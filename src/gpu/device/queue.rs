@@ -1,6 +1,6 @@
 //! Gathers dispatches into batches, and submits those.
 
-use super::batch::{Batch, Binding, Command};
+use super::batch::{Batch, Binding};
 use super::bind_groups::{BindGroups, Resources};
 use super::buffer::Buffer;
 use super::health::{Dependency, ErrorLog};
@@ -41,7 +41,7 @@ impl Queue {
 
     /// The batch that holds the last work queued.
     pub fn last_batch(&self) -> BatchId {
-        BatchId(self.submitted.0 + u64::from(!self.batch.commands.is_empty()))
+        BatchId(self.submitted.0 + u64::from(!self.batch.is_empty()))
     }
 
     pub fn pipeline(&mut self, dispatch: &Dispatch) -> Pipeline {
@@ -55,7 +55,7 @@ impl Queue {
             let (pipeline, resources) = (self.pipeline(dispatch), self.resources(dispatch, bindings));
             // One invalid object spoils a whole submission, so an operation with one that may prove so goes alone.
             let isolates = !is_isolated && !self.are_proven(&pipeline, &resources);
-            if isolates || self.batch.has_ample_work() || self.batch.commands.len() >= MAX_EAGER_DISPATCHES {
+            if isolates || self.batch.is_full(MAX_EAGER_DISPATCHES) {
                 self.flush();
             }
             is_isolated |= isolates;
@@ -111,14 +111,12 @@ impl Queue {
         let result = sources.pop().expect("the output's contents");
         sources.push(pipeline.creation.health);
         self.batch.dependencies.push(Dependency { sources, result });
-        let (binding, workgroups) = (Binding::Wanted(resources), dispatch.workgroups);
-        self.batch.commands.push(Command { pipeline: pipeline.inner, binding, workgroups });
-        self.batch.cost += dispatch.cost;
+        self.batch.push(dispatch, pipeline.inner, Binding::Wanted(resources));
     }
 
     /// Submits the open batch, and returns the last that was submitted.
     pub fn flush(&mut self) -> BatchId {
-        if !self.batch.commands.is_empty() {
+        if !self.batch.is_empty() {
             self.submit(None);
         }
         self.submitted

@@ -4,7 +4,7 @@
 use std::ops::RangeInclusive;
 use std::rc::Rc;
 
-use super::batch::{Binding, Command};
+use super::batch::Binding;
 use super::bind_groups::Resources;
 use super::buffer::Buffer;
 use super::health::{Creation, Dependency, Health};
@@ -71,10 +71,10 @@ impl Replay {
         // The results stand or fall together.
         let result = Health::default();
         for (index, (dispatch, encoded)) in self.plan.work.iter().zip(commands).enumerate() {
-            if queue.batch.commands.len() >= batch_dispatches || queue.batch.has_ample_work() {
+            if queue.batch.is_full(batch_dispatches) {
                 queue.flush();
             }
-            if index == 0 || queue.batch.commands.is_empty() {
+            if index == 0 || queue.batch.is_empty() {
                 queue.batch.dependencies.push(Dependency { sources: sources.clone(), result: result.clone() });
             }
             if let Value::Slot(slot) = dispatch.output {
@@ -84,9 +84,7 @@ impl Replay {
                 Some(group) => Binding::Ready { group: group.clone(), _parameters: encoded.parameters.buffer.clone() },
                 None => Binding::Wanted(Resources::of(dispatch, encoded.parameters.clone(), bindings)),
             };
-            let pipeline = encoded.pipeline.clone();
-            queue.batch.commands.push(Command { pipeline, binding, workgroups: dispatch.workgroups });
-            queue.batch.cost += dispatch.cost;
+            queue.batch.push(dispatch, encoded.pipeline.clone(), binding);
         }
         queue.end_operation(is_isolated);
     }

@@ -9,5 +9,7 @@ pub struct Abilities {
     /// The least size of a subgroup, or 0 if there are none.
     pub subgroup_size: usize,
     pub packed_dot: bool,
+    /// Whether `unpack2x16float` keeps subnormals, which WGSL does not promise.
+    pub unpacks_f16: bool,
     pub profile: &'static Profile,
 }

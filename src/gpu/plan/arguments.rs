@@ -21,10 +21,11 @@ pub struct Encoder {
 }
 
 impl Encoder {
-    pub fn encode(arguments: &dyn Argument) -> Self {
+    pub fn encode(arguments: &dyn Argument, unpacks_f16: bool) -> Self {
         let (overrides, parameters) = (Vec::with_capacity(USUAL_OVERRIDES), vec![0; MAX_PARAMETER_WORDS]);
         let inputs = Vec::with_capacity(MAX_INPUTS);
         let mut encoder = Self { overrides, parameters, inputs, layout: Layout::default(), axes: Dims::new() };
+        unpacks_f16.encode(&mut encoder);
         arguments.encode(&mut encoder);
         encoder.parameters.truncate(4 * encoder.layout.quads());
         encoder
@@ -61,13 +62,21 @@ pub struct Buffer(pub Option<Value>);
 /// A number that is an override.
 pub struct Override(pub usize);
 
+/// The length of an array in workgroup memory, which is at least 1.
+pub struct SharedLength(pub usize);
+
+/// It stands for an override that every kernel gets.
+pub struct UnpacksF16;
+
 arguments! {
+    UnpacksF16 => |_flag, _encoder| {};
     usize => |value, encoder| encoder.add_word(*value as u32);
     u32 => |value, encoder| encoder.add_word(*value);
     i32 => |value, encoder| encoder.add_word(value.cast_unsigned());
     f32 => |value, encoder| encoder.add_word(value.to_bits());
     bool => |value, encoder| encoder.overrides.push(u32::from(*value));
     Override => |value, encoder| encoder.overrides.push(value.0 as u32);
+    SharedLength => |length, encoder| encoder.overrides.push(length.0 as u32);
     Buffer => |buffer, encoder| encoder.inputs.push(buffer.0);
 }
 
@@ -92,7 +101,7 @@ impl Argument for Axes {
         let quads = &mut encoder.quads()[first_quad..];
         for (index, axis) in listed_axes(&self.0).enumerate() {
             quads[table::OUTER_STRIDES + index][table::EXTENT_LANE] = self.0[axis] as u32;
-            quads[table::OFFSETS][table::EXTENT_LANE] += 1;
+            quads[table::OFFSETS][table::EXTENT_LANE] = index as u32;
         }
     }
 }

@@ -28,11 +28,15 @@ pub mod rows {
     pub const COALESCED_TEAMS: usize = 16;
     /// Reading across rows needs as many outputs as a quad has lanes.
     pub const MIN_COLUMNS_ACROSS: usize = 4;
+    /// Rows of up to this many elements take a lane each even if they are contiguous, which spares merging the lanes.
+    pub const MAX_LENGTH_ACROSS: usize = 8;
 }
 
 pub mod top_k {
     /// Sorting again only pays if it drops most of what it sorts. For a greater k, runs are merged.
     pub const MAX_K_TO_SORT_AGAIN: usize = webgemm_abi::kernels::SORT_SIZE / 4;
+    /// Runs of up to this length have a pipeline of their own, with less workgroup memory.
+    pub const SHORT_RUN: usize = 64;
 }
 
 pub mod product {
@@ -51,16 +55,20 @@ pub mod product {
     pub const MAX_GEMV_STRIPS: usize = 2;
     /// With a longer K, staging pays for its barriers, and the direct kernel without teams is not considered.
     pub const MAX_UNSTAGED_K: usize = 8;
+    /// It is also considered for a batch of results that are this small, which would leave most of a tile idle.
+    pub const MAX_TINY_SIDE: usize = 16;
     /// A member of a gemv's team should have this many steps, to be worth merging.
     pub const MIN_MEMBER_STEPS: usize = 2;
     /// The units across a row of a matrix whose quads fill a cache line of 128 bytes.
     pub const COALESCED_UNITS: usize = 8;
 
-    /// Up to this many rows, rounded ones go through a gemv. It reads B again for each.
-    pub const MAX_ROUNDED_GEMV_ROWS: usize = 2;
+    /// Up to this many rows, rounded or exact bytes go through a gemv. It reads B again for each.
+    pub const MAX_BYTE_GEMV_ROWS: usize = 2;
+    /// Exact ones do up to this many, if their tiles would not fill the GPU, since those never split K.
+    pub const MAX_INTEGER_GEMV_ROWS: usize = 16;
     /// Its largest team leaves a workgroup one panel of weights. Its least keeps a workgroup's reads in few panels.
-    pub const MAX_ROUNDED_TEAM: usize = 128;
-    pub const MIN_ROUNDED_TEAM: usize = 8;
+    pub const MAX_BYTE_GEMV_TEAM: usize = 128;
+    pub const MIN_BYTE_GEMV_TEAM: usize = 8;
 
     /// The integer tiles of this size suit every GPU.
     pub const MODEST_INTEGER_TILE: usize = 32;
@@ -68,25 +76,42 @@ pub mod product {
     pub const MIN_INTEGER_FILL: f32 = 0.75;
 }
 
-/// The model of a float product's time, fitted to an H100. Times are in microseconds, and work is in multiply-adds.
-pub mod model {
+/// The model of a float product's time. Times are in microseconds, and work is in multiply-adds.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CostModel {
     /// The cost of reading a value from shared memory, and of bringing one there.
-    pub const SHARED_READ: f32 = 1.2;
-    pub const STAGING: f32 = 8.0;
+    pub shared_read: f32,
+    pub staging: f32,
     /// The least that a slab takes, and what a direct step takes beyond its work when nothing else runs on the core.
-    pub const SLAB_LATENCY: f32 = 0.55;
-    pub const DIRECT_LATENCY: f32 = 0.5;
+    pub slab_latency: f32,
+    pub direct_latency: f32,
     /// The part of a step that other workgroups do not hide.
-    pub const STEP_OVERHEAD: f32 = 0.25;
+    pub step_overhead: f32,
     /// The cost of a direct step over four of K, and what each of its rows adds.
-    pub const DIRECT_STEP: f32 = 210.0;
-    pub const DIRECT_ROW: f32 = 42.0;
+    pub direct_step: f32,
+    pub direct_row: f32,
     /// A slab of bytes costs each sum this much, with its scaling, and each row and column that is staged this much.
-    pub const ROUNDED_SLAB: f32 = 20.0;
-    pub const ROUNDED_STAGING: f32 = 200.0;
+    pub rounded_slab: f32,
+    pub rounded_staging: f32,
     /// The second dispatch of a split product, host time included, and what each split adds to it.
-    pub const SECOND_PASS: f32 = 7.0;
-    pub const SPLIT: f32 = 0.1;
+    pub second_pass: f32,
+    pub split: f32,
     /// The partial sums that one core writes and reads back in a microsecond.
-    pub const PARTIAL_WORDS: f32 = 3500.0;
+    pub partial_words: f32,
 }
+
+/// `product/fit.rs` fits these to a GPU's times.
+pub const H100_MODEL: CostModel = CostModel {
+    shared_read: 1.2,
+    staging: 8.0,
+    slab_latency: 0.55,
+    direct_latency: 0.5,
+    step_overhead: 0.25,
+    direct_step: 210.0,
+    direct_row: 42.0,
+    rounded_slab: 20.0,
+    rounded_staging: 200.0,
+    second_pass: 7.0,
+    split: 0.1,
+    partial_words: 3500.0,
+};

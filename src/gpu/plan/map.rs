@@ -1,13 +1,13 @@
 //! Plans for elementwise work.
 
 use webgemm_abi::kernels::layout::table::MAX_VIEWS;
-use webgemm_abi::kernels::{register, shader};
+use webgemm_abi::kernels::{Access, STRIP_UNITS, register, shader};
 
-use super::arguments::{self, Axes, CopyToPart, MapArgument, MapChain, MapInputs, MapPass, Override, View};
+use super::arguments::{self, Axes, CopyToPart, MapArgument, MapChain, MapInputs, MapPass, Override, Strips, View};
 use super::planner::Planner;
 use super::view::is_whole_quads;
 use crate::codes::Function;
-use crate::layout::dims;
+use crate::layout::{dims, row_major};
 use crate::op::{Argument, Map, MapStep, Operand, Output, Part, Source};
 
 pub fn plan(planner: &mut Planner, op: &Map, out: &Output) {
@@ -36,7 +36,7 @@ fn copy_to_part(planner: &mut Planner, shape: &[usize], x: &Operand, part: &Part
 
 /// One pass over the whole output, or over a part that is whole quads.
 fn compute(planner: &mut Planner, op: &Map, out: &Output) {
-    let units = (out.len * out.dtype.size()).div_ceil(16);
+    let (strips, units) = order_of_work(op, out);
     let part = out.part.unwrap_or(Part { first_column: 0, columns: 0, row_length: 0 });
     let pass = MapPass {
         domain: op.domain,
@@ -44,6 +44,7 @@ fn compute(planner: &mut Planner, op: &Map, out: &Output) {
         whole_quads: has_whole_quads(op),
         has_part: out.part.is_some(),
         part: arguments::Part::of(&part, 4),
+        strips,
         units,
     };
     // A lone function has a shader of its own, which is far shorter and so compiles sooner.
@@ -58,9 +59,35 @@ fn compute(planner: &mut Planner, op: &Map, out: &Output) {
     }
 }
 
+/// The strips, if they are of use, and the units. Where an input is transposed, going along the rows of the result would
+/// use a single element of each line of memory that it reads.
+fn order_of_work(op: &Map, out: &Output) -> (Strips, usize) {
+    let elements_per_unit = 16 / out.dtype.size();
+    let strip_length = STRIP_UNITS * elements_per_unit;
+    let row_length = |axis: usize| op.shape[axis + 1..].iter().product::<usize>();
+    let Some(axis) =
+        op.inputs.iter().filter_map(axis_faster_than_last).find(|&axis| row_length(axis) > 2 * strip_length)
+    else {
+        return (Strips { are_used: false, count: 0, rows: 0, row_length: 0 }, out.len.div_ceil(elements_per_unit));
+    };
+    let (rows, row_length) = (op.shape[axis], row_length(axis));
+    let count = row_length.div_ceil(strip_length);
+    (Strips { are_used: true, count, rows, row_length }, out.len / row_length * count * STRIP_UNITS)
+}
+
+/// The axis along which the elements of `x` lie closest, unless they lie as close along the last.
+fn axis_faster_than_last(x: &Operand) -> Option<usize> {
+    (0..x.strides.len()).filter(|&axis| (1..x.step()).contains(&x.strides[axis])).min_by_key(|&axis| x.strides[axis])
+}
+
 /// Whether each four elements of the result lie in one row.
 fn has_whole_quads(op: &Map) -> bool {
     matches!(op.shape[..], [_]) || op.shape[op.shape.len() - 1].is_multiple_of(4)
+}
+
+/// Whether `x` lies as the result does, so that its quads are whole even where they cross from row to row.
+fn is_flat(x: &Operand, op: &Map) -> bool {
+    x.offset.is_multiple_of(4) && x.strides == row_major(&op.shape)
 }
 
 /// An argument of a map's first step.
@@ -76,6 +103,7 @@ fn operand_of(op: &Map, argument: Argument) -> Operand {
 fn table_of(op: &Map, mut operands: impl Iterator<Item = Operand>) -> MapInputs {
     let views = std::array::from_fn(|_| match operands.next() {
         Some(x) if has_whole_quads(op) => View::along_rows(&x),
+        Some(x) if is_flat(&x, op) => View::with_access(&x, Access::Aligned),
         Some(x) => View::scattered(&x),
         None => View::unused(),
     });

@@ -26,7 +26,7 @@ use self::heuristics::rows::SPLIT_VARIANTS;
 use self::planner::Planner;
 use self::profile::PROFILES;
 use crate::backend::Plan;
-use crate::op::{Op, Output};
+use crate::op::{Epilogue, Op, Output};
 use crate::tuning::{Choices, Class, Family};
 
 /// The names of the variants that a class may be tuned to. `Choices` holds indices into this list.
@@ -36,8 +36,17 @@ pub fn variants(abilities: &Abilities, class: Class) -> Vec<&'static str> {
         Family::Quantized => product::quantized_variants(abilities).map(|variant| variant.name()).collect(),
         Family::Device => PROFILES.iter().map(|profile| profile.name).collect(),
         Family::Splits => SPLIT_VARIANTS.iter().map(|(name, _)| *name).collect(),
-        Family::Integer => product::integer_variants(abilities).map(|tile| tile.name).collect(),
+        Family::Integer => product::integer_variants(abilities).map(|variant| variant.name()).collect(),
         Family::Reduce => team::variants(abilities).map(|variant| variant.name).collect(),
+    }
+}
+
+/// Two units never store in one word, so a narrow result needs a kernel whose units each have whole words of it.
+pub fn stores_narrow(op: &Op) -> bool {
+    match op {
+        Op::Map(_) => true,
+        Op::Product(product) => matches!(product.epilogue, Epilogue::Float(_)) && product.n().is_multiple_of(2),
+        _ => false,
     }
 }
 

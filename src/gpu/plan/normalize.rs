@@ -12,13 +12,14 @@ use crate::op::{Normalize, Output};
 pub fn plan(planner: &mut Planner, op: &Normalize, out: &Output) {
     let (&length, outer) = op.shape.split_last().expect("an axis");
     let count = outer.iter().product();
-    let TeamPlan { size, subgroups } = team_for_rows(planner, count, length);
+    let team @ TeamPlan { size, subgroups } = team_for_rows(planner, count, length);
     let rows = Rows {
         axes: Axes::of(outer),
         x: View::along_rows(&op.x),
         scale: View::along_rows(&op.scale),
         bias: View::along_rows(&op.bias),
         team: Team::new(size, 1),
+        scratch: team.scratch(1, planner.abilities),
         count,
         length,
     };

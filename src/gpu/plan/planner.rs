@@ -47,7 +47,7 @@ impl<'a> Planner<'a> {
 
     /// The grid may have more than `workgroups`, so a kernel must check that it has work.
     pub fn dispatch(&mut self, shader: &'static str, arguments: &dyn Argument, output: Value, workgroups: usize) {
-        let Encoder { overrides, parameters, inputs, .. } = Encoder::encode(arguments);
+        let Encoder { overrides, parameters, inputs, .. } = Encoder::encode(arguments, self.abilities.unpacks_f16);
         let workgroups = [(workgroups as u32).min(GRID_WIDTH), (workgroups as u32).div_ceil(GRID_WIDTH)];
         self.variant.get_or_insert(shader);
         self.dispatches.push(Dispatch { shader, overrides, parameters, inputs, output, workgroups, cost: 0 });

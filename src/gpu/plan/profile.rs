@@ -1,8 +1,9 @@
 //! Kinds of GPU, as the planner sees them. An adapter's name suggests one, and `tune()` measures which it is.
 
 use super::heuristics::occupancy::UNITS_PER_CORE;
+use super::heuristics::{CostModel, H100_MODEL};
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Profile {
     /// Stored tunings refer to it by this.
     pub name: &'static str,
@@ -10,21 +11,25 @@ pub struct Profile {
     pub cores: usize,
     /// The multiply-adds of one core in a microsecond, for the model of a product's time.
     pub core_rate: f32,
+    pub model: CostModel,
     /// Whether that model may choose tiles that need many registers. Otherwise it keeps to those that suit any GPU.
     pub has_large_tiles: bool,
     /// No GPU of the kind is taken to be slower than this. It is well under what `js/tune.ts` asks of one.
     pub assumed_gflops: u64,
 }
 
-/// Only `LARGE` is fitted to a real GPU, an H100. The others are estimates from their makers' figures.
-pub const MOBILE: Profile =
-    Profile { name: "mobile", cores: 4, core_rate: 60_000.0, has_large_tiles: false, assumed_gflops: 25 };
-pub const INTEGRATED: Profile =
-    Profile { name: "integrated", cores: 16, core_rate: 232_000.0, has_large_tiles: false, assumed_gflops: 100 };
-pub const DISCRETE: Profile =
-    Profile { name: "discrete", cores: 48, core_rate: 232_000.0, has_large_tiles: true, assumed_gflops: 100 };
-pub const LARGE: Profile =
-    Profile { name: "large", cores: 128, core_rate: 232_000.0, has_large_tiles: true, assumed_gflops: 4000 };
+/// Only this one is fitted to a real GPU, an H100. The others are estimates from their makers' figures.
+pub const LARGE: Profile = Profile {
+    name: "large",
+    cores: 128,
+    core_rate: 232_000.0,
+    model: H100_MODEL,
+    has_large_tiles: true,
+    assumed_gflops: 4000,
+};
+pub const DISCRETE: Profile = Profile { name: "discrete", cores: 48, assumed_gflops: 100, ..LARGE };
+pub const INTEGRATED: Profile = Profile { name: "integrated", cores: 16, has_large_tiles: false, ..DISCRETE };
+pub const MOBILE: Profile = Profile { name: "mobile", cores: 4, core_rate: 60_000.0, assumed_gflops: 25, ..INTEGRATED };
 
 pub const PROFILES: [&Profile; 4] = [&MOBILE, &INTEGRATED, &DISCRETE, &LARGE];
 

@@ -4,7 +4,8 @@ use webgemm_abi::kernels::{UNITS, shader};
 
 use super::arguments::{self, Axes, PartialStates, Team, View};
 use super::heuristics::rows::{
-    MAX_UNIT_STEPS, MIN_COLUMNS_ACROSS, MIN_STEPS_TO_SPLIT, MIN_UNIT_STEPS, SPLIT_FILLS, SPLIT_VARIANTS,
+    MAX_LENGTH_ACROSS, MAX_UNIT_STEPS, MIN_COLUMNS_ACROSS, MIN_STEPS_TO_SPLIT, MIN_UNIT_STEPS, SPLIT_FILLS,
+    SPLIT_VARIANTS,
 };
 use super::planner::Planner;
 use super::team::{TeamPlan, Workload};
@@ -62,7 +63,8 @@ impl Pass {
         let (outer, &[columns, length]) = shape.split_last_chunk().expect("two axes");
         let rows: usize = outer.iter().product();
         // A quad should be adjacent in memory, so it runs across the columns if they are the faster axis.
-        let across = columns >= MIN_COLUMNS_ACROSS && x.step() != 1 && x.row_step() < x.step();
+        let is_strided = x.step() != 1 && x.row_step() < x.step();
+        let across = columns >= MIN_COLUMNS_ACROSS && (is_strided || length <= MAX_LENGTH_ACROSS);
         let (teams_in_row, elements_per_step) = if across { (columns.div_ceil(4), 1) } else { (columns, 4) };
         let workload = Workload { teams: rows * teams_in_row, steps: length.div_ceil(elements_per_step), across };
         let team = workload.team(planner);
@@ -94,6 +96,8 @@ impl Pass {
         let (outer, &[columns, length]) = input.shape.split_last_chunk().expect("two axes");
         let Workload { teams, across, .. } = self.workload;
         let teams_in_workgroup = UNITS / self.team.size;
+        // Across rows, neighbouring units belong to neighbouring teams.
+        let spacing = if across { teams_in_workgroup } else { 1 };
         let states = |offset: Option<usize>| PartialStates {
             is_partial: offset.is_some(),
             companion_offset: offset.unwrap_or(0),
@@ -104,8 +108,8 @@ impl Pass {
             kind: op.kind,
             domain: op.x.dtype.wide(),
             across,
-            // Across rows, neighbouring units belong to neighbouring teams.
-            team: Team::new(self.team.size, if across { teams_in_workgroup } else { 1 }),
+            team: Team::new(self.team.size, spacing),
+            scratch: self.team.scratch(spacing, planner.abilities),
             teams,
             columns,
             length,

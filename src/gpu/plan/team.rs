@@ -3,7 +3,7 @@
 use webgemm_abi::kernels::UNITS;
 
 use super::abilities::Abilities;
-use super::arguments::Team;
+use super::arguments::{SharedLength, Team};
 use super::heuristics::rows::{AMPLE_UNIT_STEPS, COALESCED_TEAM, COALESCED_TEAMS, MIN_UNIT_STEPS, SHORT_ROW_STEPS};
 use super::planner::Planner;
 use crate::tuning::Class;
@@ -13,6 +13,19 @@ pub struct TeamPlan {
     /// A power of two.
     pub size: usize,
     pub subgroups: bool,
+}
+
+impl TeamPlan {
+    /// The quads of workgroup memory that its members exchange values through, if their numbers are `spacing` apart.
+    pub fn scratch(&self, spacing: usize, abilities: &Abilities) -> SharedLength {
+        let in_subgroup = if self.subgroups { abilities.subgroup_size } else { 1 };
+        SharedLength(match spacing {
+            _ if self.size == 1 || self.size * spacing <= in_subgroup => 1,
+            // The units of a subgroup have merged their values by then.
+            1 => UNITS / in_subgroup,
+            _ => UNITS,
+        })
+    }
 }
 
 /// A plan that a tuning can name.
@@ -69,7 +82,9 @@ impl Workload {
         };
         let most = if across || size_to_fill > 1 { steps } else { steps.div_ceil(MIN_UNIT_STEPS) };
         let size = wanted.min(most).next_power_of_two().min(UNITS);
-        TeamPlan { size, subgroups: abilities.subgroup_size > 0 && size > 1 && !across }
+        // Subgroups spare barriers, which a full GPU hides anyway. There, numbering their units costs more.
+        let suits_subgroups = size > 1 && !across && size <= size_to_fill;
+        TeamPlan { size, subgroups: abilities.subgroup_size > 0 && suits_subgroups }
     }
 }
 

@@ -3,19 +3,23 @@
 use webgemm_abi::kernels::{GRID_WIDTH, UNITS};
 
 use super::heuristics::product::MAX_PARTIAL_BYTES;
+use super::team::TeamPlan;
 use super::{Abilities, Dispatch, Profile, plan, profile, variants};
 use crate::backend::Plan;
 use crate::codes::{DType, Function, Normalization, Reduction, Semiring};
 use crate::layout::dims;
 use crate::op::fixtures::{F32, FOUR_BIT, contiguous, output, product, strided, transposed_b, with_weights};
-use crate::op::{Argument, BufferId, Map, MapStep, Normalize, Op, Operand, Output, Part, Product, Reduce, TopK, Value};
+use crate::op::{
+    Argument, BufferId, Map, MapStep, Normalize, Op, Operand, Output, Part, Product, Reduce, Rhs, TopK, Value,
+};
 use crate::tuning::{Choices, Class};
 
-const LARGE: Abilities = Abilities {
+pub const LARGE: Abilities = Abilities {
     max_buffer_bytes: 1 << 31,
     shared_bytes: 48 << 10,
     subgroup_size: 32,
     packed_dot: true,
+    unpacks_f16: true,
     profile: &profile::LARGE,
 };
 /// It has only what WebGPU guarantees.
@@ -24,6 +28,7 @@ const SMALL: Abilities = Abilities {
     shared_bytes: 16 << 10,
     subgroup_size: 0,
     packed_dot: false,
+    unpacks_f16: false,
     profile: &profile::INTEGRATED,
 };
 
@@ -73,6 +78,23 @@ fn products_get_the_kernel_for_their_shape_and_gpu() {
         let plan = plan_product(gpu, &op);
         assert_eq!(shaders(&plan), expected, "{op:?}");
         assert_passes_follow(&plan);
+    }
+}
+
+#[test]
+fn a_workgroup_takes_many_tiny_products() {
+    let b = Rhs::Matrix(contiguous(1, &[6400, 3, 4]));
+    let op = Product { shape: dims(&[6400, 4, 4]), a: contiguous(0, &[6400, 4, 3]), b, ..product([4, 3, 4]) };
+    let work = plan_product(&LARGE, &op).work;
+    assert_eq!((work[0].shader, work[0].workgroups), ("direct-4x4", [100, 1]));
+}
+
+#[test]
+fn a_team_has_only_the_workgroup_memory_that_it_needs() {
+    for (size, subgroups, spacing, expected) in
+        [(1, false, 1, 1), (32, true, 1, 1), (256, true, 1, 8), (32, true, 8, 256), (2, false, 1, 256)]
+    {
+        assert_eq!(TeamPlan { size, subgroups }.scratch(spacing, &LARGE).0, expected, "{size}, {subgroups}, {spacing}");
     }
 }
 
@@ -133,9 +155,9 @@ fn variants_keep_the_names_that_tunings_store() {
     let floats = ["tile-32x32", "tile-16x64", "tile-64x64", "tile-128x64", "gemv-1", "gemv-4", "direct-4x4"];
     for (gpu, class, expected) in [
         (&LARGE, Class::ProductLarge, &floats[..]),
-        (&LARGE, Class::IntegerLarge, &["bytes-32x32", "dot-32x32", "dot-64x64"]),
+        (&LARGE, Class::IntegerLarge, &["bytes-32x32", "dot-32x32", "dot-64x64", "bytes-gemv", "dot-gemv"]),
         (&SMALL, Class::Device, &["mobile", "integrated", "discrete", "large"]),
-        (&SMALL, Class::IntegerLarge, &["bytes-32x32"]),
+        (&SMALL, Class::IntegerLarge, &["bytes-32x32", "bytes-gemv"]),
         (&LARGE, Class::ReduceLong, &["unit", "team-16", "workgroup", "subgroup", "workgroup-of-subgroups"]),
         (&SMALL, Class::ReduceLong, &["unit", "team-16", "workgroup"]),
     ] {
@@ -189,7 +211,8 @@ fn a_part_that_cuts_through_quads_is_filled_by_a_copy() {
 #[test]
 fn reductions_take_more_passes_when_their_rows_are_few_and_long() {
     for (gpu, shape, strides, expected) in [
-        (&LARGE, [4096, 4096], [4096, 1], &["reduce-subgroups"][..]),
+        (&LARGE, [512, 4096], [4096, 1], &["reduce-subgroups"][..]),
+        (&LARGE, [1 << 16, 4096], [4096, 1], &["reduce"]),
         (&SMALL, [4096, 4096], [4096, 1], &["reduce"]),
         (&LARGE, [1, 1 << 24], [0, 1], &["reduce-subgroups"; 2]),
         (&LARGE, [4096, 4096], [1, 4096], &["reduce"; 2]),

@@ -2,8 +2,8 @@
 
 use webgemm_abi::kernels::{SORT_SIZE, shader};
 
-use super::arguments::{Axes, Buffer, KeptEntries, Merge, Sort, View};
-use super::heuristics::top_k::MAX_K_TO_SORT_AGAIN;
+use super::arguments::{Axes, Buffer, KeptEntries, Merge, SharedLength, Sort, View};
+use super::heuristics::top_k::{MAX_K_TO_SORT_AGAIN, SHORT_RUN};
 use super::planner::Planner;
 use crate::op::{Operand, Output, Source, TopK, Value};
 
@@ -63,6 +63,7 @@ impl Passes<'_> {
             wants_least: !self.op.largest,
             length,
             run_length,
+            capacity: SharedLength(if run_length <= SHORT_RUN { SHORT_RUN } else { SORT_SIZE }),
             runs: sorted.count,
             kept: sorted.kept(),
             workgroups,

@@ -2,7 +2,7 @@
 
 use webgemm_abi::kernels::Access;
 
-use super::arguments::{Axes, Buffer, Part, Slice, Strides, View, Window, WindowAxis};
+use super::arguments::{Axes, Buffer, Part, Slice, Strides, UnpacksF16, View, Window, WindowAxis};
 use crate::layout::dims;
 use crate::op::{self, Operand, Source};
 
@@ -55,7 +55,8 @@ impl View {
             Source::Value(_) => (access, x.offset as u32),
             Source::Constant(bits) => (Access::Constant, bits),
         };
-        Self { buffer: Buffer(x.value()), access, dtype: x.dtype, strides: Strides { offset, strides: x.strides } }
+        let strides = Strides { offset, strides: x.strides };
+        Self { buffer: Buffer(x.value()), access, dtype: x.dtype, strides, unpacks_f16: UnpacksF16 }
     }
 }
 

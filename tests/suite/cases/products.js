@@ -3,7 +3,7 @@ import { cycle, edgeShapes, laidOut, LAYOUT_NAMES, LAYOUTS } from '../inputs.js'
 import { ACTIVATIONS } from '../reference/elementwise.js';
 import { broadcastTo, slice, transpose } from '../reference/layout.js';
 import { filled } from '../reference/plain.js';
-import { eachVariant } from '../tester.js';
+import { eachVariant, onWasm } from '../tester.js';
 
 /** How a and b lie in memory. */
 const ORDERS = [
@@ -281,7 +281,7 @@ export default {
   'f16 and an activation': eachVariant('product', (t) => {
     const activations = t.share(Object.keys(ACTIVATIONS), 1, 1, 3, 2);
     t.share(MIXED_DTYPES, 1, 1, 3, 2).forEach((dtypes, index) => {
-      for (const shape of t.byDepth([KINDS[2]], KINDS, [...KINDS, [70, 530, 67]])) {
+      for (const shape of t.byDepth([KINDS[2]], KINDS, [...KINDS, [70, 530, 67], [70, 530, 66], [3, 9000, 6]])) {
         const bias = t.random.integers([shape[2]], dtypes[1]);
         product(t, shape, {
           dtypes,
@@ -302,6 +302,15 @@ export default {
       product(t, shape, { dtypes: t.byDepth(MIXED_DTYPES[0], MIXED_DTYPES[0], cycle(MIXED_DTYPES, index)), order });
     });
   },
+
+  'f16 operands that are used often enough to be widened first': onWasm((t) => {
+    [383, 384].forEach((side, index) => {
+      for (const dtypes of MIXED_DTYPES) {
+        product(t, [side, 5, 9], { dtypes, order: ORDERS[index] });
+        product(t, [9, 5, side], { dtypes, order: ORDERS[index + 1] });
+      }
+    });
+  }),
 
   'real numbers, with the same bits each time': eachVariant('product', async (t) => {
     const [order] = t.share(ORDERS, 1);

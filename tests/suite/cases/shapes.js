@@ -15,7 +15,7 @@ const operandsFor = (t, op, shape) =>
 export default {
   'reductions of short rows, narrow columns and small matrices': eachVariant('splits', async (t) => {
     const places = [
-      ...[2, 3, 5, 95, 96, 97].map((length) => [[67, length], 1]),
+      ...[2, 3, 7, 8, 9, 95, 96, 97].map((length) => [[67, length], 1]),
       ...[2, 3, 7, 15, 16, 17].flatMap((width) => [255, 256, 257, 1100].map((length) => [[length, width], 0])),
       ...[2, 31, 32, 33, 300].map((length) => [[23, length, 3], 1]),
       [[4100, 2], 1],
@@ -106,6 +106,28 @@ export default {
     });
   },
 
+  'transposed copies whose rows end around a strip'(t) {
+    // A strip is 256 bytes of the result, and rows of over two are done in strips.
+    for (const [dtype, strip] of t.byDepth([['f32', 64]], Object.entries({ f32: 64, f16: 128, u8: 256 }))) {
+      [2 * strip, 2 * strip + 1, 3 * strip - 1, 3 * strip, 3 * strip + 2].forEach((length, index) => {
+        const x = t.random.values([3, length, cycle([2, 5, 17], index)], dtype);
+        t.agree('reshape', transpose(x, [0, 2, 1]), [-1]);
+        t.agree('reshape', transpose(x, [2, 0, 1]), [-1]);
+        t.agree('maximum', t.random.values([3, x.shape[2], length], dtype), LAYOUTS.columns(transpose(x, [0, 2, 1])));
+      });
+    }
+    const x = LAYOUTS.columns(t.random.reals([7, 132]));
+    t.agree('concat', [t.random.reals([7, 8]), x, x], { axis: 1 });
+  },
+
+  async 'concat of thin parts, small and large'(t) {
+    for (const rows of t.byDepth([1023], [1023, 2 ** 20 / 8 - 1, 2 ** 20 / 8 + 1])) {
+      const parts = [1, 2, 0, 4, 1].map((width, index) => laidOut(t.random.reals([1, rows, width]), index));
+      t.agree('concat', parts, { axis: 2 });
+      await t.settle();
+    }
+  },
+
   'gather of short rows and of single elements'(t) {
     [1, 3, 4, 5].forEach((width, index) => {
       const x = laidOut(t.random.values([3, 50, width], t.byDepth('f32', cycle(['f32', 'f16', 'i8'], index))), index);
@@ -153,6 +175,8 @@ export default {
       [2, 2, 2],
       [3, 3, 3],
       [4, 4, 1],
+      [16, 9, 16],
+      [17, 4, 5],
       [1, 5, 9],
       [6, 8, 7],
       [4, 24, 4],
@@ -165,6 +189,7 @@ export default {
       ].map((shape) => t.random.integers(shape));
       t.agree('matmul', a, b);
       t.agree('matmul', laidOut(a, index), laidOut(b, index + 1));
+      t.agree('matmul', t.random.integers(a.shape, 'f16'), b);
       t.agree('matmul', a, b, { bias: t.random.integers([n]), activation: 'relu' });
     });
   },

@@ -9,6 +9,12 @@ import { denseWeights, nbitsWeights, QUANTIZED } from '../weights.js';
 const dense = (random, k, n) => denseWeights(random.integers([k, n]), random.pick(['kn', 'nk']));
 const KINDS = [dense, ...Object.values(QUANTIZED)];
 
+/** The bits of a finite value that f16 holds exactly. */
+function f16Bits(value) {
+  const exponent = Math.max(-14, Math.floor(Math.log2(Math.abs(value))));
+  return (value < 0 ? 0x8000 : 0) + (exponent + 14) * 1024 + Math.abs(value) * 2 ** (10 - exponent);
+}
+
 /** A sweep over sizes for the kinds of weights that `kindsOf` gives. */
 const sweep = (kindsOf) =>
   eachVariant('product', async (t) => {
@@ -77,6 +83,21 @@ export default {
         t.agree('matmul', t.random.reals([2, m, k], dtype), build(t.random, k, n), options);
       }
     });
+  },
+
+  'f16 weights of every size of value'(t) {
+    // On wasm, weights whose f16 are all finite and under 64 are held in a form of their own.
+    for (const extreme of [63.96875, -64, 65504]) {
+      const matrix = t.random.among([67, 21], 'f16', [0, 2 ** -24, -1023 * 2 ** -24, 2 ** -14, -1.5, 1 + 2 ** -10]);
+      matrix.data[matrix.data.length - 1] = extreme;
+      const data = new Uint8Array(Uint16Array.from(reference.transpose(matrix).data, f16Bits).buffer);
+      const weights = new PlainWeights(
+        { format: 'gguf', type: 'F16', k: 67, n: 21, data },
+        { ...matrix, dtype: 'f32' },
+      );
+      t.agree('embedding', weights, range(21));
+      for (const m of [1, 5]) t.agree('matmul', t.random.reals([m, 67]), weights);
+    }
   },
 
   'the same bits each time'(t) {

@@ -7,10 +7,9 @@ use super::piece::{Blocking, Piece, PieceRhs};
 use super::rounded::rounded_words;
 use crate::codes::{LONGEST_SUM, MIN_GROUP, PANEL, Semiring};
 use crate::gpu::plan::abilities::Abilities;
-use crate::gpu::plan::heuristics::model;
 use crate::gpu::plan::heuristics::product::{
-    COALESCED_UNITS, MAX_GEMV_STRIPS, MAX_PARTIAL_BYTES, MAX_ROUNDED_GEMV_ROWS, MAX_ROUNDED_TEAM, MAX_SUMS_PER_UNIT,
-    MAX_UNSTAGED_K, MIN_MEMBER_STEPS, MIN_ROUNDED_TEAM, MIN_SPLIT_K, SPLIT_MULTIPLE, SPLITS,
+    COALESCED_UNITS, MAX_BYTE_GEMV_ROWS, MAX_BYTE_GEMV_TEAM, MAX_GEMV_STRIPS, MAX_PARTIAL_BYTES, MAX_SUMS_PER_UNIT,
+    MAX_TINY_SIDE, MAX_UNSTAGED_K, MIN_BYTE_GEMV_TEAM, MIN_MEMBER_STEPS, MIN_SPLIT_K, SPLIT_MULTIPLE, SPLITS,
 };
 use crate::gpu::plan::profile::Profile;
 use crate::tuning::{Choices, Class};
@@ -54,6 +53,13 @@ pub struct FloatPlan {
     pub team: usize,
 }
 
+impl FloatPlan {
+    pub fn tiles_in_workgroup(&self) -> usize {
+        let FloatKernel::Direct(variant) = self.kernel else { return 1 };
+        variant.units / (self.team * (self.blocking.rows / variant.rows) * (self.blocking.columns / 4))
+    }
+}
+
 /// A workgroup's loop over K.
 struct Loop {
     steps: usize,
@@ -71,15 +77,20 @@ pub fn choose(piece: &Piece, abilities: &Abilities, choices: &Choices) -> FloatP
     let tuned = stored.find(|&kernel| can_compute(kernel, piece, abilities));
     // For so few rows the time goes on memory, which the model does not tell apart.
     let gemv = FloatKernel::RoundedGemv;
-    let is_row = piece.op.m() <= MAX_ROUNDED_GEMV_ROWS && abilities.packed_dot && can_compute(gemv, piece, abilities);
+    let is_row = piece.op.m() <= MAX_BYTE_GEMV_ROWS && abilities.packed_dot && can_compute(gemv, piece, abilities);
     let chosen = tuned.or(is_row.then_some(gemv));
     let suitable = quantized_variants(abilities).filter(|&kernel| chosen.is_none() && suits(kernel, piece, abilities));
-    let most_splits = most_splits(piece, abilities.profile);
-    let estimates = chosen.into_iter().chain(suitable).flat_map(|kernel| {
+    fastest(chosen.into_iter().chain(suitable), piece, abilities.profile).0
+}
+
+/// The plan with the least estimate among those of `kernels`, and that estimate.
+pub fn fastest(kernels: impl Iterator<Item = FloatKernel>, piece: &Piece, profile: &Profile) -> (FloatPlan, f32) {
+    let most_splits = most_splits(piece, profile);
+    let estimates = kernels.flat_map(|kernel| {
         let splits = SPLITS.into_iter().take_while(move |&splits| splits <= most_splits);
-        splits.map(move |splits| estimate(kernel, splits, piece, abilities.profile))
+        splits.map(move |splits| estimate(kernel, splits, piece, profile))
     });
-    estimates.min_by(|a, b| a.1.total_cmp(&b.1)).expect("the modest tile always suits").0
+    estimates.min_by(|a, b| a.1.total_cmp(&b.1)).expect("the modest tile always suits")
 }
 
 /// After their own choice, quantized weights take that of floats, unless that would pass over rounding A.
@@ -108,7 +119,9 @@ fn suits(kernel: FloatKernel, piece: &Piece, abilities: &Abilities) -> bool {
         FloatKernel::Direct(direct) if direct.teams => {
             piece.op.m() <= MAX_GEMV_STRIPS * direct.rows || is_large && direct.rows > 1
         }
-        FloatKernel::Direct(_) => piece.op.k <= MAX_UNSTAGED_K,
+        FloatKernel::Direct(_) => {
+            piece.op.k <= MAX_UNSTAGED_K || piece.planes > 1 && piece.op.m().max(piece.op.n()) <= MAX_TINY_SIDE
+        }
         FloatKernel::RoundedGemv => false,
         FloatKernel::RoundedTile => true,
     };
@@ -121,7 +134,7 @@ fn most_splits(piece: &Piece, profile: &Profile) -> usize {
 }
 
 /// A plan with about `splits` splits of K, and its time in microseconds.
-fn estimate(kernel: FloatKernel, splits: usize, piece: &Piece, profile: &Profile) -> (FloatPlan, f32) {
+pub fn estimate(kernel: FloatKernel, splits: usize, piece: &Piece, profile: &Profile) -> (FloatPlan, f32) {
     let split_k = piece.op.k.div_ceil(splits).max(1).next_multiple_of(SPLIT_MULTIPLE);
     let (plan, Loop { steps, latency, work }) = match kernel {
         FloatKernel::Tiled(tile) => tiled(tile, split_k, profile),
@@ -130,14 +143,15 @@ fn estimate(kernel: FloatKernel, splits: usize, piece: &Piece, profile: &Profile
         FloatKernel::RoundedTile => rounded_tile(split_k, profile),
     };
     let (splits, cores) = (piece.splits(plan.blocking) as f32, profile.cores as f32);
-    let workgroups_per_core = (piece.tiles(plan.blocking) as f32 * splits / cores).ceil();
-    let traffic = |words: usize| words as f32 / (model::PARTIAL_WORDS * cores);
-    let mut time = steps as f32 * latency.max(workgroups_per_core * work + model::STEP_OVERHEAD);
+    let workgroups_per_core =
+        (piece.tiles(plan.blocking).div_ceil(plan.tiles_in_workgroup()) as f32 * splits / cores).ceil();
+    let traffic = |words: usize| words as f32 / (profile.model.partial_words * cores);
+    let mut time = steps as f32 * latency.max(workgroups_per_core * work + profile.model.step_overhead);
     if splits > 1.0 {
-        time += model::SECOND_PASS + splits * (model::SPLIT + traffic(piece.partial_words()));
+        time += profile.model.second_pass + splits * (profile.model.split + traffic(piece.partial_words()));
     }
     if let FloatKernel::RoundedTile = kernel {
-        time += model::SECOND_PASS + 2.0 * traffic(rounded_words(piece));
+        time += profile.model.second_pass + 2.0 * traffic(rounded_words(piece));
     }
     (plan, time)
 }
@@ -150,31 +164,36 @@ fn tiled(tile: &'static Tile, split_k: usize, profile: &Profile) -> (FloatPlan, 
     let (rows, columns, depth) = (rows as f32, columns as f32, tile.depth as f32);
     // A unit reads a column of A and a row of B from shared memory for each block of multiply-adds.
     let (unit_rows, unit_columns) = (tile.rows as f32, 4.0 * tile.quads as f32);
-    let reading = model::SHARED_READ * (unit_rows + unit_columns) / (unit_rows * unit_columns);
-    let instructions = rows * columns * depth * (1.0 + reading) + model::STAGING * (rows + columns) * depth;
+    let reading = profile.model.shared_read * (unit_rows + unit_columns) / (unit_rows * unit_columns);
+    let instructions = rows * columns * depth * (1.0 + reading) + profile.model.staging * (rows + columns) * depth;
     // One more step fetches the first slab.
     let steps = split_k.div_ceil(tile.depth) + 1;
-    (plan, Loop { steps, latency: model::SLAB_LATENCY, work: instructions / profile.core_rate })
+    (plan, Loop { steps, latency: profile.model.slab_latency, work: instructions / profile.core_rate })
 }
 
 fn rounded_tile(split_k: usize, profile: &Profile) -> (FloatPlan, Loop) {
     let (blocking, size) =
         (Blocking { rows: ROUNDED_TILE.size, columns: ROUNDED_TILE.size, k: split_k }, ROUNDED_TILE.size as f32);
-    let work = (model::ROUNDED_SLAB * size * size + model::ROUNDED_STAGING * 2.0 * size) / profile.core_rate;
-    let k_loop = Loop { steps: split_k.div_ceil(DOT_DEPTH) + 1, latency: model::SLAB_LATENCY, work };
+    let work =
+        (profile.model.rounded_slab * size * size + profile.model.rounded_staging * 2.0 * size) / profile.core_rate;
+    let k_loop = Loop { steps: split_k.div_ceil(DOT_DEPTH) + 1, latency: profile.model.slab_latency, work };
     (FloatPlan { kernel: FloatKernel::RoundedTile, blocking, team: 1 }, k_loop)
 }
 
 /// A team is as large as it takes to fill the GPU, and the other units go across the columns.
-fn rounded_gemv(split_k: usize, piece: &Piece, profile: &Profile) -> (FloatPlan, Loop) {
-    let steps = split_k.min(piece.op.k).div_ceil(MIN_GROUP);
+pub fn byte_gemv_team(k: usize, piece: &Piece, profile: &Profile) -> usize {
     let to_fill = profile.busy_units().div_ceil(piece.partial_words() / 4);
-    let team =
-        to_fill.min(steps.div_ceil(MIN_MEMBER_STEPS)).next_power_of_two().clamp(MIN_ROUNDED_TEAM, MAX_ROUNDED_TEAM);
+    let with_work = k.div_ceil(MIN_GROUP * MIN_MEMBER_STEPS);
+    to_fill.min(with_work).next_power_of_two().clamp(MIN_BYTE_GEMV_TEAM, MAX_BYTE_GEMV_TEAM)
+}
+
+fn rounded_gemv(split_k: usize, piece: &Piece, profile: &Profile) -> (FloatPlan, Loop) {
+    let k = split_k.min(piece.op.k);
+    let (steps, team) = (k.div_ceil(MIN_GROUP), byte_gemv_team(k, piece, profile));
     let blocking = Blocking { rows: 1, columns: 4 * UNITS / team, k: split_k };
-    let work = UNITS as f32 * model::DIRECT_STEP / profile.core_rate;
+    let work = UNITS as f32 * profile.model.direct_step / profile.core_rate;
     // Two more steps round A and merge the team's sums.
-    let k_loop = Loop { steps: steps.div_ceil(team) + 2, latency: model::DIRECT_LATENCY + work, work };
+    let k_loop = Loop { steps: steps.div_ceil(team) + 2, latency: profile.model.direct_latency + work, work };
     (FloatPlan { kernel: FloatKernel::RoundedGemv, blocking, team }, k_loop)
 }
 
@@ -193,12 +212,12 @@ fn direct(variant: &'static Direct, split_k: usize, piece: &Piece, profile: &Pro
     let team = steps.div_ceil(MIN_MEMBER_STEPS).next_power_of_two().min(largest_team);
     let strips = piece.op.m().div_ceil(variant.rows).next_power_of_two();
     let down = strips.min((variant.units / team / least_across).max(1));
-    let across = variant.units / team / down;
+    let across = (variant.units / team / down).min(if variant.teams { usize::MAX } else { column_quads });
     let blocking = Blocking { rows: down * variant.rows, columns: 4 * across, k: split_k };
 
-    let unit_work = model::DIRECT_STEP + model::DIRECT_ROW * variant.rows as f32;
+    let unit_work = profile.model.direct_step + profile.model.direct_row * variant.rows as f32;
     let work = (step_k / 4 * variant.units) as f32 * unit_work / profile.core_rate;
     // One more step merges the team's sums.
-    let k_loop = Loop { steps: steps.div_ceil(team) + 1, latency: model::DIRECT_LATENCY + work, work };
+    let k_loop = Loop { steps: steps.div_ceil(team) + 1, latency: profile.model.direct_latency + work, work };
     (FloatPlan { kernel: FloatKernel::Direct(variant), blocking, team }, k_loop)
 }

@@ -5,7 +5,7 @@ use webgemm_abi::kernels::{TermKind, shader};
 use super::estimate::{FloatKernel, FloatPlan, choose};
 use super::piece::Piece;
 use super::rounded::{describe_rounded, round_rows};
-use crate::codes::{Function, LONGEST_SUM, Semiring};
+use crate::codes::{DType, Function, LONGEST_SUM, Semiring};
 use crate::gpu::plan::arguments::{
     AddSplits, Argument, Buffer, DirectProduct, Epilogue, Product, RoundedGemv, Team, Term, TiledProduct, View,
 };
@@ -28,19 +28,25 @@ pub fn plan(
     }
     let (splits, rounded_a) = (piece.splits(plan.blocking), rounded_a.as_ref());
     if splits == 1 {
-        let target = Target { value: out.value, part: piece.part, takes_quads: is_whole_quads(&piece.part) };
+        let takes_quads = is_whole_quads(&piece.part) && out.dtype == DType::F32;
+        let target = Target { value: out.value, part: piece.part, dtype: out.dtype, takes_quads };
         return multiply(planner, piece, &plan, rounded_a, epilogue, &target);
     }
 
     let partials = planner.temporary(splits * piece.partial_words());
     let nothing = FloatEpilogue { alpha: 1.0, terms: Default::default(), activation: Function::Identity };
-    let target = Target { value: partials, part: piece.partial_part(), takes_quads: true };
+    let target = Target { value: partials, part: piece.partial_part(), dtype: DType::F32, takes_quads: true };
     multiply(planner, piece, &plan, rounded_a, &nothing, &target);
 
     let epilogue = describe_epilogue(piece, epilogue);
     let units = piece.partial_words() / 4;
-    let args =
-        AddSplits { partials: Buffer(Some(partials)), epilogue, result: piece.result(&piece.part), splits, units };
+    let args = AddSplits {
+        partials: Buffer(Some(partials)),
+        epilogue,
+        result: piece.result(&piece.part, out.dtype),
+        splits,
+        units,
+    };
     planner.dispatch_units(shader::ADD_SPLITS, &args, out.value, units);
 }
 
@@ -48,6 +54,7 @@ pub fn plan(
 struct Target {
     value: Value,
     part: Part,
+    dtype: DType,
     /// Whether a kernel may store whole quads there.
     takes_quads: bool,
 }
@@ -65,8 +72,9 @@ fn multiply(
     // Between the members of a team lie the units of the other quads of columns.
     let team = || Team::new(plan.team, plan.blocking.columns / 4);
     for slice in piece.slices(planner, plan.blocking) {
-        let (workgroups, epilogue) = (slice.workgroups(), describe_epilogue(piece, epilogue));
-        let product = |b| piece.arguments(b, plan.blocking, &target.part, slice);
+        let (workgroups, epilogue) =
+            (slice.workgroups().div_ceil(plan.tiles_in_workgroup()), describe_epilogue(piece, epilogue));
+        let product = |b| piece.arguments(b, plan.blocking, piece.result(&target.part, target.dtype), slice);
         let mut dispatch = |shader, args: &dyn Argument| planner.dispatch(shader, args, target.value, workgroups);
         match plan.kernel {
             FloatKernel::Tiled(tile) => {
@@ -85,7 +93,8 @@ fn multiply(
             }
             FloatKernel::Direct(direct) => {
                 let product = product(piece.rhs_along_faster_axis());
-                dispatch(direct.name, &DirectProduct { product, epilogue, team: team(), long_k });
+                let tiles_shift = plan.tiles_in_workgroup().ilog2() as usize;
+                dispatch(direct.name, &DirectProduct { product, epilogue, team: team(), long_k, tiles_shift });
             }
             FloatKernel::RoundedGemv => {
                 dispatch(shader::ROUNDED_GEMV, &RoundedGemv { product: product(piece.rhs()), epilogue, team: team() });

@@ -1,28 +1,60 @@
 //! The dispatch of an exact 8-bit product.
 
-use webgemm_abi::kernels::RequantizeMode;
-use webgemm_abi::kernels::variants::{DotTile, INTEGER_TILES};
+use webgemm_abi::kernels::variants::{DotGemv, DotTile, INTEGER_GEMVS, INTEGER_TILES};
+use webgemm_abi::kernels::{RequantizeMode, UNITS};
 
+use super::estimate::byte_gemv_team;
 use super::piece::{Blocking, Piece};
 use crate::gpu::plan::abilities::Abilities;
-use crate::gpu::plan::arguments::{self, IntegerProduct, View};
-use crate::gpu::plan::heuristics::product::{MIN_INTEGER_FILL, MODEST_INTEGER_TILE};
+use crate::gpu::plan::arguments::{self, IntegerGemv, IntegerProduct, Team, View};
+use crate::gpu::plan::heuristics::product::{
+    MAX_BYTE_GEMV_ROWS, MAX_INTEGER_GEMV_ROWS, MIN_INTEGER_FILL, MODEST_INTEGER_TILE,
+};
 use crate::gpu::plan::planner::Planner;
+use crate::gpu::plan::profile::Profile;
 use crate::op::{IntegerEpilogue, Output, Requantize, Tanh};
 use crate::tuning::Class;
 
-pub fn integer_variants(abilities: &Abilities) -> impl Iterator<Item = &'static DotTile> {
-    INTEGER_TILES.iter().filter(|tile| abilities.packed_dot || !tile.packed_dot)
+#[derive(Clone, Copy)]
+pub enum IntegerKernel {
+    Tiled(&'static DotTile),
+    Gemv(&'static DotGemv),
+}
+
+impl IntegerKernel {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tiled(tile) => tile.name,
+            Self::Gemv(gemv) => gemv.name,
+        }
+    }
+
+    /// None splits K among workgroups.
+    fn blocking(self, piece: &Piece, profile: &Profile) -> Blocking {
+        let k = piece.op.k.max(1);
+        match self {
+            Self::Tiled(tile) => Blocking { rows: tile.size, columns: tile.size, k },
+            Self::Gemv(_) => Blocking { rows: 1, columns: 4 * UNITS / byte_gemv_team(k, piece, profile), k },
+        }
+    }
+}
+
+/// Of each kind, the later are the faster.
+pub fn integer_variants(abilities: &Abilities) -> impl Iterator<Item = IntegerKernel> {
+    let tiles = INTEGER_TILES.iter().filter(|tile| abilities.packed_dot || !tile.packed_dot);
+    let gemvs = INTEGER_GEMVS.iter().filter(|gemv| abilities.packed_dot || !gemv.packed_dot);
+    tiles.map(IntegerKernel::Tiled).chain(gemvs.map(IntegerKernel::Gemv))
 }
 
 pub fn plan(planner: &mut Planner, piece: &Piece, epilogue: &IntegerEpilogue, out: &Output) {
-    let tile = choose_tile(planner, piece);
-    let (a, blocking) = (&piece.op.a, blocking(piece, tile));
+    let kernel = choose(planner, piece);
+    let (a, blocking) = (&piece.op.a, kernel.blocking(piece, planner.abilities.profile));
     let (&step, outer) = a.strides.split_last().expect("a matrix");
     let a_in_quads = step == 1 && outer.iter().chain([&a.offset, &piece.op.k]).all(|bytes| bytes % 16 == 0);
     for slice in piece.slices(planner, blocking) {
-        let args = IntegerProduct {
-            product: piece.arguments(piece.rhs(), blocking, &piece.part, slice),
+        let workgroups = slice.workgroups();
+        let integer = IntegerProduct {
+            product: piece.arguments(piece.rhs(), blocking, piece.result(&piece.part, out.dtype), slice),
             batch: piece.batch(),
             a_zero: piece.view_of(&epilogue.a_zero),
             b_zero: piece.view_of(&epilogue.b_zero),
@@ -30,26 +62,37 @@ pub fn plan(planner: &mut Planner, piece: &Piece, epilogue: &IntegerEpilogue, ou
             requantize: describe_requantize(piece, epilogue, out),
             a_in_quads,
         };
-        planner.dispatch(tile.name, &args, out.value, args.product.slice.workgroups());
+        match kernel {
+            IntegerKernel::Tiled(tile) => planner.dispatch(tile.name, &integer, out.value, workgroups),
+            IntegerKernel::Gemv(gemv) => {
+                let across = blocking.columns / 4;
+                let args = IntegerGemv { integer, team: Team::new(UNITS / across, across) };
+                planner.dispatch(gemv.name, &args, out.value, workgroups);
+            }
+        }
     }
 }
 
-/// The kernel never splits K.
-fn blocking(piece: &Piece, tile: &DotTile) -> Blocking {
-    Blocking { rows: tile.size, columns: tile.size, k: piece.op.k.max(1) }
-}
-
-/// The tuned tile, or else the fastest of those that fill the GPU.
-fn choose_tile(planner: &Planner, piece: &Piece) -> &'static DotTile {
+/// The tuned kernel, or else the last that suits.
+fn choose(planner: &Planner, piece: &Piece) -> IntegerKernel {
     let abilities = planner.abilities;
     let tuned = Class::of_integer(piece.op).and_then(|class| planner.choices.get(class));
-    let (profile, least_tiles) = (abilities.profile, MIN_INTEGER_FILL * abilities.profile.cores as f32);
-    let fills = |tile: &&DotTile| {
-        tile.size == MODEST_INTEGER_TILE
-            || profile.has_large_tiles && piece.tiles(blocking(piece, tile)) as f32 >= least_tiles
+    let tuned = tuned.and_then(|index| integer_variants(abilities).nth(index));
+    let suitable = || integer_variants(abilities).filter(|&kernel| suits(kernel, piece, abilities.profile)).last();
+    tuned.or_else(suitable).expect("the first needs no feature")
+}
+
+fn suits(kernel: IntegerKernel, piece: &Piece, profile: &Profile) -> bool {
+    let fills = |size: usize| {
+        piece.tiles(Blocking { rows: size, columns: size, k: piece.op.k }) as f32
+            >= MIN_INTEGER_FILL * profile.cores as f32
     };
-    let tile = tuned.and_then(|index| integer_variants(abilities).nth(index));
-    tile.or_else(|| integer_variants(abilities).filter(fills).last()).expect("the first needs no feature")
+    match kernel {
+        IntegerKernel::Tiled(tile) => tile.size == MODEST_INTEGER_TILE || profile.has_large_tiles && fills(tile.size),
+        IntegerKernel::Gemv(_) => {
+            piece.op.m() <= if fills(MODEST_INTEGER_TILE) { MAX_BYTE_GEMV_ROWS } else { MAX_INTEGER_GEMV_ROWS }
+        }
+    }
 }
 
 fn describe_tanh(stage: Option<Tanh>) -> arguments::Tanh {

@@ -1,6 +1,8 @@
 //! Plans for products. Weights may come in pieces, and each piece is planned as a product of its own.
 
 mod estimate;
+#[cfg(test)]
+mod fit;
 mod float;
 mod integer;
 mod piece;

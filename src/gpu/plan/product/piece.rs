@@ -2,6 +2,7 @@
 
 use webgemm_abi::kernels::RhsKind;
 
+use crate::codes::DType;
 use crate::gpu::plan::arguments::{self, Axes, Patches, ProductResult, Slice, View, Window};
 use crate::gpu::plan::planner::Planner;
 use crate::op::{Blocks, Encoding, Operand, Packed, Part, Product, Rhs};
@@ -95,8 +96,8 @@ impl<'a> Piece<'a> {
         View::along_rows(&x.skip_columns(self.part.first_column))
     }
 
-    pub fn result(&self, part: &Part) -> ProductResult {
-        ProductResult { rows: self.op.m(), part: arguments::Part::of(part, 1) }
+    pub fn result(&self, part: &Part, dtype: DType) -> ProductResult {
+        ProductResult { rows: self.op.m(), part: arguments::Part::of(part, 1), is_half: dtype == DType::F16 }
     }
 
     /// B, for a kernel whose quads run along N.
@@ -122,13 +123,19 @@ impl<'a> Piece<'a> {
         Patches { window: Window::of(window), channel_step: image.strides[self.op.batch().len()] }
     }
 
-    /// The arguments of a dispatch that stores to `part`.
-    pub fn arguments(&self, b: arguments::Rhs, blocking: Blocking, part: &Part, slice: Slice) -> arguments::Product {
+    /// The arguments of a dispatch that stores `result`.
+    pub fn arguments(
+        &self,
+        b: arguments::Rhs,
+        blocking: Blocking,
+        result: ProductResult,
+        slice: Slice,
+    ) -> arguments::Product {
         arguments::Product {
             batch: self.batch(),
             a: View::along_rows(&self.op.a),
             b,
-            result: self.result(part),
+            result,
             k: self.op.k,
             split_k: blocking.k,
             planes: self.planes,
