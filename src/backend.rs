@@ -29,7 +29,8 @@ pub trait Backend {
     const ROWS_TO_FILL: usize;
     /// A product with up to this many columns is faster as its transpose.
     const FEW_COLUMNS: usize;
-    /// If so, its weights get scaled halves, and an operand that a product reads often is widened beforehand.
+    /// Whether widening an f16 takes it many instructions. Such a back end reads weights that have scaled halves, and
+    /// is given f32 copies of the operands that a product reads often.
     const WIDENS_F16_SLOWLY: bool;
 
     fn max_buffer_bytes(&self) -> usize;

@@ -11,8 +11,9 @@ pub fn is_better_transposed([m, n]: [usize; 2], k: usize, few_columns: usize) ->
 /// Whether an f16 operand, each of whose `count` elements a product multiplies `uses` times, is better widened once than
 /// by each tile that reads it.
 pub fn is_widened_beforehand(count: usize, uses: usize) -> bool {
-    /// More than a tile makes, and the most elements that are worth a copy.
+    /// With this many, several tiles read each element.
     const MANY_USES: usize = 384;
+    /// It keeps the copy within 64 MiB.
     const MAX_COUNT: usize = 1 << 24;
     uses >= MANY_USES && count <= MAX_COUNT
 }

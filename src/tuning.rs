@@ -15,6 +15,7 @@ pub enum Class {
     QuantizedRow,
     QuantizedSkinny,
     QuantizedLarge,
+    IntegerRow,
     IntegerSkinny,
     IntegerLarge,
     ReduceShort,
@@ -37,7 +38,7 @@ pub enum Family {
 
 impl Class {
     /// These names are stored in users' tunings.
-    pub const NAMES: [(&str, Self); 15] = [
+    pub const NAMES: [(&str, Self); 16] = [
         ("device-profile", Self::Device),
         ("product-row", Self::ProductRow),
         ("product-skinny", Self::ProductSkinny),
@@ -47,6 +48,7 @@ impl Class {
         ("quantized-row", Self::QuantizedRow),
         ("quantized-skinny", Self::QuantizedSkinny),
         ("quantized-large", Self::QuantizedLarge),
+        ("integer-row", Self::IntegerRow),
         ("integer-skinny", Self::IntegerSkinny),
         ("integer-large", Self::IntegerLarge),
         ("reduce-short", Self::ReduceShort),
@@ -60,7 +62,7 @@ impl Class {
             Self::Device => Family::Device,
             Self::ReductionSplits => Family::Splits,
             Self::QuantizedRow | Self::QuantizedSkinny | Self::QuantizedLarge => Family::Quantized,
-            Self::IntegerSkinny | Self::IntegerLarge => Family::Integer,
+            Self::IntegerRow | Self::IntegerSkinny | Self::IntegerLarge => Family::Integer,
             Self::ReduceShort | Self::ReduceLong | Self::ReduceAcross => Family::Reduce,
             _ => Family::Product,
         }
@@ -87,7 +89,16 @@ impl Class {
         }
     }
 
-    /// The class of a product that must be, or may be, computed in integers.
+    /// On a GPU, the class of an exact product.
+    pub fn of_exact(product: &Product) -> Self {
+        match product.m() {
+            ..=2 => Self::IntegerRow,
+            3..=32 => Self::IntegerSkinny,
+            _ => Self::IntegerLarge,
+        }
+    }
+
+    /// On wasm, the class of a product that must be, or may be, computed in integers.
     pub fn of_integer(product: &Product) -> Option<Self> {
         let may =
             matches!(product.epilogue, Epilogue::Integer(_)) || matches!(product.b, Rhs::Packed { round_a: true, .. });

@@ -34,9 +34,11 @@ export function readAndDispose(result: Tensor) {
   return result.data().finally(() => result.dispose());
 }
 
-function modelJob(ctx: Context, w: WorkloadOf<'minilm'>, safetensors: ArrayBuffer): Job {
+async function modelJob(ctx: Context, w: WorkloadOf<'minilm'>, safetensors: ArrayBuffer): Promise<Job> {
   const model = loadMiniLM(ctx, safetensors, { bits: w.bits });
   const batch = makeTokens(w);
+  // On a GPU, this compiles the shaders side by side.
+  await model.prepare(batch);
   const read = () => readAndDispose(model.embed(batch));
   return { run: read, read, dispose: model.dispose };
 }

@@ -17,7 +17,7 @@ export type ShapeResult = Timed | (ShapeCase & { failure: string });
 
 /** There are hundreds of cases, and even a single call of each takes long enough to time. */
 function briefly({ warmUpMs, batchMs, rounds, budgetMs }: Effort): Effort {
-  return { warmUpMs: warmUpMs / 50, batchMs: batchMs / 4, rounds: Math.ceil(rounds / 2), budgetMs: budgetMs / 10 };
+  return { warmUpMs: warmUpMs / 50, batchMs: batchMs / 2, rounds: Math.ceil(rounds / 2), budgetMs: budgetMs / 10 };
 }
 
 export async function measureShapes(

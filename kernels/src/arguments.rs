@@ -25,14 +25,7 @@ impl Binder {
     pub fn new(mut builder: KernelBuilder) -> Self {
         let overrides = add_buffer::<u32>(&mut builder).expand;
         let parameters = add_buffer::<U4>(&mut builder).expand;
-        Self {
-            builder,
-            override_names: vec!["unpacks_f16".into()],
-            layout: Layout::default(),
-            inputs: 0,
-            overrides,
-            parameters,
-        }
+        Self { builder, override_names: Vec::new(), layout: Layout::default(), inputs: 0, overrides, parameters }
     }
 
     fn add_override(&mut self, name: &str) -> Word {
@@ -121,21 +114,6 @@ overrides! {
     bool => bool, by is_set::expand;
 }
 
-pub struct UnpacksF16;
-
-impl Argument for UnpacksF16 {
-    type Value = bool;
-    type Place = Word;
-
-    fn bind(binder: &mut Binder, _: &str) -> Word {
-        Word { buffer: binder.overrides, index: 0 }
-    }
-
-    fn read(word: Word, scope: &Scope) -> NativeExpand<bool> {
-        <bool as Argument>::read(word, scope)
-    }
-}
-
 /// The items of an array field.
 #[derive(CubeType)]
 pub struct List<T: Argument> {
@@ -211,7 +189,7 @@ impl Buffer {
 }
 
 handle! {
-    /// Some engines clear workgroup memory on one unit, a word at a time, so a pipeline should have no more than it uses.
+    /// Some engines clear workgroup memory on one unit, a word at a time, so a pipeline has only what it uses.
     SharedLength { word: Word, }
     |binder, name| (binder.add_override(name),)
 }

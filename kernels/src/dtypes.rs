@@ -109,7 +109,7 @@ fn unpack_f16(half: U4) -> U4 {
     )
 }
 
-/// The same, for a GPU whose own conversion flushes subnormals.
+/// The same by its bits, which keeps subnormals, NaN and infinities on any GPU.
 #[cube]
 fn from_f16(half: U4) -> U4 {
     let normal = ((half & U4::new(0x7fff_0000)) >> U4::new(3)) + U4::new(112 << 23);

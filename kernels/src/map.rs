@@ -3,7 +3,7 @@
 use cubecl::prelude::*;
 use webgemm_abi::codes::{DType, MAX_MAP_INPUTS, MAX_MAP_STEPS};
 use webgemm_abi::kernels::layout::table::MAX_VIEWS;
-use webgemm_abi::kernels::{Access, STRIP_UNITS, register};
+use webgemm_abi::kernels::{Access, STRIPE_UNITS, register};
 
 use crate::arguments::{Map, MapArgument, MapChain, MapInputs, MapPass};
 use crate::dtypes::{from_float, to_float};
@@ -70,20 +70,21 @@ pub fn map_chain(args: MapChain, out: &mut [U4]) {
 /// Which 16 bytes of the result are this unit's. A unit that has none ends here.
 #[cube]
 fn place_of_unit(pass: MapPass) -> u32 {
-    let mut place = global_unit();
-    if place >= pass.units() {
+    let (unit, stripes) = (global_unit(), pass.stripes());
+    if unit >= pass.units() {
         terminate!();
     }
-    let strips = pass.strips();
-    if strips.are_used() {
-        let width = comptime!(STRIP_UNITS as u32);
-        let (line, column) = (place / width, place % width);
-        let (strip, row) = (line / strips.rows(), line % strips.rows());
-        let first = (strip / strips.count() * strips.rows() + row) * strips.row_length();
+    let mut place = unit;
+    if stripes.are_used() {
+        // Units are numbered across a stripe, then down its rows, then through the stripes and the planes.
+        let width = comptime!(STRIPE_UNITS as u32);
+        let (row, stripes_before) = (unit / width % stripes.rows(), unit / width / stripes.rows());
+        let (plane, stripe) = (stripes_before / stripes.count(), stripes_before % stripes.count());
+        let row_start = (plane * stripes.rows() + row) * stripes.row_length();
         // A row has the places that begin in it.
         let elements = 4u32 << pass.result().packing_shift();
-        place = (first + elements - 1) / elements + strip % strips.count() * width + column;
-        if place * elements >= first + strips.row_length() {
+        place = (row_start + elements - 1) / elements + stripe * width + unit % width;
+        if place * elements >= row_start + stripes.row_length() {
             terminate!();
         }
     }

@@ -34,7 +34,7 @@ impl View {
     /// Four elements, each widened to 32 bits.
     pub fn read(self, at: U4) -> U4 {
         let (raw, dtype) = (self.fetch(at), self.dtype());
-        let mut value = self.decode_floats(raw, at);
+        let mut value = self.decode_floats(raw, at, false);
         if dtype.is_narrow_integer() {
             // Each element is raised to the top of its lane, and then shifted down with or without its sign.
             let width = 32 >> dtype.packing_shift();
@@ -54,7 +54,7 @@ impl View {
 
     /// Four floats that have not been through an f32 value, in which WGSL need not keep an infinity.
     pub fn read_float_bits(self, at: U4) -> U4 {
-        self.decode_floats(self.fetch(at), at)
+        self.decode_floats(self.fetch(at), at, false)
     }
 
     /// The words that hold four elements. It does not look at them, so a load can stay in flight until they are decoded.
@@ -83,12 +83,12 @@ impl View {
         raw
     }
 
-    /// The bits of four f32, from what `fetch` gave for `at`.
-    pub fn decode_floats(self, raw: U4, at: U4) -> U4 {
+    /// The bits of four f32, from what `fetch` gave for `at`. `unpacks_f16` is faster, and may lose NaN and infinities.
+    pub fn decode_floats(self, raw: U4, at: U4, unpacks_f16: bool) -> U4 {
         let mut value = raw;
         for half in comptime!(halves()) {
             if self.dtype().is(half) {
-                value = from_half(self.raise_halves(raw, at), self.unpacks_f16(), half);
+                value = from_half(self.raise_halves(raw, at), unpacks_f16, half);
             }
         }
         value

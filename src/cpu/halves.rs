@@ -50,6 +50,7 @@ impl Widener {
     pub fn widen(self, eight: V) -> [V; 2] {
         match self.halves {
             Halves::Bf16 => [eight.shift_left(16), eight.and(self.mask)],
+            // The shift puts the exponent and the fraction in their places, and the mask clears the copies of the sign.
             Halves::Scaled => {
                 [eight.shift_left(16), eight].map(|high| high.shift_signed(3).and(self.mask).fmul(self.factor))
             }

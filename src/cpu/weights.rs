@@ -42,7 +42,7 @@ impl Weights {
         matches!(self.packed.encoding, Encoding::Dense(DType::F32))
     }
 
-    /// Whether one row meets them sooner as they lie than once they are unpacked.
+    /// Whether the gemv has a kernel that reads these in place, and so spares unpacking them for a single row.
     pub fn suits_gemv(&self) -> bool {
         self.blocks().is_some() || Halves::of(&self.packed).is_some()
     }

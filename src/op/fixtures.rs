@@ -1,7 +1,8 @@
 //! Operations for the tests of both back ends.
 
 use super::{
-    Blocks, BufferId, Encoding, Epilogue, FloatEpilogue, Operand, Output, Packed, Product, Rhs, Source, Value,
+    Blocks, BufferId, Encoding, Epilogue, FloatEpilogue, IntegerEpilogue, Operand, Output, Packed, Product, Requantize,
+    Rhs, Source, Value,
 };
 use crate::codes::{DType, Function, Semiring};
 use crate::layout::{dims, row_major};
@@ -23,6 +24,16 @@ pub fn product([m, k, n]: [usize; 3]) -> Product {
     let epilogue = FloatEpilogue { alpha: 1.0, terms: Default::default(), activation: Function::Identity };
     let (a, b) = (contiguous(0, &[1, m, k]), Rhs::Matrix(contiguous(1, &[1, k, n])));
     Product { shape: dims(&[1, m, n]), k, a, b, semiring: Semiring::SumProduct, epilogue: Epilogue::Float(epilogue) }
+}
+
+/// As [`product`], of signed bytes into i32.
+pub fn exact_product(shape: [usize; 3]) -> Product {
+    let (floats, zero) = (product(shape), Operand::constant(0, DType::I32, 3));
+    let [a, b] = [floats.a, contiguous(1, &[1, shape[1], shape[2]])].map(|x| Operand { dtype: DType::I8, ..x });
+    let clamp = [i32::MIN, i32::MAX].map(i32::cast_unsigned);
+    let epilogue =
+        IntegerEpilogue { a_zero: zero, b_zero: zero, bias: zero, requantize: Requantize::None, tanh: None, clamp };
+    Product { a, b: Rhs::Matrix(b), epilogue: Epilogue::Integer(epilogue), ..floats }
 }
 
 pub fn transposed_b(shape: [usize; 3]) -> Product {

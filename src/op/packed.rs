@@ -3,7 +3,7 @@
 use super::operand::BufferId;
 use crate::codes::{DType, MIN_GROUP, PANEL, SUPER_BLOCK, ZeroMode};
 
-/// It makes every subnormal f16 a normal one, which takes a third of the instructions to widen.
+/// A finite f16 times this is never subnormal. Widening one then takes a third of the instructions.
 pub const HALF_SCALE: f32 = 1024.0;
 
 #[derive(Clone, Copy, Debug)]

@@ -32,7 +32,8 @@ pub fn concat(engine: &mut Engine, xs: &[&Tensor], axis: i64) -> Result<Tensor> 
         shape[axis] = shape[axis].saturating_add(x.shape[axis]);
     }
     engine.check_size(&shape, first.dtype)?;
-    if is_joined_transposed(xs.len(), shape[..axis].iter().product(), shape[axis..].iter().product()) {
+    let parts = xs.iter().filter(|x| x.count() > 0).count();
+    if is_joined_transposed(parts, shape[..axis].iter().product(), shape[axis..].iter().product()) {
         return join_transposed(engine, xs, &shape, axis);
     }
     join(engine, xs, &shape, axis)

@@ -112,12 +112,12 @@ impl Passes<'_> {
         let deviation = self.deviation(x, mean, epsilon)?;
         let mut map = Map::empty(self.shape, DType::F32);
         let mut value = map.read(&x.operand());
-        for (function, of_row) in
-            mean.map(|mean| (Function::Sub, mean)).into_iter().chain([(Function::Div, &deviation)])
-        {
-            let of_row = map.read(&self.over_rows(of_row)?);
-            value = map.apply(function, &[value, of_row]);
+        if let Some(mean) = mean {
+            let mean = map.read(&self.over_rows(mean)?);
+            value = map.apply(Function::Sub, &[value, mean]);
         }
+        let deviation = map.read(&self.over_rows(&deviation)?);
+        value = map.apply(Function::Div, &[value, deviation]);
         if !self.is_plain() {
             self.scale_and_shift(&mut map, value);
         }

@@ -1,5 +1,7 @@
 //! The importers of dense, int8 and MatMulNBits weights. Each checks every length before anything is allocated.
 
+use half::f16;
+
 use super::pack::{Column, Table, import};
 use super::weights::Weights;
 use crate::codes::{DType, MIN_GROUP, ZeroMode};
@@ -47,12 +49,7 @@ fn block_size_of(name: &str, size: i64) -> Result<usize> {
 /// Float values, kept as they are.
 pub(super) fn floats(engine: &mut Engine, shape: [usize; 2], values: Table, dtype: DType) -> Result<Weights> {
     import(engine, shape, Encoding::Dense(dtype), &[values], &|sources, column| {
-        let values = column.values.iter_mut();
-        if dtype.size() == 4 {
-            values.zip(sources[0].as_chunks().0).for_each(|(to, &from)| *to = u32::from_le_bytes(from));
-        } else {
-            values.zip(sources[0].as_chunks().0).for_each(|(to, &from)| *to = u16::from_le_bytes(from).into());
-        }
+        bytemuck::cast_slice_mut(&mut column.values)[..sources[0].len()].copy_from_slice(sources[0]);
         Ok(())
     })
 }
@@ -73,20 +70,37 @@ pub fn dense(
     let group = block_size_of("quantize.blockSize", block_size)?;
     let blocks = Blocks::symmetric(bits as usize, group, DType::F32, if bits == 4 { 8.0 } else { 0.0 });
     import(engine, [k, n], Encoding::Quantized(blocks), &[values], &|sources, Column { codes, scales, .. }| {
-        for (block, (codes, scale)) in codes[..k].chunks_mut(group).zip(scales).enumerate() {
-            let value = |i| data.element.get(sources[0], block * group + i) as f32;
-            let magnitude = |x: &f32| x.abs().to_bits();
-            let extreme = (0..codes.len()).map(value).max_by_key(magnitude).unwrap_or(0.0);
-            ensure!(extreme.is_finite(), INVALID, "data holds {}, which cannot be quantized", Number(extreme.into()));
-            // Four bits have one more negative step than positive ones, so the extreme value is given that side.
-            *scale = if bits == 4 { extreme / -8.0 } else { extreme.abs() / 127.0 };
-            for (i, code) in codes.iter_mut().enumerate() {
-                let steps = (value(i) / *scale).round_ties_even() as i8;
-                *code = if bits == 4 { steps.clamp(-8, 7) + 8 } else { steps } as u8;
-            }
+        let blocks = codes[..k].chunks_mut(group).zip(sources[0].chunks(group.saturating_mul(data.element.size())));
+        for ((codes, bytes), scale) in blocks.zip(scales) {
+            *scale = match data.element.size() {
+                4 => quantize_block(bytes.as_chunks().0, f32::from_le_bytes, bits, codes),
+                _ => quantize_block(bytes.as_chunks().0, |half| f16::from_le_bytes(half).to_f32(), bits, codes),
+            }?;
         }
         Ok(())
     })
+}
+
+/// Fills `codes`, and gives their scale.
+fn quantize_block<T: Copy>(values: &[T], read: impl Fn(T) -> f32, bits: i64, codes: &mut [u8]) -> Result<f32> {
+    /// Adding 1.5 × 2²³ rounds a float to an integer, which is then the difference of the two as bits.
+    const ROUNDER: f32 = 12_582_912.0;
+    // With the sign as their last bit, values are in the order of their magnitudes, and NaN is the greatest.
+    let mut greatest = 0;
+    for &value in values {
+        greatest = read(value).to_bits().rotate_left(1).max(greatest);
+    }
+    let extreme = f32::from_bits(greatest.rotate_right(1));
+    ensure!(extreme.is_finite(), INVALID, "data holds {}, which cannot be quantized", Number(extreme.into()));
+    // Four bits have one more negative step than positive ones, so the extreme value is given that side.
+    let (scale, least, most, zero) =
+        if bits == 4 { (extreme / -8.0, -8, 7, 8) } else { (extreme.abs() / 127.0, -127, 127, 0) };
+    let divisor = if scale == 0.0 { 1.0 } else { scale };
+    for (code, &value) in codes.iter_mut().zip(values) {
+        let steps = (read(value) / divisor + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits()).cast_signed();
+        *code = (steps.max(least).min(most) + zero) as u8;
+    }
+    Ok(scale)
 }
 
 pub fn int8(

@@ -20,7 +20,7 @@ const MAX_DEPTH: usize = 1 << 22;
 /// One column, as an importer gives it.
 #[derive(Default)]
 pub struct Column {
-    /// Dense weights: the bits of each value, in the encoding's dtype.
+    /// Dense weights: the values in the encoding's dtype, end to end.
     pub values: Vec<u32>,
     /// Quantized weights: a byte for each code, as [`Blocks`] defines them.
     pub codes: Vec<u8>,
@@ -118,8 +118,9 @@ pub fn import(
         engine.require_room(scratch_bytes)?;
         let has_scaled_halves = Device::WIDENS_F16_SLOWLY && encoding.float_dtype() == DType::F16;
         let mut piece = Packed { buffer: storage.buffer(), encoding, has_scaled_halves, k, first_column, columns };
-        while !packer.fill(engine, &mut piece)? {
+        if !packer.fill(engine, &mut piece)? {
             piece.has_scaled_halves = false;
+            packer.fill(engine, &mut piece)?;
         }
         weights.pieces.push(piece);
         weights.storage.push(storage);
@@ -187,7 +188,7 @@ impl Packer<'_> {
     }
 }
 
-/// Multiplies each by [`HALF_SCALE`], and gives whether all are still finite.
+/// Multiplies each by [`HALF_SCALE`], and gives whether all are still finite. If not, they are of no more use.
 fn scale_halves(halves: &mut [u16]) -> bool {
     const EXPONENT: u16 = 0x7c00;
     const SHIFT: u16 = (HALF_SCALE as u16).ilog2() as u16;
@@ -210,7 +211,9 @@ struct Lane<'a> {
 impl Lane<'_> {
     fn fill<T: bytemuck::Pod>(self, items: impl Iterator<Item = T>) {
         let rows = bytemuck::cast_slice_mut::<u32, T>(self.panel).as_chunks_mut::<PANEL>().0;
-        rows.iter_mut().zip(items).for_each(|(row, item)| row[self.index] = item);
+        for (row, item) in rows.iter_mut().zip(items) {
+            row[self.index % PANEL] = item;
+        }
     }
 
     /// Stores `bits` of each byte, from `low_bit` up, in as few words as hold them. A byte keeps its place in its word.
@@ -232,7 +235,7 @@ impl Lane<'_> {
 fn place(encoding: &mut Encoding, column: &Column, section: Section, lane: Lane) {
     let blocks: &mut Blocks = match encoding {
         Encoding::Dense(DType::F32) => return lane.fill(column.values.iter().copied()),
-        Encoding::Dense(_) => return lane.fill(column.values.iter().map(|&bits| bits as u16)),
+        Encoding::Dense(_) => return lane.fill(bytemuck::cast_slice::<_, u16>(&column.values).iter().copied()),
         Encoding::Quantized(blocks) => blocks,
     };
     let signed = || column.codes.iter().map(|code| code.cast_signed());
@@ -251,5 +254,19 @@ fn place(encoding: &mut Encoding, column: &Column, section: Section, lane: Lane)
         Section::ScaleMultipliers => lane.fill_with_fields(&column.scale_multipliers, 0, 8),
         Section::ZeroMultipliers => lane.fill_with_fields(&column.zero_multipliers, 0, 8),
         Section::Sums => lane.fill([signed().map(i32::from).sum::<i32>()].into_iter()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_half_is_scaled_exactly_or_refused() {
+        for bits in 0..=u16::MAX {
+            let (mut halves, expected) = ([bits], f16::from_f32(f16::from_bits(bits).to_f32() * HALF_SCALE));
+            let scaled = scale_halves(&mut halves).then_some(halves[0]);
+            assert_eq!(scaled, expected.is_finite().then_some(expected.to_bits()), "{bits:#x}");
+        }
     }
 }

@@ -66,15 +66,15 @@ for (const backend of ['auto', 'webgpu']) {
 }
 
 test('a GPU whose conversion flushes subnormal f16 still reads them', async () => {
-  const found = await inChromium(async ({ createContext, cast, wrap }) => {
+  const found = await inChromium(async ({ createContext, matmul, wrap }) => {
     wrap(GPUDevice.prototype, 'createShaderModule', (create, { code, ...descriptor }) => {
       const flush = 'fn flush(x: u32) -> vec2f { let y = unpack2x16float(x); return y * step(vec2f(6.1e-5), abs(y)); }';
       return create({ ...descriptor, code: `${code.replaceAll('unpack2x16float(', 'flush(')} ${flush}` });
     });
     const ctx = await createContext({ backend: 'webgpu' });
-    return cast(ctx.tensor([2 ** -24, 3], [2], 'f16'), 'f32').array();
+    return matmul(ctx.tensor([[1]]), ctx.tensor([2 ** -24, 3], [1, 2], 'f16')).array();
   });
-  assert.deepEqual(found, [2 ** -24, 3]);
+  assert.deepEqual(found, [[2 ** -24, 3]]);
 });
 
 test("'webgpu' is unavailable on a GPU that fails the self-check in every way", async () => {

@@ -5,7 +5,6 @@
 //! | ------------------------------- | ------------------------------------------------------------------------ |
 //! | `bool`, an enum, `Override`     | An override. Each value makes a pipeline of its own, so never a length.  |
 //! | `SharedLength`                  | An override that is the length of an array in workgroup memory.          |
-//! | `UnpacksF16`                    | The first override, which all share: whether the GPU widens f16 exactly. |
 //! | `usize`, `u32`, `i32`, `f32`    | A parameter: a word of the uniform block.                                |
 //! | `Buffer`                        | An input. WebGPU allows seven, beside the output.                        |
 //! | `Axes`, `Strides`               | A table of strides, and the next of its three lanes. A `View` takes one. |
@@ -33,7 +32,6 @@ macro_rules! kernel_arguments {
                 access: Access,
                 dtype: DType,
                 strides: Strides,
-                unpacks_f16: UnpacksF16,
             }
 
             /// A part of the output: rows of `columns`, which start `row_length` apart.
@@ -43,7 +41,7 @@ macro_rules! kernel_arguments {
                 row_length: usize,
             }
 
-            /// The workgroups that one dispatch takes, of work that may be too long for one.
+            /// The tiles that one dispatch takes, of work that may be too long for one. Most kernels take one a workgroup.
             struct Slice {
                 first: usize,
                 end: usize,
@@ -96,17 +94,19 @@ macro_rules! kernel_arguments {
                 has_part: bool,
                 /// It counts quads.
                 part: Part,
-                strips: Strips,
+                stripes: Stripes,
                 /// Each unit stores 16 bytes.
                 units: usize,
             }
 
-            /// An order of work that goes down the rows of each plane of the result, a strip at a time.
-            struct Strips {
+            /// An order of work that goes down the rows of each plane of the result, a stripe at a time.
+            struct Stripes {
                 are_used: bool,
-                /// The strips and the rows of a plane, and the elements of a row.
+                /// The stripes of a plane.
                 count: usize,
+                /// The rows of a plane.
                 rows: usize,
+                /// The elements of a row.
                 row_length: usize,
             }
 
@@ -367,6 +367,8 @@ macro_rules! kernel_arguments {
                 /// The elements, or the words of codes, in a panel of weights.
                 panel_step: usize,
                 tables: WeightTables,
+                /// Whether the kernel may widen f16 with `unpack2x16float`, which need not keep NaN or infinities.
+                unpacks_f16: bool,
             }
 
             /// The tables of quantized weights. Places and steps count their entries.

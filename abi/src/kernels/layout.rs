@@ -5,7 +5,8 @@
 pub mod table {
     pub const MAX_VIEWS: usize = 3;
     pub const MAX_OUTER_AXES: usize = 8;
-    /// The last lane holds each outer axis's extent in its own quad, and in the quad of offsets the outermost one's place.
+    /// In an outer axis's quad, the last lane holds its extent. In the quad of offsets, it holds the number of outer
+    /// axes less one.
     pub const EXTENT_LANE: usize = 3;
 
     // The quads, in order.

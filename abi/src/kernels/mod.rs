@@ -12,8 +12,8 @@ pub const GRID_WIDTH: u32 = 1 << 15;
 pub const UNITS: usize = 256;
 /// WebGPU's default limit on storage buffers, less the output.
 pub const MAX_INPUTS: usize = 7;
-/// The units that go across a row, where elementwise work goes down strips of the result.
-pub const STRIP_UNITS: usize = 16;
+/// The units that go across a row, where elementwise work goes down stripes of the result.
+pub const STRIPE_UNITS: usize = 16;
 /// The most entries that one workgroup sorts.
 pub const SORT_SIZE: usize = 1024;
 

@@ -90,7 +90,8 @@ fn load_block(b: Rhs, corner: u32, k_left: u32) -> Array<F4> {
     #[unroll]
     for e in 0..4usize {
         let first = corner + comptime!(e as u32) * select(transposed, step, row_step);
-        lines[e] = view.read_floats(ramp(first, select(transposed, row_step, step)));
+        let at = ramp(first, select(transposed, row_step, step));
+        lines[e] = floats(b.widen(view.fetch(at), at));
     }
     let mut block = Array::<F4>::new(4usize);
     #[unroll]

@@ -68,6 +68,11 @@ impl Rhs {
         self.decode_tables(k, column, &words)
     }
 
+    /// The bits of four f32, from what its view's `fetch` gave for `at`.
+    pub fn widen(self, raw: U4, at: U4) -> U4 {
+        self.view().decode_floats(raw, at, self.unpacks_f16())
+    }
+
     fn entry(self, k: u32, column: u32) -> u32 {
         in_panels(k >> self.tables().entry_shift(), column, self.tables().panel_step())
     }
@@ -95,10 +100,10 @@ impl Rhs {
         let (tables, multipliers) = (self.tables(), self.tables().multipliers());
         // Each table starts on a quad, so an entry's place in one is the same in all.
         let at = ramp(self.entry(k, column), 1);
-        let mut scale = floats(self.view().decode_floats(words.scales, at));
+        let mut scale = floats(self.widen(words.scales, at));
         let mut zeros_or_offsets = F4::new(0.0f32);
         if !tables.zero_mode().is(ZeroMode::Shared) {
-            zeros_or_offsets = floats(self.view().decode_floats(words.zeros, at));
+            zeros_or_offsets = floats(self.widen(words.zeros, at));
         }
         if multipliers.are_used() {
             scale *= signed_byte(words.scale_multipliers, k >> multipliers.group_shift());
@@ -127,7 +132,7 @@ impl Rhs {
         if self.is_quantized() {
             value = bits::<f32>(self.scaling(k, column).apply(self.codes(raw, k), 1.0f32));
         } else if !self.kind().is(RhsKind::Image) {
-            value = self.view().decode_floats(raw, ramp(self.locate(start, k, column), self.view().step()));
+            value = self.widen(raw, ramp(self.locate(start, k, column), self.view().step()));
         }
         value
     }

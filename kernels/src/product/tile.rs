@@ -146,7 +146,8 @@ impl Loader {
         for load in 0..comptime!(tile.a_slab().loads) {
             let (row, quad) = self.a_position(load, tile);
             let k = first_k + 4 * quad;
-            let value = self.args.product().a().decode_floats(fetched[load], self.a_places(row, k));
+            let product = self.args.product();
+            let value = product.a().decode_floats(fetched[load], self.a_places(row, k), product.b().unpacks_f16());
             let padded = select_many(below(ramp(k, 1), self.end_k), value, padding);
             let at = quad * comptime!(tile.a_slab().pitch as u32) + row;
             slab[at as usize] = floats(select(self.args.ragged_k(), padded, value));

@@ -1,4 +1,4 @@
-//! Supplies what CubeCL cannot express: `override` constants, arrays of such lengths, a uniform block and two built-in functions.
+//! Supplies what CubeCL cannot express: `override` constants and lengths, a uniform block and two functions.
 
 use naga::{AddressSpace, BinaryOperator};
 

@@ -16,8 +16,8 @@ use crate::tuning::{Choices, Class, Family};
 pub fn variants(class: Class) -> Vec<&'static str> {
     match class.family() {
         Family::Product if class != Class::ProductRow => FLOAT_VARIANTS.iter().map(|variant| variant.name).collect(),
-        Family::Integer => INTEGER_VARIANTS.to_vec(),
-        Family::Device | Family::Product | Family::Quantized | Family::Reduce | Family::Splits => Vec::new(),
+        Family::Integer if class != Class::IntegerRow => INTEGER_VARIANTS.to_vec(),
+        _ => Vec::new(),
     }
 }
 

@@ -21,11 +21,10 @@ pub struct Encoder {
 }
 
 impl Encoder {
-    pub fn encode(arguments: &dyn Argument, unpacks_f16: bool) -> Self {
+    pub fn encode(arguments: &dyn Argument) -> Self {
         let (overrides, parameters) = (Vec::with_capacity(USUAL_OVERRIDES), vec![0; MAX_PARAMETER_WORDS]);
         let inputs = Vec::with_capacity(MAX_INPUTS);
         let mut encoder = Self { overrides, parameters, inputs, layout: Layout::default(), axes: Dims::new() };
-        unpacks_f16.encode(&mut encoder);
         arguments.encode(&mut encoder);
         encoder.parameters.truncate(4 * encoder.layout.quads());
         encoder
@@ -65,11 +64,7 @@ pub struct Override(pub usize);
 /// The length of an array in workgroup memory, which is at least 1.
 pub struct SharedLength(pub usize);
 
-/// It stands for an override that every kernel gets.
-pub struct UnpacksF16;
-
 arguments! {
-    UnpacksF16 => |_flag, _encoder| {};
     usize => |value, encoder| encoder.add_word(*value as u32);
     u32 => |value, encoder| encoder.add_word(*value);
     i32 => |value, encoder| encoder.add_word(value.cast_unsigned());

@@ -29,6 +29,6 @@ pub fn plan(planner: &mut Planner, op: &Depthwise, out: &Output) {
             slice,
             units,
         };
-        planner.dispatch(shader::DEPTHWISE, &args, out.value, args.slice.workgroups());
+        planner.dispatch(shader::DEPTHWISE, &args, out.value, args.slice.tiles());
     }
 }

@@ -1,9 +1,9 @@
 //! Plans for elementwise work.
 
 use webgemm_abi::kernels::layout::table::MAX_VIEWS;
-use webgemm_abi::kernels::{Access, STRIP_UNITS, register, shader};
+use webgemm_abi::kernels::{Access, STRIPE_UNITS, register, shader};
 
-use super::arguments::{self, Axes, CopyToPart, MapArgument, MapChain, MapInputs, MapPass, Override, Strips, View};
+use super::arguments::{self, Axes, CopyToPart, MapArgument, MapChain, MapInputs, MapPass, Override, Stripes, View};
 use super::planner::Planner;
 use super::view::is_whole_quads;
 use crate::codes::Function;
@@ -36,7 +36,7 @@ fn copy_to_part(planner: &mut Planner, shape: &[usize], x: &Operand, part: &Part
 
 /// One pass over the whole output, or over a part that is whole quads.
 fn compute(planner: &mut Planner, op: &Map, out: &Output) {
-    let (strips, units) = order_of_work(op, out);
+    let (stripes, units) = order_of_work(op, out);
     let part = out.part.unwrap_or(Part { first_column: 0, columns: 0, row_length: 0 });
     let pass = MapPass {
         domain: op.domain,
@@ -44,7 +44,7 @@ fn compute(planner: &mut Planner, op: &Map, out: &Output) {
         whole_quads: has_whole_quads(op),
         has_part: out.part.is_some(),
         part: arguments::Part::of(&part, 4),
-        strips,
+        stripes,
         units,
     };
     // A lone function has a shader of its own, which is far shorter and so compiles sooner.
@@ -59,20 +59,20 @@ fn compute(planner: &mut Planner, op: &Map, out: &Output) {
     }
 }
 
-/// The strips, if they are of use, and the units. Where an input is transposed, going along the rows of the result would
+/// The stripes, if they are of use, and the units. Where an input is transposed, going along the result's rows would
 /// use a single element of each line of memory that it reads.
-fn order_of_work(op: &Map, out: &Output) -> (Strips, usize) {
+fn order_of_work(op: &Map, out: &Output) -> (Stripes, usize) {
     let elements_per_unit = 16 / out.dtype.size();
-    let strip_length = STRIP_UNITS * elements_per_unit;
+    let stripe_length = STRIPE_UNITS * elements_per_unit;
     let row_length = |axis: usize| op.shape[axis + 1..].iter().product::<usize>();
     let Some(axis) =
-        op.inputs.iter().filter_map(axis_faster_than_last).find(|&axis| row_length(axis) > 2 * strip_length)
+        op.inputs.iter().filter_map(axis_faster_than_last).find(|&axis| row_length(axis) > 2 * stripe_length)
     else {
-        return (Strips { are_used: false, count: 0, rows: 0, row_length: 0 }, out.len.div_ceil(elements_per_unit));
+        return (Stripes { are_used: false, count: 0, rows: 0, row_length: 0 }, out.len.div_ceil(elements_per_unit));
     };
     let (rows, row_length) = (op.shape[axis], row_length(axis));
-    let count = row_length.div_ceil(strip_length);
-    (Strips { are_used: true, count, rows, row_length }, out.len / row_length * count * STRIP_UNITS)
+    let count = row_length.div_ceil(stripe_length);
+    (Stripes { are_used: true, count, rows, row_length }, out.len / row_length * count * STRIPE_UNITS)
 }
 
 /// The axis along which the elements of `x` lie closest, unless they lie as close along the last.

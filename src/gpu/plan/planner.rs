@@ -47,7 +47,7 @@ impl<'a> Planner<'a> {
 
     /// The grid may have more than `workgroups`, so a kernel must check that it has work.
     pub fn dispatch(&mut self, shader: &'static str, arguments: &dyn Argument, output: Value, workgroups: usize) {
-        let Encoder { overrides, parameters, inputs, .. } = Encoder::encode(arguments, self.abilities.unpacks_f16);
+        let Encoder { overrides, parameters, inputs, .. } = Encoder::encode(arguments);
         let workgroups = [(workgroups as u32).min(GRID_WIDTH), (workgroups as u32).div_ceil(GRID_WIDTH)];
         self.variant.get_or_insert(shader);
         self.dispatches.push(Dispatch { shader, overrides, parameters, inputs, output, workgroups, cost: 0 });
@@ -58,11 +58,11 @@ impl<'a> Planner<'a> {
         self.dispatch(shader, arguments, output, units.div_ceil(UNITS));
     }
 
-    /// Cuts workgroups that have `cost` in all among as many dispatches as keep each short.
-    pub fn slices(&self, workgroups: usize, cost: u64) -> impl Iterator<Item = Slice> + use<> {
-        let count = cost.div_ceil(self.abilities.profile.longest_dispatch()).clamp(1, workgroups as u64);
-        let each = workgroups.div_ceil(count as usize);
-        (0..workgroups).step_by(each).map(move |first| Slice { first, end: workgroups.min(first + each) })
+    /// Cuts tiles that have `cost` in all among as many dispatches as keep each short.
+    pub fn slices(&self, tiles: usize, cost: u64) -> impl Iterator<Item = Slice> + use<> {
+        let count = cost.div_ceil(self.abilities.profile.longest_dispatch()).clamp(1, tiles as u64);
+        let each = tiles.div_ceil(count as usize);
+        (0..tiles).step_by(each).map(move |first| Slice { first, end: tiles.min(first + each) })
     }
 
     pub fn finish(mut self) -> Plan<Dispatch> {

@@ -9,7 +9,7 @@ use crate::op::{Blocks, Encoding, Operand, Packed, Section, Sections, Source, Va
 impl Rhs {
     /// A matrix or an image.
     pub fn tensor(kind: RhsKind, view: View) -> Self {
-        Self { kind, view, panel_step: 0, tables: WeightTables::unused() }
+        Self { unpacks_f16: false, kind, view, panel_step: 0, tables: WeightTables::unused() }
     }
 
     /// Weights, which are the same for every index of `batch_rank` axes.
@@ -33,7 +33,7 @@ impl Rhs {
         // Within a panel, weights are a matrix of `PANEL` columns.
         let strides = std::iter::repeat_n(0, batch_rank).chain([PANEL, 1]).collect();
         let panel = Operand { source: Source::Value(Value::Buffer(piece.buffer)), dtype, offset: 0, strides };
-        Self { kind, view: View::with_access(&panel, Access::Aligned), panel_step, tables }
+        Self { unpacks_f16: false, kind, view: View::with_access(&panel, Access::Aligned), panel_step, tables }
     }
 }
 

@@ -4,7 +4,9 @@ use webgemm_abi::kernels::UNITS;
 
 use super::abilities::Abilities;
 use super::arguments::{SharedLength, Team};
-use super::heuristics::rows::{AMPLE_UNIT_STEPS, COALESCED_TEAM, COALESCED_TEAMS, MIN_UNIT_STEPS, SHORT_ROW_STEPS};
+use super::heuristics::rows::{
+    AMPLE_UNIT_STEPS, COALESCED_TEAM, COALESCED_TEAMS, MAX_LENGTH_ACROSS, MIN_UNIT_STEPS, SHORT_ROW_STEPS,
+};
 use super::planner::Planner;
 use crate::tuning::Class;
 
@@ -57,17 +59,19 @@ pub struct Workload {
 }
 
 impl Workload {
-    fn class(&self) -> Class {
+    /// Across very short rows, a team that suits long ones would be nearly idle, so no tuning applies.
+    fn class(&self) -> Option<Class> {
         match self.steps {
-            _ if self.across => Class::ReduceAcross,
-            ..=SHORT_ROW_STEPS => Class::ReduceShort,
-            _ => Class::ReduceLong,
+            steps if self.across => (steps > MAX_LENGTH_ACROSS).then_some(Class::ReduceAcross),
+            ..=SHORT_ROW_STEPS => Some(Class::ReduceShort),
+            _ => Some(Class::ReduceLong),
         }
     }
 
     /// The tuned team, or else the default.
     pub fn team(&self, planner: &Planner) -> TeamPlan {
-        let tuned = planner.choices.get(self.class()).and_then(|index| variants(planner.abilities).nth(index));
+        let index = self.class().and_then(|class| planner.choices.get(class));
+        let tuned = index.and_then(|index| variants(planner.abilities).nth(index));
         tuned.map_or_else(|| self.default_team(planner.abilities), |variant| variant.plan)
     }
 

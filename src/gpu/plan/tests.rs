@@ -4,11 +4,13 @@ use webgemm_abi::kernels::{GRID_WIDTH, UNITS};
 
 use super::heuristics::product::MAX_PARTIAL_BYTES;
 use super::team::TeamPlan;
-use super::{Abilities, Dispatch, Profile, plan, profile, variants};
+use super::{Abilities, Dispatch, Profile, plan, profile, stores_narrow, variants};
 use crate::backend::Plan;
 use crate::codes::{DType, Function, Normalization, Reduction, Semiring};
 use crate::layout::dims;
-use crate::op::fixtures::{F32, FOUR_BIT, contiguous, output, product, strided, transposed_b, with_weights};
+use crate::op::fixtures::{
+    F32, FOUR_BIT, contiguous, exact_product, output, product, strided, transposed_b, with_weights,
+};
 use crate::op::{
     Argument, BufferId, Map, MapStep, Normalize, Op, Operand, Output, Part, Product, Reduce, Rhs, TopK, Value,
 };
@@ -79,6 +81,43 @@ fn products_get_the_kernel_for_their_shape_and_gpu() {
         assert_eq!(shaders(&plan), expected, "{op:?}");
         assert_passes_follow(&plan);
     }
+}
+
+#[test]
+fn exact_products_of_few_rows_get_a_gemv() {
+    for (gpu, shape, expected) in [
+        (&LARGE, [2, 4096, 8192], "dot-gemv"),
+        (&LARGE, [3, 4096, 8192], "dot-64x64"),
+        (&LARGE, [16, 4096, 1024], "dot-gemv"),
+        (&LARGE, [17, 4096, 1024], "dot-32x32"),
+        (&SMALL, [1, 4096, 1024], "bytes-gemv"),
+    ] {
+        assert_eq!(shaders(&plan_product(gpu, &exact_product(shape))), [expected], "{shape:?}");
+    }
+}
+
+#[test]
+fn a_float_product_stores_f16_itself_if_its_rows_are_whole_words() {
+    let ops = [product([3, 4, 6]), product([3, 4, 5]), exact_product([3, 4, 8])];
+    assert_eq!(ops.map(|op| stores_narrow(&Op::Product(op))), [true, false, false]);
+}
+
+#[test]
+fn a_transposed_input_with_long_rows_is_read_in_stripes() {
+    // Stripes pad each row to a whole number of them.
+    for (row_length, workgroups) in [(128, 128), (129, 192), (192, 192), (193, 256)] {
+        let op = Map::new(dims(&[1024, row_length]), Function::Neg, DType::F32, &[strided(0, &[1, 1024])]);
+        assert_eq!(plan_on(&LARGE, Op::Map(op), 1024 * row_length).work[0].workgroups, [workgroups, 1]);
+    }
+}
+
+#[test]
+fn no_tuning_gives_very_short_rows_a_large_team() {
+    let op = Op::Reduce(Reduce { shape: dims(&[4096, 3]), kind: Reduction::Sum, x: contiguous(0, &[4096, 3]) });
+    let mut choices = Choices::default();
+    choices
+        .set(Class::ReduceAcross, variants(&LARGE, Class::ReduceAcross).iter().position(|&name| name == "workgroup"));
+    assert_eq!(plan(&op, &output(RESULT, 4096), &LARGE, &choices).work[0].workgroups, [16, 1]);
 }
 
 #[test]

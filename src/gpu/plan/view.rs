@@ -2,7 +2,7 @@
 
 use webgemm_abi::kernels::Access;
 
-use super::arguments::{Axes, Buffer, Part, Slice, Strides, UnpacksF16, View, Window, WindowAxis};
+use super::arguments::{Axes, Buffer, Part, Slice, Strides, View, Window, WindowAxis};
 use crate::layout::dims;
 use crate::op::{self, Operand, Source};
 
@@ -13,7 +13,7 @@ impl Axes {
 }
 
 impl Slice {
-    pub fn workgroups(&self) -> usize {
+    pub fn tiles(&self) -> usize {
         self.end - self.first
     }
 }
@@ -56,7 +56,7 @@ impl View {
             Source::Constant(bits) => (Access::Constant, bits),
         };
         let strides = Strides { offset, strides: x.strides };
-        Self { buffer: Buffer(x.value()), access, dtype: x.dtype, strides, unpacks_f16: UnpacksF16 }
+        Self { buffer: Buffer(x.value()), access, dtype: x.dtype, strides }
     }
 }
 

@@ -310,6 +310,9 @@ export default {
         product(t, [9, 5, side], { dtypes, order: ORDERS[index + 1] });
       }
     });
+    const [a, b] = [t.random.integers([2, 1, 384, 3], 'f16'), t.random.integers([2, 3, 384], 'f16')];
+    t.agree('matmul', a, b);
+    t.agree('matmul', broadcastTo(a, [2, 2, 384, 3]), b);
   }),
 
   'real numbers, with the same bits each time': eachVariant('product', async (t) => {

@@ -106,10 +106,10 @@ export default {
     });
   },
 
-  'transposed copies whose rows end around a strip'(t) {
-    // A strip is 256 bytes of the result, and rows of over two are done in strips.
-    for (const [dtype, strip] of t.byDepth([['f32', 64]], Object.entries({ f32: 64, f16: 128, u8: 256 }))) {
-      [2 * strip, 2 * strip + 1, 3 * strip - 1, 3 * strip, 3 * strip + 2].forEach((length, index) => {
+  'transposed copies whose rows end around a stripe'(t) {
+    // A stripe is 256 bytes of the result, and rows of over two are done in stripes.
+    for (const [dtype, stripe] of t.byDepth([['f32', 64]], Object.entries({ f32: 64, f16: 128, u8: 256 }))) {
+      [2 * stripe, 2 * stripe + 1, 3 * stripe - 1, 3 * stripe, 3 * stripe + 2].forEach((length, index) => {
         const x = t.random.values([3, length, cycle([2, 5, 17], index)], dtype);
         t.agree('reshape', transpose(x, [0, 2, 1]), [-1]);
         t.agree('reshape', transpose(x, [2, 0, 1]), [-1]);
@@ -126,6 +126,8 @@ export default {
       t.agree('concat', parts, { axis: 2 });
       await t.settle();
     }
+    const bytes = range(5).map(() => t.random.values([t.byDepth(99, 104_859), 1, 2], 'u8'));
+    t.agree('concat', bytes, { axis: 1 });
   },
 
   'gather of short rows and of single elements'(t) {

@@ -87,16 +87,28 @@ export default {
 
   'f16 weights of every size of value'(t) {
     // On wasm, weights whose f16 are all finite and under 64 are held in a form of their own.
-    for (const extreme of [63.96875, -64, 65504]) {
-      const matrix = t.random.among([67, 21], 'f16', [0, 2 ** -24, -1023 * 2 ** -24, 2 ** -14, -1.5, 1 + 2 ** -10]);
+    // The last value is the one that decides, and with the longer K it is not in the first slab that is packed.
+    for (const [extreme, k] of [
+      [63.96875, 67],
+      [65504, 67],
+      [-64, t.byDepth(67, 33_001)],
+    ]) {
+      const matrix = t.random.among([k, 21], 'f16', [0, 2 ** -24, -1023 * 2 ** -24, 2 ** -14, -1.5, 1 + 2 ** -10]);
       matrix.data[matrix.data.length - 1] = extreme;
       const data = new Uint8Array(Uint16Array.from(reference.transpose(matrix).data, f16Bits).buffer);
-      const weights = new PlainWeights(
-        { format: 'gguf', type: 'F16', k: 67, n: 21, data },
-        { ...matrix, dtype: 'f32' },
-      );
+      const weights = new PlainWeights({ format: 'gguf', type: 'F16', k, n: 21, data }, { ...matrix, dtype: 'f32' });
       t.agree('embedding', weights, range(21));
-      for (const m of [1, 5]) t.agree('matmul', t.random.reals([m, 67]), weights);
+      for (const m of [1, 5]) t.agree('matmul', t.random.reals([m, k]), weights);
+    }
+  },
+
+  'f16 scales of every size'(t) {
+    for (const scale of [2 ** -24, 63.96875, 64]) {
+      // A block of Q4_0 is its scale, then codes 0 to 15 in the low halves of its bytes, here with 9 in the high ones.
+      const data = Uint8Array.of(f16Bits(scale), f16Bits(scale) >> 8, ...range(16).map((code) => 0x90 | code));
+      const matrix = plain([32, 1], 'f32', (i) => (i < 16 ? i - 8 : 1) * scale);
+      const weights = new PlainWeights({ format: 'gguf', type: 'Q4_0', k: 32, n: 1, data }, matrix);
+      for (const m of [1, 5]) t.agree('matmul', t.random.integers([m, 32]), weights);
     }
   },
 

@@ -8,8 +8,8 @@ use super::rounded::rounded_words;
 use crate::codes::{LONGEST_SUM, MIN_GROUP, PANEL, Semiring};
 use crate::gpu::plan::abilities::Abilities;
 use crate::gpu::plan::heuristics::product::{
-    COALESCED_UNITS, MAX_BYTE_GEMV_ROWS, MAX_BYTE_GEMV_TEAM, MAX_GEMV_STRIPS, MAX_PARTIAL_BYTES, MAX_SUMS_PER_UNIT,
-    MAX_TINY_SIDE, MAX_UNSTAGED_K, MIN_BYTE_GEMV_TEAM, MIN_MEMBER_STEPS, MIN_SPLIT_K, SPLIT_MULTIPLE, SPLITS,
+    COALESCED_UNITS, MAX_BYTE_GEMV_ROWS, MAX_GEMV_STRIPS, MAX_PARTIAL_BYTES, MAX_SUMS_PER_UNIT, MAX_TINY_SIDE,
+    MAX_UNSTAGED_K, MIN_MEMBER_STEPS, MIN_SPLIT_K, SPLIT_MULTIPLE, SPLITS,
 };
 use crate::gpu::plan::profile::Profile;
 use crate::tuning::{Choices, Class};
@@ -180,16 +180,9 @@ fn rounded_tile(split_k: usize, profile: &Profile) -> (FloatPlan, Loop) {
     (FloatPlan { kernel: FloatKernel::RoundedTile, blocking, team: 1 }, k_loop)
 }
 
-/// A team is as large as it takes to fill the GPU, and the other units go across the columns.
-pub fn byte_gemv_team(k: usize, piece: &Piece, profile: &Profile) -> usize {
-    let to_fill = profile.busy_units().div_ceil(piece.partial_words() / 4);
-    let with_work = k.div_ceil(MIN_GROUP * MIN_MEMBER_STEPS);
-    to_fill.min(with_work).next_power_of_two().clamp(MIN_BYTE_GEMV_TEAM, MAX_BYTE_GEMV_TEAM)
-}
-
 fn rounded_gemv(split_k: usize, piece: &Piece, profile: &Profile) -> (FloatPlan, Loop) {
     let k = split_k.min(piece.op.k);
-    let (steps, team) = (k.div_ceil(MIN_GROUP), byte_gemv_team(k, piece, profile));
+    let (steps, team) = (k.div_ceil(MIN_GROUP), piece.byte_gemv_team(k, profile));
     let blocking = Blocking { rows: 1, columns: 4 * UNITS / team, k: split_k };
     let work = UNITS as f32 * profile.model.direct_step / profile.core_rate;
     // Two more steps round A and merge the team's sums.

@@ -23,7 +23,7 @@ struct Sample {
 }
 
 fn piece_of(op: &Product) -> Piece<'_> {
-    Piece::all(op).next().expect("a matrix is one piece")
+    Piece::all(op, &LARGE).next().expect("a matrix is one piece")
 }
 
 impl Sample {
@@ -48,7 +48,7 @@ fn error(samples: &[Sample], profile: &Profile) -> f32 {
     (logs.sum::<f32>() / samples.len() as f32).exp()
 }
 
-/// Those that the samples depend on.
+/// The constants to fit. The samples have no rounded products, so theirs are left as they are.
 fn constants(Profile { core_rate, model, .. }: &mut Profile) -> [&mut f32; 11] {
     let CostModel { shared_read, staging, slab_latency, direct_latency, step_overhead, .. } = model;
     let CostModel { direct_step, direct_row, second_pass, split, partial_words, .. } = model;

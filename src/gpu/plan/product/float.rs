@@ -73,7 +73,7 @@ fn multiply(
     let team = || Team::new(plan.team, plan.blocking.columns / 4);
     for slice in piece.slices(planner, plan.blocking) {
         let (workgroups, epilogue) =
-            (slice.workgroups().div_ceil(plan.tiles_in_workgroup()), describe_epilogue(piece, epilogue));
+            (slice.tiles().div_ceil(plan.tiles_in_workgroup()), describe_epilogue(piece, epilogue));
         let product = |b| piece.arguments(b, plan.blocking, piece.result(&target.part, target.dtype), slice);
         let mut dispatch = |shader, args: &dyn Argument| planner.dispatch(shader, args, target.value, workgroups);
         match plan.kernel {

@@ -3,7 +3,6 @@
 use webgemm_abi::kernels::variants::{DotGemv, DotTile, INTEGER_GEMVS, INTEGER_TILES};
 use webgemm_abi::kernels::{RequantizeMode, UNITS};
 
-use super::estimate::byte_gemv_team;
 use super::piece::{Blocking, Piece};
 use crate::gpu::plan::abilities::Abilities;
 use crate::gpu::plan::arguments::{self, IntegerGemv, IntegerProduct, Team, View};
@@ -34,7 +33,7 @@ impl IntegerKernel {
         let k = piece.op.k.max(1);
         match self {
             Self::Tiled(tile) => Blocking { rows: tile.size, columns: tile.size, k },
-            Self::Gemv(_) => Blocking { rows: 1, columns: 4 * UNITS / byte_gemv_team(k, piece, profile), k },
+            Self::Gemv(_) => Blocking { rows: 1, columns: 4 * UNITS / piece.byte_gemv_team(k, profile), k },
         }
     }
 }
@@ -52,7 +51,7 @@ pub fn plan(planner: &mut Planner, piece: &Piece, epilogue: &IntegerEpilogue, ou
     let (&step, outer) = a.strides.split_last().expect("a matrix");
     let a_in_quads = step == 1 && outer.iter().chain([&a.offset, &piece.op.k]).all(|bytes| bytes % 16 == 0);
     for slice in piece.slices(planner, blocking) {
-        let workgroups = slice.workgroups();
+        let workgroups = slice.tiles();
         let integer = IntegerProduct {
             product: piece.arguments(piece.rhs(), blocking, piece.result(&piece.part, out.dtype), slice),
             batch: piece.batch(),
@@ -76,7 +75,7 @@ pub fn plan(planner: &mut Planner, piece: &Piece, epilogue: &IntegerEpilogue, ou
 /// The tuned kernel, or else the last that suits.
 fn choose(planner: &Planner, piece: &Piece) -> IntegerKernel {
     let abilities = planner.abilities;
-    let tuned = Class::of_integer(piece.op).and_then(|class| planner.choices.get(class));
+    let tuned = planner.choices.get(Class::of_exact(piece.op));
     let tuned = tuned.and_then(|index| integer_variants(abilities).nth(index));
     let suitable = || integer_variants(abilities).filter(|&kernel| suits(kernel, piece, abilities.profile)).last();
     tuned.or_else(suitable).expect("the first needs no feature")

@@ -18,7 +18,7 @@ use crate::op::{Epilogue, Output, Product};
 pub fn plan(planner: &mut Planner, op: &Product, out: &Output) {
     // The pieces share A, so it is rounded at most once.
     let mut rounded_a = None;
-    for piece in Piece::all(op) {
+    for piece in Piece::all(op, planner.abilities) {
         match &op.epilogue {
             Epilogue::Float(epilogue) => float::plan(planner, &piece, epilogue, &mut rounded_a, out),
             Epilogue::Integer(epilogue) => integer::plan(planner, &piece, epilogue, out),

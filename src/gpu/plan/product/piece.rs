@@ -2,9 +2,12 @@
 
 use webgemm_abi::kernels::RhsKind;
 
-use crate::codes::DType;
+use crate::codes::{DType, MIN_GROUP};
+use crate::gpu::plan::abilities::Abilities;
 use crate::gpu::plan::arguments::{self, Axes, Patches, ProductResult, Slice, View, Window};
+use crate::gpu::plan::heuristics::product::{MAX_BYTE_GEMV_TEAM, MIN_BYTE_GEMV_TEAM, MIN_MEMBER_STEPS};
 use crate::gpu::plan::planner::Planner;
+use crate::gpu::plan::profile::Profile;
 use crate::op::{Blocks, Encoding, Operand, Packed, Part, Product, Rhs};
 
 #[derive(Clone, Copy)]
@@ -22,9 +25,10 @@ pub struct Piece<'a> {
     pub planes: usize,
     /// Its columns of the result.
     pub part: Part,
+    unpacks_f16: bool,
 }
 
-/// What one workgroup takes of a plane.
+/// The size of a tile, which is what one workgroup takes of a plane unless it takes several.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Blocking {
     pub rows: usize,
@@ -33,20 +37,26 @@ pub struct Blocking {
 }
 
 impl<'a> Piece<'a> {
-    pub fn all(op: &'a Product) -> impl Iterator<Item = Self> {
+    pub fn all(op: &'a Product, &Abilities { unpacks_f16, .. }: &Abilities) -> impl Iterator<Item = Self> + use<'a> {
         let (tensor, weights) = match &op.b {
             Rhs::Matrix(b) if b.row_step() < b.step() || op.n() == 1 => (Some(PieceRhs::Transposed(b)), &[][..]),
             Rhs::Matrix(b) => (Some(PieceRhs::Matrix(b)), &[][..]),
             Rhs::Image(image, window) => (Some(PieceRhs::Image(image, window)), &[][..]),
             Rhs::Packed { pieces, .. } => (None, &pieces[..]),
         };
-        tensor.into_iter().chain(weights.iter().map(PieceRhs::Weights)).map(|b| Self::new(op, b))
+        tensor.into_iter().chain(weights.iter().map(PieceRhs::Weights)).map(move |b| Self::new(op, b, unpacks_f16))
     }
 
-    fn new(op: &'a Product, b: PieceRhs<'a>) -> Self {
+    fn new(op: &'a Product, b: PieceRhs<'a>, unpacks_f16: bool) -> Self {
         let (first_column, columns) =
             if let PieceRhs::Weights(weights) = b { (weights.first_column, weights.columns) } else { (0, op.n()) };
-        Self { op, b, planes: op.batch().iter().product(), part: Part { first_column, columns, row_length: op.n() } }
+        Self {
+            op,
+            b,
+            planes: op.batch().iter().product(),
+            part: Part { first_column, columns, row_length: op.n() },
+            unpacks_f16,
+        }
     }
 
     /// How its weights are quantized, if it has such.
@@ -62,7 +72,7 @@ impl<'a> Piece<'a> {
         matches!(self.op.b, Rhs::Packed { round_a: true, .. })
     }
 
-    /// Its workgroups, cut among dispatches by its share of the cost.
+    /// Its tiles, cut among dispatches by its share of the cost.
     pub fn slices(&self, planner: &Planner, blocking: Blocking) -> impl Iterator<Item = Slice> + use<> {
         let cost = planner.cost / self.op.n() as u64 * self.part.columns as u64;
         planner.slices(self.tiles(blocking) * self.splits(blocking), cost)
@@ -85,6 +95,13 @@ impl<'a> Piece<'a> {
     /// The words of one split's partial sums.
     pub fn partial_words(&self) -> usize {
         (self.planes * self.op.m()).saturating_mul(self.partial_part().row_length)
+    }
+
+    /// The units that share `k` in a gemv of bytes: as many as fill the GPU. The others go across the columns.
+    pub fn byte_gemv_team(&self, k: usize, profile: &Profile) -> usize {
+        let to_fill = profile.busy_units().div_ceil(self.partial_words() / 4);
+        let with_work = k.div_ceil(MIN_GROUP * MIN_MEMBER_STEPS);
+        to_fill.min(with_work).next_power_of_two().clamp(MIN_BYTE_GEMV_TEAM, MAX_BYTE_GEMV_TEAM)
     }
 
     pub fn batch(&self) -> Axes {
@@ -134,7 +151,7 @@ impl<'a> Piece<'a> {
         arguments::Product {
             batch: self.batch(),
             a: View::along_rows(&self.op.a),
-            b,
+            b: arguments::Rhs { unpacks_f16: self.unpacks_f16, ..b },
             result,
             k: self.op.k,
             split_k: blocking.k,
