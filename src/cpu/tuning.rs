@@ -205,7 +205,7 @@ pub mod product {
         pub const SMALL_WORDS: usize = 6 << 10;
         /// Up to this many rows, packing a matrix costs more than it gains.
         pub const STREAMING_ROWS: usize = 14;
-        /// It is then read this many of its rows at a time, which are as many streams as the processor fetches ahead.
+        /// It is then read at least this many of its rows at a time, which are as many streams as the processor fetches ahead.
         pub const STREAMS: usize = 12;
         /// Skinny products read f32 weights in blocks this deep, since memory is faster in long runs.
         pub const STREAMING_DEPTH: usize = 4096;
@@ -230,6 +230,8 @@ pub mod product {
         /// A shorter K does not repay the sum across lanes that ends a dot product: for vectors, and for more rows.
         pub const MIN_VECTOR_K: usize = 16;
         pub const MIN_K: usize = 64;
+        /// From this K on, memory gives f32 weights faster four panels at a time than one after another.
+        pub const LONG_PANEL: usize = 1024;
         /// The most of K in a block, so that one row of A stays in the L1 cache.
         pub const DEPTH: usize = 4096;
         /// The most columns of a tile with more rows than a vector, whose sums stay in the L1 cache.

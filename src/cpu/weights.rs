@@ -7,6 +7,7 @@ use super::inputs::Inputs;
 use super::reader::Reader;
 use super::scratch::carve;
 use super::simd::{V, constant, four_times, vectors};
+use super::tuning::product::gemv::LONG_PANEL;
 use crate::codes::{DType, MIN_GROUP, PANEL, ZeroMode};
 use crate::op::{Blocks, Encoding, Operand, Packed, Section, Sections, Source, Value};
 
@@ -42,9 +43,10 @@ impl Weights {
         matches!(self.packed.encoding, Encoding::Dense(DType::F32))
     }
 
-    /// Whether the gemv has a kernel that reads these in place, and so spares unpacking them for a single row.
+    /// Whether one row is multiplied by these sooner in the gemv, which reads them in place and in order.
     pub fn suits_gemv(&self) -> bool {
-        self.blocks().is_some() || Halves::of(&self.packed).is_some()
+        let has_short_panels = self.is_direct() && self.packed.k < LONG_PANEL;
+        has_short_panels || self.blocks().is_some() || Halves::of(&self.packed).is_some()
     }
 
     pub fn reader<'a>(&'a self, inputs: &Inputs<'a>) -> WeightsReader<'a> {

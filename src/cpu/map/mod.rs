@@ -21,8 +21,8 @@ use super::tile::Tile;
 use super::tuning::RUN;
 use super::tuning::map::{CHAIN_BLOCK, LONG_ROW, PATCH_SIDE};
 use super::workload::Workload;
-use crate::codes::{DType, MAX_MAP_INPUTS, MAX_MAP_STEPS};
-use crate::op::{Dims, Map, Operand, Output};
+use crate::codes::{DType, Function, MAX_MAP_INPUTS, MAX_MAP_STEPS};
+use crate::op::{Dims, Map, MapStep, Operand, Output};
 
 #[derive(Clone, Debug)]
 pub struct MapKernel {
@@ -31,6 +31,7 @@ pub struct MapKernel {
     inputs: ArrayVec<[Operand; MAX_MAP_INPUTS]>,
     expression: Expression,
     pub traversal: Traversal,
+    is_transposed_copy: bool,
     /// The columns of the grid.
     columns: usize,
     /// The most elements of a block.
@@ -82,7 +83,9 @@ impl MapKernel {
             _ if op.steps.len() > 1 => CHAIN_BLOCK,
             _ => RUN,
         };
-        Self { shape, domain: op.domain, inputs, expression, traversal, columns, block }
+        let is_copy = matches!(op.steps[..], [MapStep { function: Function::Identity, .. }]);
+        let is_transposed_copy = is_copy && traversal == Traversal::Patches;
+        Self { shape, domain: op.domain, inputs, expression, traversal, is_transposed_copy, columns, block }
     }
 
     pub fn grid(&self, out: &Output, load: Workload) -> Grid {
@@ -148,9 +151,13 @@ impl MapKernel {
         tile: &mut Tile,
         scratch: &mut [V],
     ) {
-        let results = &mut scratch[..(rows.len() * columns.len()).div_ceil(4)];
-        evaluator.evaluate(rows.clone(), columns.clone(), results);
-        store_rows(tile, rows, columns, self.domain, results);
+        let vectors = (rows.len() * columns.len()).div_ceil(4);
+        match &evaluator.inputs[0] {
+            // Transposing a patch copies it already.
+            Some((x, _)) if self.is_transposed_copy => _ = self.read(x, &rows, &columns, scratch),
+            _ => evaluator.evaluate(rows.clone(), columns.clone(), &mut scratch[..vectors]),
+        }
+        store_rows(tile, rows, columns, self.domain, &mut scratch[..vectors]);
     }
 
     /// One input's elements in a block.

@@ -1,4 +1,4 @@
-//! Products with few rows that are bound by reading B: one whose columns are contiguous, or weights of under 32 bits.
+//! Products with few rows that are bound by reading B: one whose columns are contiguous, or weights.
 
 use std::ops::Range;
 
@@ -9,7 +9,7 @@ use crate::codes::{MIN_GROUP, PANEL};
 use crate::cpu::halves::Halves;
 use crate::cpu::reader::Reader;
 use crate::cpu::scratch::carve;
-use crate::cpu::simd::{V, constant, four_times, words};
+use crate::cpu::simd::{V, constant, four_times, vectors, words};
 use crate::cpu::tuning::product::gemv::DEPTH;
 use crate::cpu::weights::{Tables, WeightsReader, code};
 use crate::op::Section;
@@ -72,34 +72,46 @@ fn by_columns(b: &Reader, at: usize, x: &[V], depth: usize, block: &Block, sums:
     }
 }
 
-/// One row times weights of 16 bits.
+/// One row times dense weights. It takes one panel after another, which is a single stream of memory.
 fn dense(weights: &WeightsReader, depth: &Range<usize>, x: &[u32], block: &Block, sums: &mut [V]) {
-    for (p, sums) in sums.as_chunks_mut::<2>().0[..block.columns.len().div_ceil(PANEL)].iter_mut().enumerate() {
-        let rows = weights.half_rows(Section::Values, block.columns.start / PANEL + p, depth.clone());
+    for (panel, sums) in
+        (block.columns.start / PANEL..).zip(&mut sums.as_chunks_mut::<2>().0[..block.columns.len().div_ceil(PANEL)])
+    {
+        let halves = || weights.half_rows(Section::Values, panel, depth.clone());
         // Each arm gets a loop of its own.
-        let dots = match weights.halves.expect("planned for halves") {
-            Halves::Bf16 => half_dots(Halves::Bf16, rows, x),
-            Halves::Scaled => half_dots(Halves::Scaled, rows, x),
+        let dots = match weights.halves {
+            Some(Halves::Bf16) => half_dots(Halves::Bf16, halves(), x),
+            Some(Halves::Scaled) => half_dots(Halves::Scaled, halves(), x),
+            None => dense_dots(
+                vectors(weights.dense_from(panel, depth.start), 0, depth.len() * PANEL).as_chunks().0,
+                x,
+                |row| row,
+            ),
         };
         *sums = [0, 1].map(|h| sums[h].fadd(dots[h]));
     }
 }
 
-/// The dot products of `x` with the columns of one panel.
 #[inline(always)]
 fn half_dots(halves: Halves, rows: &[V], x: &[u32]) -> [V; 2] {
     let widener = halves.widener();
-    let add = |sums: [V; 2], row: V, x: u32| {
-        let values = widener.widen(row);
+    let [even, odd] = dense_dots(rows, x, |row| widener.widen(row));
+    even.interleave(odd)
+}
+
+/// The dot products of `x` with the columns of one panel, whose rows `widen` makes f32.
+#[inline(always)]
+fn dense_dots<Row: Copy>(rows: &[Row], x: &[u32], widen: impl Fn(Row) -> [V; 2]) -> [V; 2] {
+    let add = |sums: [V; 2], row: Row, x: u32| {
+        let values = widen(row);
         [0, 1].map(|h| values[h].madd(V::splat(x), sums[h]).pinned())
     };
-    let ((fours, rest), mut chains) = (rows.as_chunks::<4>(), [[V::ZERO; 2]; 2]);
+    let ((fours, rest), mut chains) = (rows.as_chunks::<4>(), [[V::ZERO; 2]; 4]);
     for (rows, x) in fours.iter().zip(x.as_chunks::<4>().0) {
-        four_times!(k => { chains[k % 2] = add(chains[k % 2], rows[k], x[k]) });
+        four_times!(k => { chains[k] = add(chains[k], rows[k], x[k]) });
     }
-    let sums = [0, 1].map(|h| chains[0][h].fadd(chains[1][h]));
-    let [even, odd] = rest.iter().zip(&x[4 * fours.len()..]).fold(sums, |sums, (&row, &x)| add(sums, row, x));
-    even.interleave(odd)
+    let sums = [0, 1].map(|h| chains[0][h].fadd(chains[1][h]).fadd(chains[2][h].fadd(chains[3][h])));
+    rest.iter().zip(&x[4 * fours.len()..]).fold(sums, |sums, (&row, &x)| add(sums, row, x))
 }
 
 /// One row times quantized weights. Codes are summed as they are, and scaled once a group.

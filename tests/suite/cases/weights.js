@@ -29,6 +29,7 @@ const sweep = (kindsOf) =>
       for (const [m, k, n] of [
         ...edges,
         [1, 288, 131],
+        [1, t.byDepth(64, 1056), 37],
         [3, 96, 70],
         t.byDepth([33, 64, 35], [67, 96, 130], [131, 544, 67]),
       ]) {
