@@ -1,6 +1,7 @@
 //! The plain loops over runs of vectors that kernels share.
 
 use super::simd::{V, copy_run, opaque};
+use super::tuning::LINE_WORDS;
 
 /// Fills `into` with every `step`th word.
 #[inline(never)]
@@ -49,4 +50,12 @@ pub fn update_blocks(run: &mut [V], function: impl Fn(V) -> V) {
     let (blocks, rest) = run.as_chunks_mut::<4>();
     blocks.iter_mut().for_each(|block| update(block, &function));
     update(rest, &function);
+}
+
+/// Brings `words` into the cache. Wasm has no instruction for that, so it reads a word of each line, in a loop so short
+/// that many lines are on their way at once.
+#[inline(never)]
+pub fn prefetch(words: &[u32]) {
+    let fours = words.as_chunks::<LINE_WORDS>().0.as_chunks::<4>().0;
+    std::hint::black_box(fours.iter().fold(0, |seen, [a, b, c, d]| seen | a[0] | b[0] | c[0] | d[0]));
 }

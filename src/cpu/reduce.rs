@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::fold::{Folder, State, States};
 use super::grid::Grid;
 use super::inputs::{InputList, Inputs};
-use super::loops::update_blocks;
+use super::loops::{prefetch, update_blocks};
 use super::matrix::{Matrix, OVERRUN, Patch};
 use super::ranges::{pieces, segments};
 use super::reader::Reader;
@@ -13,7 +13,10 @@ use super::scratch::carve;
 use super::simd::{V, vectors, vectors_mut, words, words_mut};
 use super::store::store;
 use super::tile::Tile;
-use super::tuning::reduce::{BLOCK, MAX_WIDTH, MIN_SPAN_ACROSS, SHORT_ROW, SMALL_MATRIX, SPAN_ALONG};
+use super::tuning::reduce::{
+    BEYOND_CACHE, BLOCK, INTERLEAVED, MAX_WIDTH, MIN_SPAN_ACROSS, PAGE_WORDS, PREFETCHED, SHORT_ROW, SMALL_MATRIX,
+    SPAN_ALONG,
+};
 use super::tuning::{LINE_WORDS, RUN};
 use super::workload::Workload;
 use crate::codes::{DType, Reduction};
@@ -98,6 +101,10 @@ impl ReduceKernel {
     /// The pass that follows a partial one.
     pub fn merging(&self, partials: Value) -> Self {
         Self { pass: Pass::Merge(partials), ..*self }
+    }
+
+    fn is_beyond_cache(&self) -> bool {
+        self.outputs.saturating_mul(self.length) >= BEYOND_CACHE
     }
 
     fn splits(&self) -> usize {
@@ -220,10 +227,19 @@ impl RowReader<'_> {
         let is_in_place = self.x.is_direct() && self.x.operand.row_step() == 1;
         for run in self.neighbours(rows.clone()) {
             let [values, companions] = self.empty_states(states, run.start - rows.start, run.len());
-            let depth = if is_in_place { span.len() } else { BLOCK.div_ceil(run.len()).next_multiple_of(4) };
+            let has_short_adjacent_rows = is_in_place && run.len() == self.x.operand.step() && run.len() < PAGE_WORDS;
+            let is_prefetched = has_short_adjacent_rows && self.kernel.is_beyond_cache();
+            let depth = match (is_prefetched, is_in_place) {
+                (true, _) => (PREFETCHED / run.len()).next_multiple_of(INTERLEAVED),
+                (false, true) => span.len(),
+                (false, false) => BLOCK.div_ceil(run.len()).next_multiple_of(4),
+            };
             for span in pieces(span.clone(), depth) {
-                let x = self.x.matrix(self.patch(&run, &span).transposed(), scratch);
-                self.folder.fold_columns(x, span.start, [values, companions]);
+                let patch = self.patch(&run, &span).transposed();
+                if is_prefetched {
+                    prefetch(&self.x.words[patch.at..][..span.len() * run.len()]);
+                }
+                self.folder.fold_columns(self.x.matrix(patch, scratch), span.start, [values, companions]);
             }
         }
     }
@@ -241,6 +257,10 @@ impl RowReader<'_> {
         let ReduceKernel { outer, length, .. } = self.kernel;
         for run in pieces(rows.clone(), (BLOCK / length).next_multiple_of(LINE_WORDS)) {
             let pitch = run.len().div_ceil(4) + 1;
+            let [first, last] = [run.start, run.end - 1].map(|row| self.x.operand.locate(outer, row));
+            if self.x.is_direct() && (first..first + PREFETCHED).contains(&last) {
+                prefetch(&self.x.words[first..last]);
+            }
             self.x.copy_across(outer, run.clone(), 0..*length, scratch, pitch);
             let x = Matrix::new(words(scratch), [*length, run.len()], 4 * pitch);
             self.folder.fold_columns(x, 0, self.empty_states(states, run.start - rows.start, run.len()));

@@ -92,6 +92,12 @@ pub mod reduce {
     pub const INTERLEAVED: usize = 16;
     /// The most elements that are converted or gathered at once, which stay in the L1 cache.
     pub const BLOCK: usize = 4096;
+    /// A processor fetches ahead for one stream in each page. Rows that share a page are read several at a time, so
+    /// they are prefetched, this many elements at once.
+    pub const PAGE_WORDS: usize = 1024;
+    pub const PREFETCHED: usize = 16 << 10;
+    /// An input of fewer elements is likely to be in a cache, where that would only cost time.
+    pub const BEYOND_CACHE: usize = 1 << 21;
     /// A longer axis is split, so that no lane sums more than a few thousand values, which bounds the rounding error.
     /// Along a row, many lanes share the values. Across rows, one lane takes them all.
     pub const SPAN_ALONG: usize = 1 << 16;

@@ -2,7 +2,7 @@
 import { cycle, laidOut, LAYOUTS } from '../inputs.js';
 import { transpose } from '../reference/layout.js';
 import { DTYPES, plain, range } from '../reference/plain.js';
-import { eachVariant } from '../tester.js';
+import { eachVariant, onWasm } from '../tester.js';
 
 const NORMS = ['softmax', 'layerNorm', 'rmsNorm'];
 const FOLDS = ['sum', 'argmax', 'logSumExp', 'min', 'argmin', 'l1'];
@@ -28,6 +28,14 @@ export default {
       for (const [shape, axis] of t.share(places, 0, 12)) t.agree(op, t.random.integers(shape, 'f16'), { axis });
       await t.settle();
     }
+  }),
+
+  'reductions across inputs so large that they are prefetched': onWasm(async (t) => {
+    for (const width of t.byDepth([], [37], [37, 1023])) {
+      t.agree('argmax', t.random.integers([2, Math.ceil(2 ** 20 / width), width], 'f32', -999, 999), { axis: 1 });
+      await t.settle();
+    }
+    t.agree('sum', t.random.integers([2 ** 19 + 1, 4]), { axis: 0 });
   }),
 
   'any and all'(t) {
