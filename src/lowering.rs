@@ -8,8 +8,8 @@ pub fn is_better_transposed([m, n]: [usize; 2], k: usize, few_columns: usize) ->
     n == 1 || (2..=few_columns).contains(&n) && m >= 4 * n && k >= 64
 }
 
-/// Whether an f16 operand, each of whose `count` elements a product multiplies `uses` times, is better widened once than
-/// by each tile that reads it.
+/// Whether an f16 operand, each of whose `count` elements a product multiplies `uses` times, is better widened once
+/// than by each tile that reads it.
 pub fn is_widened_beforehand(count: usize, uses: usize) -> bool {
     /// With this many, several tiles read each element.
     const MANY_USES: usize = 384;
@@ -38,8 +38,8 @@ pub fn is_normalized_in_passes([rows, length]: [usize; 2], is_strided: bool, row
     is_shared || is_strided && length > SHORT_NORMALIZED_ROW && rows * length >= MANY
 }
 
-/// Whether `concat` is better done on the transposes of its inputs. Filling a thin part of each row moves whole lines of
-/// memory, so with many such parts it would move the result many times over.
+/// Whether `concat` is better done on the transposes of its inputs. Filling a thin part of each row moves whole lines
+/// of memory, so with many such parts it would move the result many times over.
 pub fn is_joined_transposed(parts: usize, rows: usize, row_length: usize) -> bool {
     /// With fewer or wider parts, transposing twice takes longer.
     const MANY: usize = 4;

@@ -1,4 +1,4 @@
-// `--variants`: times each of webgemm's GPU variants on drawn products, as the samples that its cost model is fitted to.
+// `--variants`: times each of webgemm's GPU variants on drawn products, as samples to fit its cost model to.
 import type { Host } from '../hosts/service.ts';
 import { callsPerBatch, typical, type Effort } from '../measure/timing.ts';
 import { drawnRow } from '../workloads/drawn-row.ts';

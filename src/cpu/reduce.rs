@@ -103,10 +103,6 @@ impl ReduceKernel {
         Self { pass: Pass::Merge(partials), ..*self }
     }
 
-    fn is_beyond_cache(&self) -> bool {
-        self.outputs.saturating_mul(self.length) >= BEYOND_CACHE
-    }
-
     fn splits(&self) -> usize {
         self.length.div_ceil(self.span)
     }
@@ -223,12 +219,17 @@ impl RowReader<'_> {
         states
     }
 
+    /// Whether each step of `run` follows the last in memory, in the same page, and is unlikely to be in a cache.
+    fn is_worth_prefetching(&self, run: &Range<usize>) -> bool {
+        let ReduceKernel { outputs, length, x, .. } = *self.kernel;
+        run.len() == x.step() && run.len() < PAGE_WORDS && outputs.saturating_mul(length) >= BEYOND_CACHE
+    }
+
     fn fold_across(&self, rows: Range<usize>, span: Range<usize>, states: &mut States, scratch: &mut [V]) {
         let is_in_place = self.x.is_direct() && self.x.operand.row_step() == 1;
         for run in self.neighbours(rows.clone()) {
             let [values, companions] = self.empty_states(states, run.start - rows.start, run.len());
-            let has_short_adjacent_rows = is_in_place && run.len() == self.x.operand.step() && run.len() < PAGE_WORDS;
-            let is_prefetched = has_short_adjacent_rows && self.kernel.is_beyond_cache();
+            let is_prefetched = is_in_place && self.is_worth_prefetching(&run);
             let depth = match (is_prefetched, is_in_place) {
                 (true, _) => (PREFETCHED / run.len()).next_multiple_of(INTERLEAVED),
                 (false, true) => span.len(),
@@ -257,6 +258,7 @@ impl RowReader<'_> {
         let ReduceKernel { outer, length, .. } = self.kernel;
         for run in pieces(rows.clone(), (BLOCK / length).next_multiple_of(LINE_WORDS)) {
             let pitch = run.len().div_ceil(4) + 1;
+            // The copy jumps about in the block, so even one that is in a cache is read in order first.
             let [first, last] = [run.start, run.end - 1].map(|row| self.x.operand.locate(outer, row));
             if self.x.is_direct() && (first..first + PREFETCHED).contains(&last) {
                 prefetch(&self.x.words[first..last]);

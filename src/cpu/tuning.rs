@@ -92,11 +92,11 @@ pub mod reduce {
     pub const INTERLEAVED: usize = 16;
     /// The most elements that are converted or gathered at once, which stay in the L1 cache.
     pub const BLOCK: usize = 4096;
-    /// A processor fetches ahead for one stream in each page. Rows that share a page are read several at a time, so
-    /// they are prefetched, this many elements at once.
+    /// A processor fetches ahead for only one stream in each page, so streams that are closer need prefetching.
     pub const PAGE_WORDS: usize = 1024;
+    /// The elements that are prefetched at once, which stay in the L2 cache.
     pub const PREFETCHED: usize = 16 << 10;
-    /// An input of fewer elements is likely to be in a cache, where that would only cost time.
+    /// An input of fewer elements is likely to be in a cache, where prefetching it only costs time.
     pub const BEYOND_CACHE: usize = 1 << 21;
     /// A longer axis is split, so that no lane sums more than a few thousand values, which bounds the rounding error.
     /// Along a row, many lanes share the values. Across rows, one lane takes them all.
@@ -211,7 +211,7 @@ pub mod product {
         pub const SMALL_WORDS: usize = 6 << 10;
         /// Up to this many rows, packing a matrix costs more than it gains.
         pub const STREAMING_ROWS: usize = 14;
-        /// It is then read at least this many of its rows at a time, which are as many streams as the processor fetches ahead.
+        /// It is then read at least this many of its rows at a time: as many streams as the processor fetches ahead.
         pub const STREAMS: usize = 12;
         /// Skinny products read f32 weights in blocks this deep, since memory is faster in long runs.
         pub const STREAMING_DEPTH: usize = 4096;

@@ -179,8 +179,8 @@ pub fn matmul(engine: &mut Engine, a: &Tensor, b: TensorOrWeights, options: &Mat
     let (c, bias) = (addend("c", options.c)?, addend("bias", options.bias)?);
     let c = if options.beta == 0.0 { addend("c", None)? } else { c };
     let &[m, n] = geometry.full.last_chunk().expect("a matrix");
-    let wide_a = widened(engine, a, &geometry, n);
-    let wide_b = if let TensorOrWeights::Tensor(b) = b { widened(engine, b, &geometry, m) } else { None };
+    let wide_a = widened(engine, a, &geometry, n)?;
+    let wide_b = if let TensorOrWeights::Tensor(b) = b { widened(engine, b, &geometry, m)? } else { None };
     if wide_a.is_some() || wide_b.is_some() {
         let b = wide_b.as_ref().map_or(b, TensorOrWeights::Tensor);
         geometry = Geometry::new(wide_a.as_ref().unwrap_or(a), b, options.transposed)?;
@@ -212,10 +212,10 @@ pub fn matmul(engine: &mut Engine, a: &Tensor, b: TensorOrWeights, options: &Mat
     Ok(if viewed_back { as_matrix(&result, 0, true) } else { result })
 }
 
-/// An f32 copy of `x`, if that is the faster way to multiply each of its elements `uses` times, and there is room.
-fn widened(engine: &mut Engine, x: &Tensor, geometry: &Geometry, uses: usize) -> Option<Tensor> {
+/// An f32 copy of `x`, if that is the faster way to multiply each of its elements `uses` times.
+fn widened(engine: &mut Engine, x: &Tensor, geometry: &Geometry, uses: usize) -> Result<Option<Tensor>> {
     let is_slow = Device::WIDENS_F16_SLOWLY && x.dtype == DType::F16 && !geometry.full.contains(&0);
     let is_broadcast = x.shape.iter().zip(&x.strides).any(|(&extent, &stride)| extent > 1 && stride == 0);
     let is_worth_it = is_slow && !is_broadcast && is_widened_beforehand(x.count(), uses);
-    is_worth_it.then(|| cast(engine, x, DType::F32).ok()).flatten()
+    is_worth_it.then(|| cast(engine, x, DType::F32)).transpose()
 }

@@ -86,6 +86,7 @@ fn quantize_block<T: Copy>(values: &[T], read: impl Fn(T) -> f32, bits: i64, cod
     /// Adding 1.5 × 2²³ rounds a float to an integer, which is then the difference of the two as bits.
     const ROUNDER: f32 = 12_582_912.0;
     // With the sign as their last bit, values are in the order of their magnitudes, and NaN is the greatest.
+    // Of two opposites, the negative one is chosen.
     let mut greatest = 0;
     for &value in values {
         greatest = read(value).to_bits().rotate_left(1).max(greatest);

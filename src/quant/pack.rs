@@ -20,7 +20,7 @@ const MAX_DEPTH: usize = 1 << 22;
 /// One column, as an importer gives it.
 #[derive(Default)]
 pub struct Column {
-    /// Dense weights: the values in the encoding's dtype, end to end.
+    /// Dense weights: the values in the encoding's dtype, end to end, in room for as many f32.
     pub values: Vec<u32>,
     /// Quantized weights: a byte for each code, as [`Blocks`] defines them.
     pub codes: Vec<u8>,
@@ -212,6 +212,7 @@ impl Lane<'_> {
     fn fill<T: bytemuck::Pod>(self, items: impl Iterator<Item = T>) {
         let rows = bytemuck::cast_slice_mut::<u32, T>(self.panel).as_chunks_mut::<PANEL>().0;
         for (row, item) in rows.iter_mut().zip(items) {
+            // The remainder changes nothing, and spares a check of bounds.
             row[self.index % PANEL] = item;
         }
     }

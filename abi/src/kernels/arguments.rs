@@ -41,7 +41,8 @@ macro_rules! kernel_arguments {
                 row_length: usize,
             }
 
-            /// The tiles that one dispatch takes, of work that may be too long for one. Most kernels take one a workgroup.
+            /// The tiles that one dispatch takes, of work that may be too long for one. A workgroup takes one tile,
+            /// except in batches of tiny products.
             struct Slice {
                 first: usize,
                 end: usize,
@@ -367,7 +368,7 @@ macro_rules! kernel_arguments {
                 /// The elements, or the words of codes, in a panel of weights.
                 panel_step: usize,
                 tables: WeightTables,
-                /// Whether the kernel may widen f16 with `unpack2x16float`, which need not keep NaN or infinities.
+                /// Whether it, and in a tile A too, may be widened by `unpack2x16float`, which may lose NaN and infinities.
                 unpacks_f16: bool,
             }
 

@@ -1,5 +1,5 @@
-//! What the kernels of the exact 8-bit product share. They multiply signed bytes, and take the sums of the rows of A and
-//! the columns of B, so zero points stay out of their loops.
+//! What the kernels of the exact 8-bit product share. They multiply signed bytes, and take the sums of the rows of A
+//! and the columns of B, so zero points stay out of their loops.
 
 use cubecl::prelude::*;
 use webgemm_abi::codes::{DType, ZeroMode};

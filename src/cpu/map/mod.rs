@@ -31,6 +31,7 @@ pub struct MapKernel {
     inputs: ArrayVec<[Operand; MAX_MAP_INPUTS]>,
     expression: Expression,
     pub traversal: Traversal,
+    /// Whether it only copies patches, which reading them does by itself.
     is_transposed_copy: bool,
     /// The columns of the grid.
     columns: usize,
@@ -153,14 +154,13 @@ impl MapKernel {
     ) {
         let vectors = (rows.len() * columns.len()).div_ceil(4);
         match &evaluator.inputs[0] {
-            // Transposing a patch copies it already.
             Some((x, _)) if self.is_transposed_copy => _ = self.read(x, &rows, &columns, scratch),
             _ => evaluator.evaluate(rows.clone(), columns.clone(), &mut scratch[..vectors]),
         }
         store_rows(tile, rows, columns, self.domain, &mut scratch[..vectors]);
     }
 
-    /// One input's elements in a block.
+    /// One input's elements in a block. A patch is always copied to `room`, and the others only if need be.
     #[inline(always)]
     fn read<'a>(&self, x: &'a Reader, rows: &Range<usize>, columns: &Range<usize>, room: &'a mut [V]) -> &'a [V] {
         let (outer, step) = (&self.shape[..self.shape.len() - 1], x.operand.step());

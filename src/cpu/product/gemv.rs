@@ -74,9 +74,8 @@ fn by_columns(b: &Reader, at: usize, x: &[V], depth: usize, block: &Block, sums:
 
 /// One row times dense weights. It takes one panel after another, which is a single stream of memory.
 fn dense(weights: &WeightsReader, depth: &Range<usize>, x: &[u32], block: &Block, sums: &mut [V]) {
-    for (panel, sums) in
-        (block.columns.start / PANEL..).zip(&mut sums.as_chunks_mut::<2>().0[..block.columns.len().div_ceil(PANEL)])
-    {
+    let panels = &mut sums.as_chunks_mut::<2>().0[..block.columns.len().div_ceil(PANEL)];
+    for (panel, sums) in (block.columns.start / PANEL..).zip(panels) {
         let halves = || weights.half_rows(Section::Values, panel, depth.clone());
         // Each arm gets a loop of its own.
         let dots = match weights.halves {

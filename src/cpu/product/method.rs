@@ -16,8 +16,11 @@ use crate::tuning::{Choices, Class, Family};
 pub fn variants(class: Class) -> Vec<&'static str> {
     match class.family() {
         Family::Product if class != Class::ProductRow => FLOAT_VARIANTS.iter().map(|variant| variant.name).collect(),
+        // Here a single row is in the skinny class, as stored tunings have it.
         Family::Integer if class != Class::IntegerRow => INTEGER_VARIANTS.to_vec(),
-        _ => Vec::new(),
+        Family::Device | Family::Product | Family::Quantized | Family::Integer | Family::Reduce | Family::Splits => {
+            Vec::new()
+        }
     }
 }
 

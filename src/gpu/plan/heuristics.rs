@@ -29,6 +29,7 @@ pub mod rows {
     /// Reading across rows needs as many outputs as a quad has lanes.
     pub const MIN_COLUMNS_ACROSS: usize = 4;
     /// Rows of up to this many elements take a lane each even if they are contiguous, which spares merging the lanes.
+    /// They are also too short for a tuned team.
     pub const MAX_LENGTH_ACROSS: usize = 8;
 }
 

@@ -97,6 +97,25 @@ fn exact_products_of_few_rows_get_a_gemv() {
 }
 
 #[test]
+fn one_exact_row_is_tuned_apart_from_a_few() {
+    let mut choices = Choices::default();
+    choices.set(Class::IntegerSkinny, Some(0));
+    for (m, expected) in [(2, "dot-gemv"), (3, "bytes-32x32")] {
+        let op = Op::Product(exact_product([m, 64, 64]));
+        assert_eq!(plan(&op, &output(RESULT, m * 64), &LARGE, &choices).variant, expected);
+    }
+}
+
+#[test]
+fn only_sums_of_products_widen_f16_in_hardware() {
+    for (semiring, differs) in [(Semiring::SumProduct, true), (Semiring::MinSum, false)] {
+        let op = Product { semiring, ..product([64; 3]) };
+        let overrides = |unpacks_f16| plan_product(&Abilities { unpacks_f16, ..LARGE }, &op).work.remove(0).overrides;
+        assert_eq!(overrides(true) != overrides(false), differs, "{semiring}");
+    }
+}
+
+#[test]
 fn a_float_product_stores_f16_itself_if_its_rows_are_whole_words() {
     let ops = [product([3, 4, 6]), product([3, 4, 5]), exact_product([3, 4, 8])];
     assert_eq!(ops.map(|op| stores_narrow(&Op::Product(op))), [true, false, false]);

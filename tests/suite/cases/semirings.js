@@ -45,8 +45,10 @@ export default {
       ['min-sum', Infinity],
       ['max-sum', -Infinity],
     ]) {
-      const graph = plain([37, 37], 'f32', () => (t.random.chance(0.1) ? t.random.int(-9, 9) : missing));
-      t.agree('matmul', graph, graph, { semiring });
+      for (const dtype of t.byDepth(['f32'], ['f32', 'f16'])) {
+        const graph = plain([37, 37], dtype, () => (t.random.chance(0.1) ? t.random.int(-9, 9) : missing));
+        t.agree('matmul', graph, graph, { semiring });
+      }
       t.agree('matmul', vector([1, -missing, 3]), vector([4, 5, 6]), { semiring });
       t.gives(filled([2, 3], missing), 'matmul', filled([2, 0], 1), filled([0, 3], 1), { semiring });
     }

@@ -29,7 +29,7 @@ const sweep = (kindsOf) =>
       for (const [m, k, n] of [
         ...edges,
         [1, 288, 131],
-        [1, t.byDepth(64, 1056), 37],
+        ...t.byDepth([9], [1, 8, 33], [1, 8, 32, 33]).map((columns) => [1, 1056, columns]),
         [3, 96, 70],
         t.byDepth([33, 64, 35], [67, 96, 130], [131, 544, 67]),
       ]) {
@@ -141,6 +141,16 @@ export default {
       );
       for (const m of [1, 18])
         t.agree('matmul', t.random.reals([m, k]), new PlainWeights(weights.source, reference.transpose(kept)));
+    }
+  },
+
+  async 'quantizing on import refuses what is not finite, and takes f16 as it does f32'(t) {
+    const source = (data) => ({ format: 'dense', layout: 'nk', k: 2, n: 1, data, quantize: { bits: 4 } });
+    for (const Values of [Float32Array, globalThis.Float16Array].filter(Boolean)) {
+      for (const bad of [NaN, Infinity, -Infinity])
+        t.throws('invalid-argument', ['data', bad], () => t.ctx.weights(source(Values.of(1, bad))));
+      const weights = t.own(t.ctx.weights(source(Values.of(-1, 1))));
+      t.equal(await t.own(t.g.embedding(weights, [0])).array(), [[-1, 0.875]], 'opposite extremes');
     }
   },
 

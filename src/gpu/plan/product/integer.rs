@@ -88,8 +88,9 @@ fn suits(kernel: IntegerKernel, piece: &Piece, profile: &Profile) -> bool {
     };
     match kernel {
         IntegerKernel::Tiled(tile) => tile.size == MODEST_INTEGER_TILE || profile.has_large_tiles && fills(tile.size),
+        // Modest tiles that only just fill the GPU wait for memory.
         IntegerKernel::Gemv(_) => {
-            piece.op.m() <= if fills(MODEST_INTEGER_TILE) { MAX_BYTE_GEMV_ROWS } else { MAX_INTEGER_GEMV_ROWS }
+            piece.op.m() <= if fills(2 * MODEST_INTEGER_TILE) { MAX_BYTE_GEMV_ROWS } else { MAX_INTEGER_GEMV_ROWS }
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use webgemm_abi::kernels::RhsKind;
 
-use crate::codes::{DType, MIN_GROUP};
+use crate::codes::{DType, MIN_GROUP, Semiring};
 use crate::gpu::plan::abilities::Abilities;
 use crate::gpu::plan::arguments::{self, Axes, Patches, ProductResult, Slice, View, Window};
 use crate::gpu::plan::heuristics::product::{MAX_BYTE_GEMV_TEAM, MIN_BYTE_GEMV_TEAM, MIN_MEMBER_STEPS};
@@ -44,6 +44,8 @@ impl<'a> Piece<'a> {
             Rhs::Image(image, window) => (Some(PieceRhs::Image(image, window)), &[][..]),
             Rhs::Packed { pieces, .. } => (None, &pieces[..]),
         };
+        // The other semirings use infinities as values.
+        let unpacks_f16 = unpacks_f16 && op.semiring == Semiring::SumProduct;
         tensor.into_iter().chain(weights.iter().map(PieceRhs::Weights)).map(move |b| Self::new(op, b, unpacks_f16))
     }
 
