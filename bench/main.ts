@@ -31,7 +31,9 @@ async function startHost(threads: number | undefined, probes: boolean): Promise<
 async function measure(threads?: number): Promise<Run> {
   const host = await startHost(threads, plan.machine);
   const results = await new Session(host, plan).run((row) => console.error(progressLine(row))).finally(host.close);
-  const quoted = process.argv.slice(2).map((word) => (/^[\w,./=-]+$/.test(word) ? word : `'${word}'`));
+  // Where the results were saved is no part of how they were made.
+  const words = process.argv.slice(2).filter((word) => word !== options.json && !word.startsWith('--json'));
+  const quoted = words.map((word) => (/^[\w,./=-]+$/.test(word) ? word : `'${word}'`));
   return {
     backend: options.backend,
     threads,

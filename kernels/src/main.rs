@@ -5,7 +5,11 @@
 //! `WEBGEMM_MINIFY=0` turns minifying off.
 //!
 //! [`shaders`] lists the kernels, and `webgemm_abi::kernels` declares what each takes. [`moves`] has the simplest.
-#![expect(clippy::manual_div_ceil, reason = "a kernel's arithmetic is emitted as it is written")]
+#![expect(
+    clippy::manual_div_ceil,
+    clippy::manual_is_multiple_of,
+    reason = "a kernel's arithmetic is emitted as it is written"
+)]
 
 mod arguments;
 mod choice;

@@ -39,9 +39,18 @@ impl GatherKernel {
         shape.len() > 1 && indices.step() == 0 && x.step() == 1 && self.columns() >= LONG_ROW
     }
 
+    /// Whether every row of a matrix has the same few indices, so that one block's places serve all the others.
+    fn repeats_places(&self) -> bool {
+        self.0.shape.len() == 2 && self.0.indices.row_step() == 0 && self.columns() <= RUN
+    }
+
     pub fn grid(&self, len: usize, load: Workload) -> Grid {
-        let columns = if self.copies_rows() { self.columns() } else { len };
-        Grid::of_rows(len / columns, columns, load.share(len))
+        let (columns, share) = (self.columns(), load.share(len));
+        if self.repeats_places() {
+            return Grid::of_rows(len / columns, columns, share.max(columns));
+        }
+        let columns = if self.copies_rows() { columns } else { len };
+        Grid::of_rows(len / columns, columns, share)
     }
 
     pub fn inputs(&self) -> InputList {
@@ -52,8 +61,14 @@ impl GatherKernel {
     pub fn run(&self, inputs: &Inputs, tile: &mut Tile, scratch: &mut [V]) {
         let Gather { x, indices, shape, .. } = &self.0;
         let (x, indices) = (inputs.reader(x, x.dtype), inputs.reader(indices, indices.dtype));
-        let size = tile.dtype().size();
-        if self.copies_rows() {
+        if self.repeats_places() {
+            let (rows, height) = (tile.rows(), RUN / self.columns());
+            let places = self.locate(&indices, shape, 0..height.min(rows.len()) * self.columns(), scratch);
+            let blocks = tile.bytes().chunks_mut(places.len() * x.operand.dtype.size());
+            for (row, bytes) in rows.step_by(height).zip(blocks) {
+                pick(&x, row * x.operand.row_step(), places, bytes);
+            }
+        } else if self.copies_rows() {
             let skip = tile.columns().start;
             for rows in pieces(tile.rows(), RUN) {
                 let places = self.locate(&indices, &shape[..shape.len() - 1], rows.clone(), scratch);
@@ -61,14 +76,9 @@ impl GatherKernel {
                     copy_row(&x, place as usize + skip, bytes);
                 }
             }
-            return;
-        }
-        for elements in pieces(tile.columns(), RUN) {
-            let (places, bytes) = (self.locate(&indices, shape, elements.clone(), scratch), tile.run(0, 0, elements));
-            match size {
-                4 => pick::<u32>(x.view(), places, bytes),
-                2 => pick::<u16>(x.view(), places, bytes),
-                _ => pick::<u8>(x.view(), places, bytes),
+        } else {
+            for elements in pieces(tile.columns(), RUN) {
+                pick(&x, 0, self.locate(&indices, shape, elements.clone(), scratch), tile.run(0, 0, elements));
             }
         }
     }
@@ -115,7 +125,15 @@ fn copy_row(x: &Reader, at: usize, bytes: &mut [u8]) {
     }
 }
 
-#[inline(never)]
-fn pick<T: bytemuck::Pod>(x: &[T], places: &[u32], bytes: &mut [u8]) {
-    bytemuck::cast_slice_mut(bytes).iter_mut().zip(places).for_each(|(out, &place)| *out = x[place as usize]);
+/// Fills `bytes` with the elements at `places`, each moved on by `shift`.
+fn pick(x: &Reader, shift: usize, places: &[u32], bytes: &mut [u8]) {
+    #[inline(never)]
+    fn pick_as<T: bytemuck::Pod>(x: &[T], places: &[u32], bytes: &mut [u8]) {
+        bytemuck::cast_slice_mut(bytes).iter_mut().zip(places).for_each(|(out, &place)| *out = x[place as usize]);
+    }
+    match x.operand.dtype.size() {
+        4 => pick_as::<u32>(&x.view()[shift..], places, bytes),
+        2 => pick_as::<u16>(&x.view()[shift..], places, bytes),
+        _ => pick_as::<u8>(&x.view()[shift..], places, bytes),
+    }
 }

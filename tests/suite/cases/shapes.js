@@ -144,6 +144,19 @@ export default {
       t.agree('gather', x, t.random.integers([1100], 'i32', -50, 49), { axis: 1 });
       t.agree('gather', t.random.reals([400, 9]), t.random.integers([width], 'i32', -9, 8), { axis: 1 });
     });
+    // On wasm, up to 1,024 indices are resolved once for all the rows. The first shape is shared among threads.
+    t.byDepth(
+      [[5, 1025]],
+      [
+        [40_001, 7],
+        [3, 513],
+        [5, 1024],
+        [5, 1025],
+      ],
+    ).forEach(([rows, count], index) => {
+      const x = laidOut(t.random.values([rows, 9], t.byDepth('f32', cycle(['f32', 'f16', 'u8'], index))), index + 1);
+      t.agree('gather', x, t.random.integers([count], 'i32', -9, 8), { axis: 1 });
+    });
   },
 
   async 'topK of short rows, and of rows that are split'(t) {
