@@ -39,7 +39,7 @@ impl GatherKernel {
         shape.len() > 1 && indices.step() == 0 && x.step() == 1 && self.columns() >= LONG_ROW
     }
 
-    /// Whether every row of a matrix has the same few indices, so that one block's places serve all the others.
+    /// Whether all rows share at most `RUN` indices, so that the places of the first rows serve the rest, shifted.
     fn repeats_places(&self) -> bool {
         self.0.shape.len() == 2 && self.0.indices.row_step() == 0 && self.columns() <= RUN
     }

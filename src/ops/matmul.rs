@@ -6,7 +6,7 @@ use crate::backend::Backend;
 use crate::codes::{DType, Function, Semiring};
 use crate::engine::{Device, Engine};
 use crate::ensure;
-use crate::error::{Error, INVALID, List, MISMATCH, Result};
+use crate::error::{Error, INVALID, List, MISMATCH, OUT_OF_MEMORY, Result};
 use crate::layout::{common_shape, dims, fold};
 use crate::lowering::{is_better_transposed, is_widened_beforehand};
 use crate::op::{Combine, Dims, Epilogue, FloatEpilogue, Op, Operand, Product, Rhs, Term};
@@ -217,5 +217,9 @@ fn widened(engine: &mut Engine, x: &Tensor, geometry: &Geometry, uses: usize) ->
     let is_slow = Device::WIDENS_F16_SLOWLY && x.dtype == DType::F16 && !geometry.full.contains(&0);
     let is_broadcast = x.shape.iter().zip(&x.strides).any(|(&extent, &stride)| extent > 1 && stride == 0);
     let is_worth_it = is_slow && !is_broadcast && is_widened_beforehand(x.count(), uses);
-    is_worth_it.then(|| cast(engine, x, DType::F32)).transpose()
+    match is_worth_it.then(|| cast(engine, x, DType::F32)).transpose() {
+        // The product can do without the copy.
+        Err(error) if error.code == OUT_OF_MEMORY => Ok(None),
+        copy => copy,
+    }
 }

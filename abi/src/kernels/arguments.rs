@@ -368,7 +368,8 @@ macro_rules! kernel_arguments {
                 /// The elements, or the words of codes, in a panel of weights.
                 panel_step: usize,
                 tables: WeightTables,
-                /// Whether it, and in a tile A too, may be widened by `unpack2x16float`, which may lose NaN and infinities.
+                /// Whether f16 in B, and in a tiled kernel's A, may be widened by `unpack2x16float`. That may lose NaN
+                /// and infinities.
                 unpacks_f16: bool,
             }
 

@@ -16,7 +16,7 @@ use crate::tuning::{Choices, Class, Family};
 pub fn variants(class: Class) -> Vec<&'static str> {
     match class.family() {
         Family::Product if class != Class::ProductRow => FLOAT_VARIANTS.iter().map(|variant| variant.name).collect(),
-        // Here a single row is in the skinny class, as stored tunings have it.
+        // On wasm one exact row is tuned as `IntegerSkinny`, so `IntegerRow` has no variants.
         Family::Integer if class != Class::IntegerRow => INTEGER_VARIANTS.to_vec(),
         Family::Device | Family::Product | Family::Quantized | Family::Integer | Family::Reduce | Family::Splits => {
             Vec::new()
