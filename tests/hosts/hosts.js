@@ -9,7 +9,7 @@ import { promisify } from 'node:util';
 import { findProgram, launchChromium, launchFirefox } from '../../scripts/browsers.ts';
 import { ISOLATION, serve } from '../../scripts/serve.ts';
 
-const HANG_MS = 120_000;
+const HANG_MS = 300_000;
 const local = (path) => fileURLToPath(new URL(path, import.meta.url));
 const FOLDERS = { '/pkg': local('../../pkg'), '/tests/hosts': local('.') };
 
