@@ -26,6 +26,17 @@ export interface Setup extends Pick<Environment, 'tuning'> {
   unknownVendor?: true;
 }
 
+/** Lends `use` a fresh page or process in which webgemm is open. */
+export async function withWebgemm<T>(host: Host, setup: Setup, use: (remote: Remote) => Promise<T>): Promise<T> {
+  const remote = await host.start();
+  try {
+    await remote.open('webgemm', setup);
+    return await use(remote);
+  } finally {
+    await remote.close();
+  }
+}
+
 export function createService(environment: Environment, openProbes: () => Promise<Probes>) {
   let runner: Runner;
   let shapes: ShapeMeter;

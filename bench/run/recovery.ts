@@ -1,6 +1,6 @@
 // `--recovery`: times a row of each class of shape before and after tune(), from the built-in defaults and from poor ones.
 import { compare } from '../measure/compare.ts';
-import type { Host, Remote, Setup } from '../hosts/service.ts';
+import { withWebgemm, type Host, type Remote, type Setup } from '../hosts/service.ts';
 import type { Backend } from '../libraries/library.ts';
 import { figure, table } from '../results/tables.ts';
 import { callsPerBatch, clock, QUICK, type Effort } from '../measure/timing.ts';
@@ -42,16 +42,6 @@ export interface Trial {
   rows: { id: string; before: number; after: number }[];
   tuneMs: number;
   tuning: { choices: Choices };
-}
-
-async function withWebgemm<T>(host: Host, setup: Setup, use: (remote: Remote) => Promise<T>): Promise<T> {
-  const remote = await host.start();
-  try {
-    await remote.open('webgemm', setup);
-    return await use(remote);
-  } finally {
-    await remote.close();
-  }
 }
 
 async function checkedTime(webgemm: Remote, w: Workload, effort: Effort): Promise<number> {

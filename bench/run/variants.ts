@@ -1,5 +1,5 @@
 // `--variants`: times each of webgemm's GPU variants on drawn products, as samples to fit its cost model to.
-import type { Host } from '../hosts/service.ts';
+import { withWebgemm, type Host } from '../hosts/service.ts';
 import { callsPerBatch, typical, type Effort } from '../measure/timing.ts';
 import { drawnRow } from '../workloads/drawn-row.ts';
 import { seededExtents } from '../workloads/random.ts';
@@ -21,11 +21,9 @@ function drawProducts(seed: number): Product[] {
 }
 
 /** A line for each sample: M, K, N, the variant and its microseconds. */
-export async function measureVariants(host: Host, seed: number, effort: Effort): Promise<string[]> {
-  const remote = await host.start();
-  const lines: string[] = [];
-  try {
-    await remote.open('webgemm');
+export function measureVariants(host: Host, seed: number, effort: Effort): Promise<string[]> {
+  return withWebgemm(host, {}, async (remote) => {
+    const lines: string[] = [];
     const variants = (await remote.variants())!.product!;
     for (const product of drawProducts(seed)) {
       const w = drawnRow({ op: 'matmul', ...product });
@@ -39,8 +37,6 @@ export async function measureVariants(host: Host, seed: number, effort: Effort):
       }
       await remote.unload(w);
     }
-  } finally {
-    await remote.close();
-  }
-  return lines;
+    return lines;
+  });
 }
