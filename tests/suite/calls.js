@@ -1,6 +1,7 @@
 // Draws a valid call of any operation on a given tensor, for the random chains and the fuzzer.
 import { laidOut } from './inputs.js';
 import { ACTIVATIONS } from './reference/elementwise.js';
+import { COMPARISONS, CONNECTIVES } from './reference/logic.js';
 import { DTYPES, isFloat, range } from './reference/plain.js';
 import { QUANTIZED } from './weights.js';
 
@@ -30,17 +31,27 @@ function candidates(random, x) {
   const either = (op, other) => [op, ...random.shuffled([x, other])];
   const positive = data.every((value) => value > 0.01);
   const image = float && rank === 4 && data.length > 0;
+  const operand = () => maybe(() => some(fitting())) ?? random.int(0, 5);
+  const picks = () => random.integers(shape.with(axis, random.int(1, 5)), 'i32', -extent, extent - 1);
+  const scatter = (indices) => [
+    'scatterElements',
+    x,
+    indices,
+    some(indices.shape),
+    { axis, reduction: maybe(() => (dtype === 'f16' ? 'none' : 'add')) },
+  ];
+  const attend = (keys) => [
+    'attention',
+    x,
+    ...[k, n].map((size) => some([shape[0], 1, keys, size])),
+    { scale: maybe(() => 0.1), causal: random.chance(), mask: maybe(() => some([keys])) },
+  ];
 
   return [
-    [
-      true,
-      () =>
-        either(
-          random.pick(['add', 'sub', 'mul', 'maximum', 'minimum']),
-          maybe(() => some(fitting())) ?? random.int(0, 5),
-        ),
-    ],
-    [true, () => [random.pick(['neg', 'abs', 'relu', 'relu6']), x]],
+    [true, () => either(random.pick(['add', 'sub', 'mul', 'maximum', 'minimum']), operand())],
+    [true, () => either(random.pick(Object.keys({ ...COMPARISONS, ...CONNECTIVES })), operand())],
+    [true, () => ['where', random.integers(fitting(), 'u8', 0, 1), ...random.shuffled([x, operand()])]],
+    [true, () => [random.pick(['neg', 'abs', 'relu', 'relu6', 'logicalNot']), x]],
     [true, () => ['cast', x, random.pick(float ? DTYPES : ['f32', 'f16'])]],
     [true, () => reduce('sum', 'l1', 'sumSquare', 'any', 'all')],
     [true, () => ['transpose', x, maybe(() => random.shuffled(range(rank)))]],
@@ -70,6 +81,9 @@ function candidates(random, x) {
       extent > 0,
       () => ['gather', x, random.integers(random.pick([[], [3], [2, 2]]), 'i32', -extent, extent - 1), { axis }],
     ],
+    [extent > 0, () => ['gatherElements', x, picks(), { axis }]],
+    [extent > 0, () => scatter(picks())],
+    [rank > 0, () => ['cumsum', x, { axis, exclusive: random.chance(), reverse: random.chance() }]],
     [extent > 0, () => [random.pick(['argmax', 'argmin']), x, { axis, keepDims: random.chance() }]],
     [extent > 0, () => ['topK', x, random.int(1, extent), { axis, largest: random.chance() }]],
     [float, () => [random.pick(['exp', 'sigmoid', 'silu', 'tanh', 'gelu']), x]],
@@ -105,6 +119,11 @@ function candidates(random, x) {
     ],
     [float, () => ['quantize', x, { scale: 0.03, zeroPoint: random.int(0, 9), dtype: random.pick(['i8', 'u8']) }]],
     [image, () => ['conv2d', x, some([n, shape[1], 3, 2]), { padding: 1, strides: random.int(1, 2), ...epilogue() }]],
+    [image && k <= 256, () => attend(shape[2] + random.int(0, 9))],
+    [
+      float && rank > 1 && k > 1,
+      () => ['rope', x, { size: k & ~1, interleaved: random.chance(), offset: random.int(0, 99) }],
+    ],
     [image, () => ['maxPool2d', x, { window: [2, 3], padding: 1, strides: maybe(() => 1) }]],
     [bytes, () => ['dequantize', x, { scale: 0.02, zeroPoint: maybe(() => some(fitting())) }]],
     [

@@ -1,4 +1,5 @@
 // Compares what the package read back with what was expected, and describes calls and differences.
+import { PlainCache } from './reference/attention.js';
 import { isFloat, Plain, PlainWeights, STORE } from './reference/plain.js';
 
 /** A short form of any argument, for a failure's message. */
@@ -9,6 +10,7 @@ export function describe(value) {
     return `${view.op}(${describe(view.base)}, ${describe(view.argument)})`;
   }
   if (value instanceof PlainWeights) return `weights(${describe(value.source)})`;
+  if (value instanceof PlainCache) return `kvCache(${describe(value.options)}) then holding ${value.length}`;
   if (ArrayBuffer.isView(value)) return `${value.constructor.name}(${value.length})`;
   if (Array.isArray(value)) return `[${value.slice(0, 12).map(describe)}${value.length > 12 ? ',…' : ''}]`;
   if (typeof value === 'function')

@@ -3,7 +3,7 @@ import { concat, lastTwoSwapped, reshape, slice, transpose } from './reference/l
 import { filled, isFloat, Plain, range } from './reference/plain.js';
 
 /** 0, 1, and just under, at and over each edge. */
-const around = (edges) => [...new Set([0, 1, ...edges.flatMap((edge) => [edge - 1, edge, edge + 1])])];
+export const around = (edges) => [...new Set([0, 1, ...edges.flatMap((edge) => [edge - 1, edge, edge + 1])])];
 
 export const TILE_EDGES = around([3, 4, 6, 8, 12, 16, 32, 64, 128, 256, 512]);
 /** For K, and for reduced axes. */
@@ -36,6 +36,13 @@ function padded(x, before, after) {
   const poison = (count) => filled(x.shape.with(-1, count), isFloat(x.dtype) ? NaN : 113, x.dtype);
   const rows = concat([poison(before), x, poison(after)], { axis: -1 });
   return slice(rows, { axis: -1, start: before, end: before + x.shape.at(-1) });
+}
+
+/** [batch, heads, tokens, d] as a view of rows that each hold a token's heads, among other values, as a product gives them. */
+export function tokenMajor(x) {
+  const [batch, heads, tokens, d] = x.shape;
+  const rows = padded(stored(reshape(transpose(x, [0, 2, 1, 3]), [batch, tokens, heads * d])), d, 2 * d);
+  return transpose(reshape(rows, [batch, tokens, heads, d]), [0, 2, 1, 3]);
 }
 
 const swapped = (x) => transpose(x, lastTwoSwapped(x.shape.length));

@@ -33,6 +33,15 @@ function candidates(random, x, operand) {
   return [
     [6, binary],
     [2, () => [random.pick(['neg', 'abs', 'relu', 'relu6']), x]],
+    [
+      2,
+      () => [
+        random.pick(['less', 'greaterEqual', 'equal', 'notEqual', 'logicalXor']),
+        ...random.shuffled([x, other()]),
+      ],
+    ],
+    [1, () => ['where', operand(fitting(), 'u8'), ...random.shuffled([x, other()])]],
+    [!float && 3, () => ['where', x, operand(shape, 'f32'), maybe(() => operand(fitting(), 'f32')) ?? 2]],
     [float, () => ['div', x, random.pick([0.5, -1])]],
     [1, () => ['cast', x, random.pick(['f32', 'f32', 'f16', 'i32', 'i8'])]],
     [1, () => ['transpose', x, random.shuffled(range(rank))]],
@@ -93,7 +102,9 @@ export class Program {
   }
 
   #addStep(x) {
-    const [op, ...args] = this.#random.pick(candidates(this.#random, x, (shape) => this.#operand(shape, x.dtype)))();
+    const [op, ...args] = this.#random.pick(
+      candidates(this.#random, x, (shape, dtype = x.dtype) => this.#operand(shape, dtype)),
+    )();
     const inRound = (round) => mapLeaves(args, (leaf) => (leaf instanceof Node ? leaf.values[round] : leaf));
     const results = range(ROUNDS).map((round) => reference[op](...inRound(round)));
     if (!results.every(isExact)) return undefined;

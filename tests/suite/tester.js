@@ -2,6 +2,7 @@
 import { describe, describeCall, difference } from './compare.js';
 import { cycle } from './inputs.js';
 import { Random } from './random.js';
+import { PlainCache } from './reference/attention.js';
 import { reference } from './reference/index.js';
 import { ARRAYS, Plain, PlainWeights, range, sizeOf } from './reference/plain.js';
 
@@ -61,8 +62,14 @@ export class Tester {
     return this.own(await this.g.createContext({ ...this.host.options, ...options }));
   }
 
-  /** The package's twin of a plain tensor or of plain weights, built through the same views. */
+  /** An empty plain cache, with the package's own as its `twin`. */
+  newCache(options) {
+    return Object.assign(new PlainCache(options), { twin: this.own(this.ctx.kvCache(options)) });
+  }
+
+  /** The package's twin of a plain tensor, built through the same views, or of plain weights or a plain cache. */
   upload(x) {
+    if (x instanceof PlainCache) return x.twin;
     if (x instanceof PlainWeights) return this.own(this.ctx.weights(x.source));
     if (!(x instanceof Plain)) return x;
     if (x.view) return this.g[x.view.op](this.upload(x.view.base), x.view.argument);

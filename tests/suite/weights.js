@@ -1,5 +1,5 @@
 // Builds weights of any size in the formats that are simple to write, with values that f32 multiplies exactly.
-import { transpose } from './reference/layout.js';
+import { concat, transpose } from './reference/layout.js';
 import { ARRAYS, plain, PlainWeights } from './reference/plain.js';
 
 const SCALES = [0.25, 0.5, -0.5, 1];
@@ -60,6 +60,16 @@ export function nbitsWeights(random, k, n, { bits = 4, blockSize = 32, zeros = '
   });
   return new PlainWeights({ format: 'matmul-nbits', k, n, data, bits, blockSize, scales, zeroPoints }, matrix);
 }
+
+/** Weights of one k, side by side. */
+export const joinedWeights = (parts) =>
+  new PlainWeights(
+    parts.map(({ source }) => source),
+    concat(
+      parts.map(({ matrix }) => matrix),
+      { axis: 1 },
+    ),
+  );
 
 /** Each kind builds [k, n] weights. */
 export const QUANTIZED = {

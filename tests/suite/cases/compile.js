@@ -1,16 +1,8 @@
 // What compile() promises besides its values: when the body runs, what it may do, and what is kept.
+import { counted } from '../counted.js';
 import { filled, range, vector } from '../reference/plain.js';
 import { internals } from '../tester.js';
 import { QUANTIZED } from '../weights.js';
-
-/** A compiled function with `runs`, the number of times that its body has run. */
-function counted(t, body) {
-  const compiled = t.ctx.compile((...inputs) => {
-    compiled.runs++;
-    return body(...inputs);
-  });
-  return t.own(Object.assign(compiled, { runs: 0 }));
-}
 
 const tensor = (t, ...args) => t.own(t.ctx.tensor(...args));
 

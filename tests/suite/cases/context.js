@@ -21,7 +21,7 @@ export default {
   'lists kernel variants to force'(t) {
     const families = internals(t.ctx).variants();
     t.ok(families.product?.length > 0, 'no product variants');
-    const swept = ['product', 'integer', 'quantized', 'reduce', 'splits', 'device'];
+    const swept = ['product', 'integer', 'quantized', 'reduce', 'splits', 'attention', 'device'];
     const unswept = Object.keys(families).filter((family) => !swept.includes(family));
     t.equal(unswept, [], 'families that no case sweeps');
   },

@@ -38,9 +38,14 @@ function validArguments(g, op, x, bytes, weights) {
     broadcastTo: () => [x, [2, 3, 3]],
     concat: () => [[x, x], {}],
     gather: () => [x, [0], {}],
+    gatherElements: () => [x, g.cast(bytes, 'i32'), {}],
+    scatterElements: () => [x, g.cast(bytes, 'i32'), x, {}],
+    where: () => [bytes, x, x],
+    rope: () => [x, { size: 2 }],
+    attention: () => [image(), image(), image(), {}],
   };
   if (op in special) return special[op]();
-  if (op in REDUCTIONS || /^(arg|softmax|gelu|slice)|Norm$/.test(op)) return [x, {}];
+  if (op in REDUCTIONS || /^(arg|softmax|gelu|slice|cumsum)|Norm$/.test(op)) return [x, {}];
   return reference[op].length === 2 && op !== 'transpose' ? [x, x] : [x];
 }
 

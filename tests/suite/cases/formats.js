@@ -1,33 +1,10 @@
 // The importers: values against other implementations (see fixtures/make-formats.py), resident size, and bad input.
 import { describe } from '../compare.js';
-import { fromBase64 } from '../inputs.js';
+import { loadFixtures, resized, weightsOf } from '../fixtures.js';
 import { attempt, corrupt } from '../junk.js';
-import { transpose } from '../reference/layout.js';
-import { plain, PlainWeights, range } from '../reference/plain.js';
+import { plain, range } from '../reference/plain.js';
 import { eachVariant } from '../tester.js';
 import { denseWeights, nbitsWeights, QUANTIZED } from '../weights.js';
-
-const NUMPY_ARRAYS = { uint8: Uint8Array, int8: Int8Array, int32: Int32Array, float32: Float32Array };
-
-async function loadFixtures(t, format) {
-  const revive = (_, value) =>
-    value?.base64 === undefined ? value : new NUMPY_ARRAYS[value.array](fromBase64(value.base64).buffer);
-  const { fixtures } = JSON.parse(await t.host.load('fixtures/formats.json'), revive);
-  return fixtures.filter(({ source }) => format === undefined || source.format === format);
-}
-
-const weightsOf = ({ source, columns }) =>
-  new PlainWeights(source, transpose(plain([source.n, source.k], 'f32', columns)));
-
-/** A GGUF fixture of any size, from blocks drawn out of a small one. */
-function resized(random, { source, block, columns }, k, n) {
-  const count = columns.length / block;
-  const blockBytes = source.data.length / count;
-  const picks = range((k * n) / block).map(() => random.int(0, count - 1));
-  const draw = (from, size) =>
-    new from.constructor(picks.length * size).map((_, i) => from[picks[Math.floor(i / size)] * size + (i % size)]);
-  return { source: { ...source, k, n, data: draw(source.data, blockBytes) }, columns: draw(columns, block) };
-}
 
 function checkValues(t, fixture) {
   const [weights, { k, n }] = [weightsOf(fixture), fixture.source];

@@ -19,6 +19,7 @@ const CONTEXT_CALLS = [
   ['fromBytes', new Uint8Array(12), [2, 3], 'bf16'],
   ['full', [2, 3], 5, 'i16'],
   ['fromGpuBuffer', {}, [2], 'f32'],
+  ['kvCache', { heads: 2, headSize: 4, capacity: 3, batch: 1, dtype: 'f32' }],
   ['scope', () => 1],
 ];
 
@@ -26,13 +27,13 @@ export default {
   async 'only WebGemmError is met, and the context still computes'(t) {
     const { random, ctx } = t;
     const stranger = (await t.newContext()).tensor([1, 2]);
-    // Tensors and weights, live and disposed.
+    // Tensors, weights and caches, live and disposed.
     let pool = [];
     const reads = [];
     const keep = (result) => {
       for (const made of result?.indices ? Object.values(result) : [result]) {
         if (!made?.dispose) continue;
-        if (sizeOf(made.shape) > 1e5) made.dispose();
+        if (sizeOf(made.shape ?? []) > 1e5) made.dispose();
         pool.push(made);
       }
     };

@@ -58,14 +58,20 @@ export const gelu = (x, options) => applyFunction(options?.approximate === 'tanh
 
 const oneRounding = (value) => (Math.fround(value) === value ? 0 : 2 * EPSILON * Math.abs(value));
 
+/** The dtype that two tensors or numbers share, and their values, broadcast with each other and with `least`. */
+export function operandsOf(a, b, least = []) {
+  const dtypes = [a.dtype, b.dtype].filter(Boolean);
+  const dtype = dtypes.includes('f32') ? 'f32' : (dtypes[0] ?? 'f32');
+  const shape = [a.shape ?? [], b.shape ?? []].reduce((so, own) => broadcastShapes(so, own), least);
+  const [left, right] = [a, b].map((x) =>
+    spread(typeof x === 'number' ? STORE[isFloat(dtype) ? 'f32' : dtype](x) : x, shape),
+  );
+  return { shape, dtype, left, right };
+}
+
 function binary(real, error = oneRounding, integer = real) {
   return (a, b) => {
-    const dtypes = [a.dtype, b.dtype].filter(Boolean);
-    const dtype = dtypes.includes('f32') ? 'f32' : dtypes[0];
-    const shape = broadcastShapes(a.shape ?? [], b.shape ?? []);
-    const [left, right] = [a, b].map((x) =>
-      spread(typeof x === 'number' ? STORE[isFloat(dtype) ? 'f32' : dtype](x) : x, shape),
-    );
+    const { shape, dtype, left, right } = operandsOf(a, b);
     if (!isFloat(dtype)) return plain(shape, dtype, (i) => integer(left[i], right[i]));
     const data = left.map((value, i) => real(value, right[i]));
     return new Plain(shape, dtype, data, data.map(error));

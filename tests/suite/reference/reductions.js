@@ -1,4 +1,4 @@
-// Reference reductions, and the operations that work along rows: topK, softmax and the norms.
+// Reference reductions, and the operations that work along rows: cumsum, topK, softmax and the norms.
 import { axisOf, spread, transpose } from './layout.js';
 import { addsExactly, EPSILON, grainOf, isFloat, largest, plain, Plain, range, sizeOf, sumError } from './plain.js';
 
@@ -85,6 +85,41 @@ function reduction(name) {
 }
 
 export const REDUCTIONS = Object.fromEntries(Object.keys(FLOAT_FOLDS).map((name) => [name, reduction(name)]));
+
+/** The running totals of a row, each without its own term if `exclusive`. */
+function runningTotals(row, add, { exclusive, reverse }) {
+  const totals = new Float64Array(row.length);
+  for (let step = 0, sum = 0; step < row.length; step++) {
+    const i = reverse ? row.length - 1 - step : step;
+    totals[i] = exclusive ? sum : add(sum, row[i]);
+    sum = add(sum, row[i]);
+  }
+  return totals;
+}
+
+export function cumsum(x, { axis = -1, ...direction } = {}) {
+  const along = rowsAlong(x.shape, axis);
+  const scan = (add) =>
+    along.join(
+      along.split(x.data).map((row) => runningTotals(row, add, direction)),
+      x.dtype,
+    ).data;
+  if (!isFloat(x.dtype))
+    return plain(
+      x.shape,
+      x.dtype === 'u32' ? 'u32' : 'i32',
+      scan((sum, value) => (sum + value) | 0),
+    );
+  const [grain, error] = [grainOf(x.data), Math.min(sumError(x.shape.at(axis)), 1e-4)];
+  const magnitudes = scan((sum, value) => sum + Math.abs(value));
+  const slack = magnitudes.map((magnitude) => (addsExactly(magnitude, grain) ? 0 : magnitude * error));
+  return new Plain(
+    x.shape,
+    x.dtype,
+    scan((sum, value) => sum + value),
+    slack,
+  );
+}
 
 function truth(test) {
   return (x, { axis, keepDims } = {}) => {
