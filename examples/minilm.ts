@@ -1,5 +1,5 @@
 // The sentence encoder sentence-transformers/all-MiniLM-L6-v2: token ids in, embeddings out, all on the device.
-import { add, embedding, gather, layerNorm, matmul, reshape, slice, softmax, transpose } from 'webgemm';
+import { add, attention, embedding, gather, layerNorm, matmul, reshape, slice, transpose } from 'webgemm';
 import type { Activation, Context, Tensor } from 'webgemm';
 import { openSafetensors } from './safetensors.ts';
 
@@ -117,8 +117,7 @@ function attend(queryKeyValue: Tensor, mask: Tensor): Tensor {
   const outer = queryKeyValue.shape.slice(0, 2);
   const heads = transpose(reshape(queryKeyValue, [...outer, 3 * HEADS, HEAD_WIDTH]), [0, 2, 1, 3]);
   const part = (index: number) => slice(heads, { axis: 1, start: index * HEADS, end: (index + 1) * HEADS });
-  const scores = matmul(part(0), part(1), { transposeB: true });
-  const mixed = matmul(softmax(scores, { scale: HEAD_WIDTH ** -0.5, mask }), part(2));
+  const mixed = attention(part(0), part(1), part(2), { mask });
   return reshape(transpose(mixed, [0, 2, 1, 3]), [...outer, WIDTH]);
 }
 
