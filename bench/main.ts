@@ -4,8 +4,10 @@ import { availableParallelism, cpus, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { startNode } from './hosts/node.ts';
 import type { Host } from './hosts/service.ts';
+import { measureLlms, type Venue } from './llm/run.ts';
+import { isSuspect, llmLine, llmMarkdown } from './llm/tables.ts';
 import { modelReader, writeModelFiles } from './models/files.ts';
-import { parseOptions, planOf, shapesOf, usesSeed } from './run/options.ts';
+import { llmPlanOf, parseOptions, planOf, shapesOf, usesSeed } from './run/options.ts';
 import { measureRecovery, recoveryTables } from './run/recovery.ts';
 import { Session } from './run/session.ts';
 import { measureShapes, shapeLine, shapesTables } from './run/shapes.ts';
@@ -28,9 +30,8 @@ async function startHost(threads: number | undefined, probes: boolean): Promise<
   return (await import('./hosts/chromium.ts')).startChromium(folder, threads, probes);
 }
 
-async function measure(threads?: number): Promise<Run> {
-  const host = await startHost(threads, plan.machine);
-  const results = await new Session(host, plan).run((row) => console.error(progressLine(row))).finally(host.close);
+/** Where and how a run is made. */
+function circumstances(host: Host, threads?: number) {
   // Where the results were saved is no part of how they were made.
   const words = process.argv.slice(2).filter((word) => word !== options.json && !word.startsWith('--json'));
   const quoted = words.map((word) => (/^[\w,./=-]+$/.test(word) ? word : `'${word}'`));
@@ -39,9 +40,13 @@ async function measure(threads?: number): Promise<Run> {
     threads,
     hardware: `${cpus()[0]?.model.trim()}, ${availableParallelism()} cores, ${host.description}`,
     command: ['npm run bench', ...(quoted.length ? ['--', ...quoted] : [])].join(' '),
-    seed,
-    ...results,
   };
+}
+
+async function measure(threads?: number): Promise<Run> {
+  const host = await startHost(threads, plan.machine);
+  const results = await new Session(host, plan).run((row) => console.error(progressLine(row))).finally(host.close);
+  return { ...circumstances(host, threads), seed, ...results };
 }
 
 const writeModels = () => writeModelFiles(folder, options.backend, Boolean(options.randomWeights));
@@ -94,9 +99,30 @@ async function showVariants() {
   console.log((await measureVariants(host, options.seed, plan.effort).finally(host.close)).join('\n'));
 }
 
+async function showLlms() {
+  const venues: Venue[] = [];
+  const runs = () => venues.map(({ run }) => run);
+  try {
+    for (const threads of threadCounts) {
+      const host = await startHost(threads, false);
+      venues.push({ host, run: { ...circumstances(host, threads), libraries: {}, results: [] } });
+    }
+    await measureLlms(folder, venues, llmPlanOf(options), async (result) => {
+      console.error(llmLine(result));
+      if (isSuspect(result)) process.exitCode = 1;
+      // Saved after each row, so that a run that is cut short loses only the rest.
+      if (options.json) await writeFile(options.json, JSON.stringify(runs()));
+    });
+  } finally {
+    for (const { host } of venues) await host.close();
+  }
+  for (const run of runs()) console.log(`\n${llmMarkdown(run)}\n`);
+}
+
 try {
   if (seed !== undefined) console.error(`Seed ${seed}. To draw the same shapes again, pass --seed ${seed}.`);
   if (options.recovery) await showRecovery();
+  else if (options.llm) await showLlms();
   else if (options.compiled) await showCompiled();
   else if (options.shapes) await showShapes();
   else if (options.variants) await showVariants();

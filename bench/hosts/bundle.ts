@@ -4,7 +4,11 @@ import { build, type Plugin } from 'esbuild';
 /** The page loads the package as it is, unbundled. */
 const builtPackage: Plugin = {
   name: 'built-package',
-  setup: ({ onResolve }) => onResolve({ filter: /^webgemm$/ }, () => ({ path: '/pkg/index.js', external: true })),
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /^webgemm(\/llm)?$/ }, ({ path }) => ({
+      path: `/pkg/${path.split('/')[1] ?? 'index'}.js`,
+      external: true,
+    })),
 };
 
 /** Each entry becomes NAME.js in `outdir`. */

@@ -18,6 +18,7 @@ const service = createService(
     backend: 'wasm',
     threads,
     modules: `${location.origin}/modules/`,
+    models: `${location.origin}/models/`,
     readModel: (file) => download(`/models/${file}`),
   },
   async () => openWasmProbes(await download('/bench/loops.wasm'), '/bench/wasm-worker.js', threads),

@@ -1,5 +1,6 @@
 // What a page or a child process does for bench/main.ts, and how it is called from there.
 import type { Environment, LibraryName } from '../libraries/library.ts';
+import { engineService } from '../llm/engines/meter.ts';
 import { measureMachine, type Probes } from '../machine/limits.ts';
 import { Runner } from '../measure/runner.ts';
 import { clock, type Effort } from '../measure/timing.ts';
@@ -74,6 +75,7 @@ export function createService(environment: Environment, openProbes: () => Promis
       shapes = await (await import('../shapes/meter.ts')).ShapeMeter.open(environment, values);
     },
     measureShape: (w: SingleWorkload, against: Yardstick, effort: Effort) => shapes.measure(w, against, effort),
+    ...engineService(environment),
     measureMachine: async (gemvs: Workload[], effort: Effort) => measureMachine(await openProbes(), gemvs, effort),
   };
 }

@@ -1,5 +1,5 @@
 // The script of each process that node.ts starts for wasm. Its arguments are the folder of the models and the threads.
-import { modelReader } from '../models/files.ts';
+import { modelAccess } from '../models/files.ts';
 import { answerParent } from './answer-parent.ts';
 import { createService } from './service.ts';
 
@@ -9,7 +9,7 @@ const environment = {
   backend: 'wasm',
   threads: Number(threads),
   modules: '',
-  readModel: modelReader(folder!),
+  ...modelAccess(folder!),
 } as const;
 answerParent(
   createService(environment, () => Promise.reject(new Error("wasm's limits are measured in Chromium only"))),

@@ -5,7 +5,8 @@ import type { Workload } from '../workloads/workloads.ts';
 export type Backend = 'wasm' | 'webgpu';
 /** What a product with quantized weights computes in. */
 export type Activations = 'int8' | 'f32';
-export type ModelFile = 'minilm.safetensors' | 'minilm.onnx' | 'minilm-8bit.onnx' | `minilm-nbits-${Activations}.onnx`;
+export type ModelFile =
+  `llm/${string}` | 'minilm.safetensors' | 'minilm.onnx' | 'minilm-8bit.onnx' | `minilm-nbits-${Activations}.onnx`;
 
 export interface Environment {
   backend: Backend;
@@ -15,6 +16,8 @@ export interface Environment {
   modules: string;
   /** Only the rows of whole models need it. */
   readModel?(file: ModelFile): Promise<ArrayBuffer>;
+  /** The URL, ending in a slash, of the folder that it reads. Only language models need it. */
+  models?: string;
   /** A stored tuning, which webgemm must adopt. */
   tuning?: Record<string, unknown>;
 }

@@ -12,7 +12,7 @@ export const CONTRIB_OPSET = { domain: 'com.microsoft', version: 1 };
 type Attributes = Record<string, number | number[]>;
 type Constant = Operand | { data: BigInt64Array; shape: number[] };
 
-function node(opType: string, input: string[], attributes: Attributes = {}, output = ['y']): Onnx.INodeProto {
+export function node(opType: string, input: string[], attributes: Attributes = {}, output = ['y']): Onnx.INodeProto {
   const types = AttributeProto.AttributeType;
   const attribute = Object.entries(attributes).map(([name, value]) => {
     if (Array.isArray(value)) return { name, type: types.INTS, ints: value };
@@ -154,7 +154,7 @@ export function copyingModel(tensors: Record<string, { type: string }>): Uint8Ar
   });
 }
 
-function encode(graph: Onnx.IGraphProto): Uint8Array {
+export function encode(graph: Onnx.IGraphProto): Uint8Array {
   const opsetImport = [{ domain: '', version: 20 }, CONTRIB_OPSET];
   return ModelProto.encode({ irVersion: 9, opsetImport, graph }).finish();
 }

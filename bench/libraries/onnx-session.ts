@@ -62,6 +62,17 @@ async function upload(ort: typeof Ort, { executionProviders, logSeverityLevel }:
   return { resident, release };
 }
 
+/** As many of the bytes of `source` as `staging` holds. */
+export async function readThrough(device: GPUDevice, source: GPUBuffer, staging: GPUBuffer): Promise<ArrayBuffer> {
+  const encoder = device.createCommandEncoder();
+  encoder.copyBufferToBuffer(source, 0, staging, 0, staging.size);
+  device.queue.submit([encoder.finish()]);
+  await staging.mapAsync(GPUMapMode.READ);
+  const bytes = staging.getMappedRange().slice(0);
+  staging.unmap();
+  return bytes;
+}
+
 export async function bindOnGpu(
   ort: typeof Ort,
   model: Uint8Array,
@@ -91,12 +102,7 @@ export async function bindOnGpu(
     run,
     async read() {
       await run();
-      const encoder = device.createCommandEncoder();
-      encoder.copyBufferToBuffer(resident['y']!.gpuBuffer as GPUBuffer, 0, staging, 0, size);
-      device.queue.submit([encoder.finish()]);
-      await staging.mapAsync(GPUMapMode.READ);
-      const bytes = staging.getMappedRange().slice(0);
-      staging.unmap();
+      const bytes = await readThrough(device, resident['y']!.gpuBuffer as GPUBuffer, staging);
       return new ARRAYS[type as keyof typeof ARRAYS](bytes);
     },
     async release() {

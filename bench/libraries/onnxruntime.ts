@@ -27,7 +27,7 @@ function settingsOf(backend: Backend, w: Workload): Record<string, Setting> {
   return w.op === 'q4' || (w.op === 'minilm' && w.bits) ? QUANTIZED_GPU_SETTINGS : GPU_SETTINGS;
 }
 
-function sessionOptions(backend: Backend, { capture }: Setting): Options {
+export function sessionOptions(backend: Backend, { capture }: Pick<Setting, 'capture'>): Options {
   // Given as a string, the provider is never told to capture. Its default validation waits for the GPU on every run.
   const provider = backend === 'wasm' ? backend : ({ name: backend, validationMode: 'wgpuOnly' } as const);
   return {
@@ -43,7 +43,7 @@ function modelFileOf(backend: Backend, w: WorkloadOf<'minilm'>, { activations }:
   return backend === 'wasm' ? 'minilm-8bit.onnx' : `minilm-nbits-${activations}.onnx`;
 }
 
-export async function open({ backend, threads, modules, readModel }: Environment): Promise<Library> {
+export async function importRuntime({ backend, threads, modules }: Environment) {
   const onGpu = backend === 'webgpu';
   const gpuBuild = 'Suspending' in WebAssembly ? 'jspi' : 'asyncify';
   // Imported by URL, since it finds its workers and its wasm beside its own file.
@@ -51,8 +51,15 @@ export async function open({ backend, threads, modules, readModel }: Environment
   ort.env.wasm.numThreads = threads;
   ort.env.logLevel = 'error';
   const version = ort.env.versions.web ?? ort.env.versions.common;
+  return { ort, description: onGpu ? `${version}, ${gpuBuild} build` : version };
+}
+
+export async function open(environment: Environment): Promise<Library> {
+  const { backend, readModel } = environment;
+  const onGpu = backend === 'webgpu';
+  const { ort, description } = await importRuntime(environment);
   return {
-    description: onGpu ? `${version}, ${gpuBuild} build` : version,
+    description,
     settings: (w) => Object.keys(settingsOf(backend, w)),
     async prepare(w, operands) {
       const setting = w.setting ? settingsOf(backend, w)[w.setting]! : DEFAULT_SETTING;

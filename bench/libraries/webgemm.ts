@@ -9,14 +9,16 @@ import type { Environment, Job, Library } from './library.ts';
 /** The hooks that the package has for its own tests. */
 const INTERNALS = Symbol.for('webgemm.internals');
 
+export const describeContext = ({ info }: Context) =>
+  info.adapter ?? `${info.simd} SIMD, ${info.threads} thread${info.threads === 1 ? '' : 's'}`;
+
 export async function open({ backend, threads, readModel, tuning }: Environment): Promise<Library> {
   const ctx = await gemm.createContext(backend === 'wasm' ? { backend, threads, tuning } : { backend, tuning });
-  const { info } = ctx;
-  const refusal = info.notes.find((note) => note.includes('tuning was ignored'));
+  const refusal = ctx.info.notes.find((note) => note.includes('tuning was ignored'));
   if (refusal) throw new Error(refusal);
   const { variants, force }: Pick<Library, 'variants' | 'force'> = Reflect.get(ctx, INTERNALS);
   return {
-    description: info.adapter ?? `${info.simd} SIMD, ${info.threads} thread${info.threads === 1 ? '' : 's'}`,
+    description: describeContext(ctx),
     async prepare(w, operands) {
       if (w.op !== 'minilm') return operationJob(ctx, w, operands);
       return readModel && modelJob(ctx, w, await readModel('minilm.safetensors'));

@@ -2,6 +2,7 @@
 import { existsSync } from 'node:fs';
 import { copyFile, mkdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import proto, { type onnx as Onnx } from 'onnx-proto';
 import type { Parameter } from '../../examples/safetensors.ts';
 import { MODEL_CACHE, modelFile } from '../../scripts/models.ts';
@@ -44,6 +45,12 @@ export async function writeModelFiles(folder: string, backend: Backend, randomWe
 export function modelReader(folder: string) {
   return async (file: ModelFile): Promise<ArrayBuffer> => (await readFile(join(folder, file))).buffer;
 }
+
+/** What a process under Node is told of that folder. */
+export const modelAccess = (folder: string) => ({
+  readModel: modelReader(folder),
+  models: `${pathToFileURL(folder)}/`,
+});
 
 /**
  * Ends the graph with the mean over tokens, so that the peer reads no more back from a GPU than webgemm does. Its

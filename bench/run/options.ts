@@ -1,6 +1,10 @@
 // The benchmark's command line, checked, and the rows that it selects.
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { LIBRARY_NAMES, type Backend, type LibraryName } from '../libraries/library.ts';
+import { ENGINES, PEER_NAMES, type EngineName } from '../llm/engines/engine.ts';
+import { DEFAULT_MODELS, MODEL_NAMES, type ModelName } from '../llm/models/catalog.ts';
+import { llmRows } from '../llm/rows.ts';
+import type { LlmPlan } from '../llm/run.ts';
 import type { Plan } from './session.ts';
 import { QUICK, THOROUGH } from '../measure/timing.ts';
 import { shapeCases, VALUES, type ShapeCase } from '../shapes/families.ts';
@@ -25,6 +29,10 @@ export interface Options {
   shapes?: true;
   variants?: true;
   randomWeights?: true;
+  llm?: true;
+  models?: ModelName[];
+  peers?: (EngineName | 'none')[];
+  llamaBench?: string;
 }
 
 /** A parser that refuses what `parse` gives nothing for. */
@@ -95,6 +103,30 @@ export function parseOptions(): Options {
       ]),
     )
     .option('--random-weights', 'give MiniLM seeded random matrices; needs no network after its first use')
+    .addOption(
+      new Option('--llm', 'in place of the rows, time language models').conflicts([
+        'set',
+        'libraries',
+        'tune',
+        'runs',
+        'seed',
+        'recovery',
+        'compiled',
+        'shapes',
+        'variants',
+        'randomWeights',
+      ]),
+    )
+    .option('--models <names>', `--llm: some of ${MODEL_NAMES.join(', ')}`, someOf(MODEL_NAMES))
+    .addOption(
+      new Option('--peers <names>', `--llm: none, or some of ${PEER_NAMES.join(', ')}`)
+        .argParser(someOf([...PEER_NAMES, 'none']))
+        .conflicts('node'),
+    )
+    .option(
+      '--llama-bench <file>',
+      '--llm: also time native llama.cpp, whose llama-simple must lie beside this program',
+    )
     .parse();
   const options = command.opts<Options>();
   if (options.node) options.libraries = ['webgemm'];
@@ -102,24 +134,42 @@ export function parseOptions(): Options {
   const wasmOnly = ['threads', 'node'].find(given);
   if (options.backend === 'webgpu' && wasmOnly) command.error(`error: --${wasmOnly} applies to wasm only`);
   if (options.backend === 'wasm' && options.variants) command.error('error: --variants applies to webgpu only');
+  const llmOnly = command.options.find((one) => one.description.startsWith('--llm:') && given(one.attributeName()));
+  if (llmOnly && !options.llm) command.error(`error: ${llmOnly.long} applies to --llm only`);
+  const misplaced = options.peers?.find((name) => name !== 'none' && !runsOn(name, options.backend));
+  if (misplaced) command.error(`error: ${misplaced} does not run on ${options.backend}`);
   if (!selectsAnything(options)) command.error(`error: no row matches, on seed ${options.seed}`);
   if (given('seed') && !usesSeed(options)) command.error('error: --seed applies to random rows, and none is selected');
   return options;
 }
 
 function selectsAnything(options: Options): boolean {
+  if (options.llm) return llmPlanOf(options).rows.length > 0;
   if (options.shapes) return shapesOf(options).length > 0;
   const { rows, machine, longestTask, growth } = planOf(options);
   return rows.length > 0 || machine || longestTask || growth.length > 0;
 }
 
 export function usesSeed(options: Options): boolean {
-  if (options.recovery || options.compiled) return false;
+  if (options.recovery || options.compiled || options.llm) return false;
   return options.shapes ?? options.variants ?? planOf(options).rows.some(({ set }) => set === 'random');
 }
 
 export function shapesOf({ backend, seed, only }: Options): ShapeCase[] {
   return shapeCases(backend, VALUES[backend], seed).filter(({ workload }) => only?.test(workload.id) ?? true);
+}
+
+const runsOn = (name: EngineName, backend: Backend) => ENGINES[name].backends.includes(backend);
+
+export function llmPlanOf({ backend, node, only, quick, models, peers, llamaBench }: Options): LlmPlan {
+  return {
+    backend,
+    models: models ?? DEFAULT_MODELS[backend],
+    rows: llmRows(backend, only),
+    peers: PEER_NAMES.filter((name) => !node && runsOn(name, backend) && (peers?.includes(name) ?? true)),
+    llamaBench,
+    effort: quick ? QUICK : THOROUGH,
+  };
 }
 
 export function planOf(options: Options): Omit<Plan, 'readModel'> {
