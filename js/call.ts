@@ -24,14 +24,14 @@ export class Call {
     this.#operation = operation;
   }
 
-  #idOf(handle: Handle, name: string): number {
+  handle(name: string, handle: Handle): number {
     this.#read = { handle, name, earlier: this.#read };
     return Handle.idOf(handle, this.runtime, name);
   }
 
   tensor(name: string, value: unknown, expected = 'a Tensor'): number {
-    if (!Handle.is(value) || value instanceof WeightsHandle) throw invalid(name, value, expected);
-    return this.#idOf(value, name);
+    if (!Handle.is(value) || !(value instanceof TensorHandle)) throw invalid(name, value, expected);
+    return this.handle(name, value);
   }
 
   optional(name: string, value: unknown): number | undefined {
@@ -39,8 +39,8 @@ export class Call {
   }
 
   tensorOrWeights(name: string, value: unknown): number {
-    if (!Handle.is(value)) throw invalid(name, value, 'a Tensor or Weights');
-    return this.#idOf(value, name);
+    const isWeights = Handle.is(value) && value instanceof WeightsHandle;
+    return isWeights ? this.handle(name, value) : this.tensor(name, value, 'a Tensor or Weights');
   }
 
   /** A number or a tensor, as the pair that Rust takes: a handle or -1, then the number. */
@@ -67,8 +67,13 @@ export class Call {
   /** Wraps a handle that the export gave. */
   result(id: number): Tensor {
     const tensor = new TensorHandle(this.runtime, id);
-    if (this.runtime.isLabelling) this.runtime.label(this.#operation, this.#shapes(), tensor.shape);
+    this.label(tensor.shape);
     return tensor;
+  }
+
+  /** Describes the work that was just queued, for a profile. */
+  label(resultShape: Shape): void {
+    if (this.runtime.isLabelling) this.runtime.label(this.#operation, this.#shapes(), resultShape);
   }
 
   #shapes(): Shape[] {

@@ -34,6 +34,7 @@ export const finite = checker<number>('a finite number', Number.isFinite);
 export const integer = checker<number>('an integer', Number.isInteger);
 export const boolean = checker<boolean>('true or false', (value) => typeof value === 'boolean');
 export const callable = checker<(...args: unknown[]) => unknown>('a function', (value) => typeof value === 'function');
+export const signal = checker<AbortSignal>('an AbortSignal', (value) => value instanceof AbortSignal);
 
 export const oneOf = <const T extends string>(...choices: T[]): Check<T> =>
   checker(`one of ['${choices.join("', '")}']`, (value) => choices.includes(value as T));

@@ -1,8 +1,9 @@
 // ctx.compile: checks a call's inputs, and finds the recording for them or makes it.
+import { CacheHandle } from './cache.js';
 import { callable, invalid } from './check.js';
 import { WebGemmError } from './error.js';
 import { DISPOSE, Handle } from './handle.js';
-import { record, type Recording } from './recording.js';
+import { type Input, type InputList, record, type Recording } from './recording.js';
 import type { Runtime } from './runtime.js';
 import { TensorHandle } from './tensor.js';
 import type { Compiled } from './types.js';
@@ -14,9 +15,10 @@ const MAX_INPUTS = 4096;
 type Grouping = number[];
 const SINGLE = -1;
 
-interface Inputs {
-  ids: Uint32Array;
+interface Inputs extends InputList {
   grouping: Grouping;
+  /** The grouping, and which inputs are caches. Rust tells recordings apart by the rest. */
+  key: string;
 }
 
 function readInputs(runtime: Runtime, args: readonly unknown[]): Inputs {
@@ -31,33 +33,35 @@ function readInputs(runtime: Runtime, args: readonly unknown[]): Inputs {
     if (length === SINGLE) named.push([`inputs[${i}]`, args[i]]);
     for (let j = 0; j < length; j++) named.push([`inputs[${i}][${j}]`, (args[i] as unknown[])[j]]);
   }
-  const ids = Uint32Array.from(named, ([name, value]) => {
-    if (Handle.is(value) && value instanceof TensorHandle) return Handle.idOf(value, runtime, name);
-    throw invalid(name, value, 'a Tensor; a compiled function takes only tensors and arrays of them');
+  const handles = named.map(([name, value]) => {
+    if (Handle.is(value) && (value instanceof TensorHandle || value instanceof CacheHandle)) return value;
+    throw invalid(name, value, 'a Tensor; a compiled function takes only tensors, caches and arrays of them');
   });
-  return { ids, grouping };
+  const ids = Uint32Array.from(handles, (handle, i) => Handle.idOf(handle, runtime, named[i]![0]));
+  const key = `${grouping.join()} ${handles.map((handle) => Number(handle instanceof CacheHandle)).join('')}`;
+  return { ids, handles, grouping, key };
 }
 
-/** Puts tensors in lists as a call's inputs were. */
-function regroup(tensors: TensorHandle[], grouping: Grouping): unknown[] {
-  return grouping.map((length) => (length === SINGLE ? tensors.shift() : tensors.splice(0, length)));
+/** Puts handles in lists as a call's inputs were. */
+function regroup(handles: readonly Input[], grouping: Grouping): unknown[] {
+  const left = [...handles];
+  return grouping.map((length) => (length === SINGLE ? left.shift() : left.splice(0, length)));
 }
 
 /** The recordings of one function. */
-class Cache {
+class Recordings {
   /** The most recently used is first. */
-  readonly #entries: { grouping: string; recording: Recording }[] = [];
+  readonly #entries: { key: string; recording: Recording }[] = [];
 
-  find({ ids, grouping }: Inputs): Recording | undefined {
-    const key = grouping.join();
-    const at = this.#entries.findIndex((entry) => entry.grouping === key && entry.recording.accepts(ids));
+  find({ ids, key }: Inputs): Recording | undefined {
+    const at = this.#entries.findIndex((entry) => entry.key === key && entry.recording.accepts(ids));
     if (at < 0) return undefined;
     if (at > 0) this.#entries.unshift(...this.#entries.splice(at, 1));
     return this.#entries[0]!.recording;
   }
 
-  add({ grouping }: Inputs, recording: Recording): void {
-    this.#entries.unshift({ grouping: grouping.join(), recording });
+  add({ key }: Inputs, recording: Recording): void {
+    this.#entries.unshift({ key, recording });
     if (this.#entries.length > MAX_RECORDINGS) this.#entries.pop()!.recording.free();
   }
 
@@ -66,34 +70,34 @@ class Cache {
   }
 }
 
-const forgotten = new FinalizationRegistry<Cache>((cache) => cache.clear());
+const forgotten = new FinalizationRegistry<Recordings>((recordings) => recordings.clear());
 
 export function compile(runtime: Runtime, given: unknown): Compiled<readonly unknown[], unknown> {
   const body = callable('body', given);
   runtime.check();
-  const cache = new Cache();
+  const recordings = new Recordings();
   const bodyThatMadeIt = runtime.body;
   let isDisposed = false;
 
-  function withRecording<T>(args: readonly unknown[], use: (recording: Recording, ids: Uint32Array) => T): T {
+  function withRecording<T>(args: readonly unknown[], use: (recording: Recording, inputs: Inputs) => T): T {
     runtime.check();
     const inputs = readInputs(runtime, args);
     if (isDisposed) throw new WebGemmError('disposed', 'the compiled function was disposed');
-    const known = cache.find(inputs);
-    if (known) return use(known, inputs.ids);
+    const known = recordings.find(inputs);
+    if (known) return use(known, inputs);
 
-    const recording = record(runtime, inputs.ids, (standIns) => body(...regroup(standIns, inputs.grouping)));
+    const recording = record(runtime, inputs, (standIns) => body(...regroup(standIns, inputs.grouping)));
     const { isReusable } = recording;
-    if (isReusable) cache.add(inputs, recording);
+    if (isReusable) recordings.add(inputs, recording);
     try {
-      return use(recording, inputs.ids);
+      return use(recording, inputs);
     } finally {
       if (!isReusable) recording.free();
     }
   }
 
   const prepareAsync = async (args: readonly unknown[]) =>
-    withRecording(args, (recording, ids) => recording.prepare(ids));
+    withRecording(args, (recording, { ids }) => recording.prepare(ids));
 
   function prepare(...args: readonly unknown[]): Promise<void> {
     runtime.refuseInBody('prepare()');
@@ -104,10 +108,11 @@ export function compile(runtime: Runtime, given: unknown): Compiled<readonly unk
     if (!isDisposed && runtime.body !== bodyThatMadeIt)
       runtime.refuseInBody('dispose() of a compiled function from outside');
     isDisposed = true;
-    cache.clear();
+    recordings.clear();
   }
 
-  const compiled = (...args: readonly unknown[]) => withRecording(args, (recording, ids) => recording.replay(ids));
-  forgotten.register(compiled, cache);
+  const compiled = (...args: readonly unknown[]) =>
+    withRecording(args, (recording, inputs) => recording.replay(inputs));
+  forgotten.register(compiled, recordings);
   return Object.assign(compiled, { prepare, dispose, [DISPOSE]: dispose });
 }

@@ -1,5 +1,6 @@
 // The context that users hold, over either runtime.
 import { bytesOf, flatten, typedArray } from './arrays.js';
+import { newCache } from './cache.js';
 import * as check from './check.js';
 import { compile } from './compile.js';
 import { dtypeName } from './dtypes.js';
@@ -12,7 +13,7 @@ import { tune } from './tune.js';
 import { Tuner } from './tuning.js';
 import type { Context } from './types.js';
 import type { WebGpuRuntime } from './webgpu/runtime.js';
-import { importWeights } from './weights.js';
+import { importWeights, loadWeights } from './weights.js';
 
 const storedType = check.oneOf('f32', 'f16', 'bf16', 'i32', 'u32', 'i16', 'i8', 'u8');
 
@@ -69,6 +70,8 @@ export function makeContext(runtime: Runtime, notes: string[], tuning?: unknown)
         requireGpu(runtime, 'fromGpuBuffer').importBuffer(buffer, check.integers('shape', shape), dtypeOrF32(dtype)),
       ),
     weights: outsideBodies('weights()', (source) => importWeights(runtime, source)),
+    loadWeights: outsideBodies('loadWeights()', (source, options) => loadWeights(runtime, source, options)),
+    kvCache: outsideBodies('kvCache()', (options) => newCache(runtime, options)),
     scope: (body) => scope(runtime, body),
     keep: (tensor) => keep(runtime, tensor),
     compile: (body) => compile(runtime, body) as never,

@@ -9,7 +9,7 @@ export type ErrorCode =
   | 'load-failed'
   | 'device-lost';
 
-/** What webgemm throws and rejects with. Only an aborted `tune()` differs: it gives its signal's reason. */
+/** What webgemm throws and rejects with. Only a call that was aborted differs: it gives its signal's reason. */
 export class WebGemmError extends Error {
   override readonly name: string = 'WebGemmError';
   readonly code: ErrorCode;

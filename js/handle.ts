@@ -1,4 +1,4 @@
-// What tensors and weights have in common: an entry in a context's wasm instance, and the end of its life.
+// What tensors, weights and caches have in common: an entry in a context's wasm instance, and the end of its life.
 import { show } from './check.js';
 import { WebGemmError } from './error.js';
 import type { Runtime } from './runtime.js';

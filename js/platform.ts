@@ -19,6 +19,32 @@ export function nextTask(callback: () => void): void {
   channel.port2.postMessage(0);
 }
 
+/** How long this thread may compute before it lets the page run. */
+export const SLICE_MS = 8;
+
+/** Calls `step` until it gives false, a slice at a time. Each slice, the first too, is a task of its own. */
+export async function inSlices(step: () => boolean): Promise<void> {
+  for (let hasMore = true; hasMore;) {
+    await new Promise<void>(nextTask);
+    const end = performance.now() + SLICE_MS;
+    do hasMore = step();
+    while (hasMore && performance.now() < end);
+  }
+}
+
+/** The items that are copied in about a millisecond, counting the faults of their new pages. */
+const PIECE = 1 << 20;
+
+/** Calls `copy` for each piece of `count` items. Unless there is only one, that goes on in slices. */
+export function inPieces(count: number, copy: (start: number, end: number) => void): Promise<void> | void {
+  if (count <= PIECE) return copy(0, count);
+  let start = 0;
+  return inSlices(() => {
+    copy(start, Math.min(start + PIECE, count));
+    return (start += PIECE) < count;
+  });
+}
+
 export type Timer = ReturnType<typeof setTimeout>;
 
 /** A timer that does not keep Node alive. */

@@ -1,4 +1,5 @@
 // One recording of a compiled function: how its body is run to make it, and how its results are rebuilt.
+import { CacheHandle } from './cache.js';
 import { WebGemmError } from './error.js';
 import { Handle } from './handle.js';
 import type { Runtime } from './runtime.js';
@@ -13,6 +14,16 @@ let nesting = 0;
 /** Stands for a tensor in the structure that a body returned. */
 class ResultIndex {
   constructor(readonly index: number) {}
+}
+
+/** Stands for a cache that a body was given, and returned. */
+class InputIndex extends ResultIndex {}
+
+export type Input = TensorHandle | CacheHandle;
+
+export interface InputList {
+  handles: readonly Input[];
+  ids: Uint32Array;
 }
 
 export class Recording {
@@ -36,10 +47,15 @@ export class Recording {
     return this.#runtime.call('accepts', this.#id, inputs);
   }
 
-  replay(inputs: Uint32Array): unknown {
+  replay({ handles, ids }: InputList): unknown {
     const runtime = this.#runtime;
-    const results = Array.from(runtime.call('replay', this.#id, inputs), (id) => new TensorHandle(runtime, id));
-    return mapLeaves(this.#template, (leaf) => (leaf instanceof ResultIndex ? results[leaf.index] : leaf));
+    const results = Array.from(runtime.call('replay', this.#id, ids), (id) => new TensorHandle(runtime, id));
+    // It may have appended to a cache, and have no results.
+    runtime.touch();
+    return mapLeaves(this.#template, (leaf) => {
+      if (leaf instanceof InputIndex) return handles[leaf.index];
+      return leaf instanceof ResultIndex ? results[leaf.index] : leaf;
+    });
   }
 
   prepare(inputs: Uint32Array): Promise<void> {
@@ -53,20 +69,23 @@ export class Recording {
 }
 
 /** Runs `body` on tensors that stand for `inputs`. Nothing is queued, and all the tensors that it made are disposed. */
-export function record(runtime: Runtime, inputs: Uint32Array, body: (standIns: TensorHandle[]) => unknown): Recording {
+export function record(runtime: Runtime, inputs: InputList, body: (standIns: readonly Input[]) => unknown): Recording {
   if (nesting === MAX_NESTING) {
     throw new WebGemmError('too-large', `compiled functions call each other deeper than the limit, ${MAX_NESTING}`);
   }
-  const standInIds = runtime.call('beginRecording', inputs);
+  const standInIds = runtime.call('beginRecording', inputs.ids);
   const made: TensorHandle[] = [];
   runtime.scopes.push(made);
   // They are made before the body opens, so that it may not dispose of them.
-  const standIns = Array.from(standInIds, (id) => new TensorHandle(runtime, id));
+  const standIns = Array.from(
+    standInIds,
+    (id, i) => new (inputs.handles[i] instanceof CacheHandle ? CacheHandle : TensorHandle)(runtime, id),
+  );
   const outerBody = runtime.body;
   runtime.body = {};
   nesting++;
   try {
-    return finish(runtime, body(standIns));
+    return finish(runtime, body(standIns), standIns);
   } catch (cause) {
     if (!runtime.ended) runtime.call('abandonRecording');
     throw cause;
@@ -75,15 +94,16 @@ export function record(runtime: Runtime, inputs: Uint32Array, body: (standIns: T
     runtime.scopes.pop();
     // Outside any body, all tensors may be disposed of.
     runtime.body = undefined;
-    for (const tensor of made) Handle.endScope(tensor);
+    for (const handle of [...made, ...standIns]) Handle.endScope(handle);
     runtime.body = outerBody;
   }
 }
 
-function finish(runtime: Runtime, result: unknown): Recording {
+function finish(runtime: Runtime, result: unknown, standIns: readonly Input[]): Recording {
   refusePromise(result, 'a recording');
   const places = new Map<TensorHandle, ResultIndex>();
   const template = mapLeaves(result, (leaf) => {
+    if (leaf instanceof CacheHandle && standIns.includes(leaf)) return new InputIndex(standIns.indexOf(leaf));
     if (!Handle.is(leaf) || !(leaf instanceof TensorHandle)) return leaf;
     if (!places.has(leaf)) places.set(leaf, new ResultIndex(places.size));
     return places.get(leaf);

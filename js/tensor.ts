@@ -4,6 +4,7 @@ import { invalid, optional, show } from './check.js';
 import { dtypeName, dtypeOfCode, rowOf } from './dtypes.js';
 import { WebGemmError } from './error.js';
 import { Handle } from './handle.js';
+import { inPieces } from './platform.js';
 import type { Runtime } from './runtime.js';
 import type { ArrayOf, DType, Nested, Shape, Tensor, Weights } from './types.js';
 import type { WebGpuRuntime } from './webgpu/runtime.js';
@@ -79,7 +80,9 @@ export class TensorHandle extends Handle implements Tensor {
       const { array } = rowOf(dtype);
       if (array !== 'Float16Array') return new globalThis[array](buffer) as ArrayOf[D];
       const floats = new Float32Array(this.#count);
-      runtime.call('widenF16', new Uint8Array(buffer), floats);
+      await inPieces(floats.length, (start, end) =>
+        runtime.call('widenF16', new Uint8Array(buffer, 2 * start, 2 * (end - start)), floats.subarray(start, end)),
+      );
       return floats as ArrayOf[D];
     } catch (cause) {
       if (!(cause instanceof RangeError)) throw cause;

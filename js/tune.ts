@@ -96,8 +96,7 @@ async function choose(trial: Trial, shapeClass: string, work: Workload): Promise
 export async function tune(context: Context, tuner: Tuner, options: unknown): Promise<Tuning> {
   const given = check.options(options, ['signal', 'onProgress']);
   const onProgress = check.optional(check.callable, 'onProgress', given.onProgress);
-  const { signal } = given;
-  if (signal !== undefined && !(signal instanceof AbortSignal)) throw check.invalid('signal', signal, 'an AbortSignal');
+  const signal = check.optional(check.signal, 'signal', given.signal);
 
   const contested = [...tuner.classes].filter(([name, variants]) => name !== PROFILE_CLASS && variants.length > 1);
   const hasProfile = tuner.classes.has(PROFILE_CLASS);

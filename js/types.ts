@@ -82,8 +82,21 @@ export interface Context extends Disposable {
   fromBytes(bytes: ArrayBufferView | ArrayBuffer, shape: Shape, dtype: DType | 'bf16'): Tensor;
   /** A tensor of one value, f32 by default. */
   full(shape: Shape, value: number, dtype?: DType): Tensor;
-  /** A constant right-hand matrix, packed once for this back end. */
-  weights(source: WeightsSource): Weights;
+  /** A constant right-hand matrix, packed once for this back end. Several sources with one k are joined along n. */
+  weights(source: WeightsSource | readonly WeightsSource[]): Weights;
+  /**
+   * As `weights`, but in steps that let the page run. The source's arrays must not change until it settles.
+   * If `signal` aborts, it rejects with the signal's reason and keeps nothing.
+   */
+  loadWeights(source: WeightsSource | readonly WeightsSource[], options?: { signal?: AbortSignal }): Promise<Weights>;
+  /** Room for the keys and values of one attention layer. `batch` is 1 and `dtype` 'f16' by default. Never scoped. */
+  kvCache(options: {
+    heads: number;
+    headSize: number;
+    capacity: number;
+    batch?: number;
+    dtype?: 'f16' | 'f32';
+  }): KvCache;
   /**
    * Runs `body`, then disposes of the tensors it made, except those that it returns, alone or inside arrays and plain
    * objects. Those join the enclosing scope. Weights are never scoped. A body that returns a promise throws.
@@ -94,16 +107,18 @@ export interface Context extends Disposable {
   /**
    * A faster form of `(...inputs) => ctx.scope(() => body(...inputs))`, with the same values within the numeric contract.
    * - `body` runs once for each new combination of the inputs' shapes, dtypes and strides, and its operations are
-   *   replayed after that. The 32 recordings that were used last are kept.
+   *   replayed after that. A cache's length is no part of that. The 32 recordings that were used last are kept.
    * - JavaScript numbers, and data that `body` uploads, are frozen in the recording. Pass what changes as a tensor.
    * - Results are new tensors, which no later call overwrites. A fused step may skip a rounding to f16.
-   * - A recording keeps alive the tensors and weights that `body` took from outside, and `memory()` counts their bytes.
+   * - A recording keeps alive the tensors, weights and caches that `body` took from outside, and `memory()` counts their bytes.
    *   If one of them was disposed and `body` has to run again, that call throws 'disposed'.
+   * - Every call checks its inputs, and the room in all its caches, before it changes any.
    * - Inside `body`, these throw 'invalid-argument': reading, waiting, returning a promise, importing weights, `keep`,
-   *   and disposing of an input or of what came from outside. If `body` throws, nothing has run.
+   *   making a cache, a cache's `length`, `read` or `truncate`, and disposing of an input or of what came from outside.
+   *   If `body` throws, nothing has run.
    * - One compiled function may call another. They are never scoped.
    */
-  compile<Inputs extends readonly (Tensor | readonly Tensor[])[], Result>(
+  compile<Inputs extends readonly (Tensor | KvCache | readonly (Tensor | KvCache)[])[], Result>(
     body: (...inputs: Inputs) => Result,
   ): Compiled<Inputs, Result>;
   /**
@@ -113,7 +128,7 @@ export interface Context extends Disposable {
   profile(body: () => unknown): Promise<ProfileRow[]>;
   /** Resolves when all queued work is done, and rejects if any has failed since the last call. */
   sync(): Promise<void>;
-  /** The number of live tensors and weights, their bytes, and the bytes reserved with the pool's idle buffers. */
+  /** The number of live tensors, weights and caches, their bytes, and the bytes reserved with the pool's idle buffers. */
   memory(): { tensors: number; bytes: number; reservedBytes: number };
   /**
    * Times the kernel variants on this device, adopts the fastest and returns the choice as plain JSON.
@@ -178,6 +193,32 @@ export interface Weights extends Disposable {
   dispose(): void;
 }
 
+/** The keys and values of one attention layer. It changes in place, in call order, as all work takes effect. */
+export interface KvCache extends Disposable {
+  /** The positions held, counting the appends that are still queued. */
+  readonly length: number;
+  readonly capacity: number;
+  /** Adds [batch, heads, tokens, headSize] of each, as they are. Past the capacity: 'too-large', and no change. */
+  append(keys: Tensor, values: Tensor): void;
+  /** Copies of all that it holds, in its dtype. */
+  read(): { keys: Tensor; values: Tensor };
+  /** Forgets the positions from `length` on. */
+  truncate(length: number): void;
+  dispose(): void;
+}
+
+/** A rotary position embedding. Its angles are within 1e-3 up to position 131,072. */
+export interface Rope {
+  /** Pair i at position p turns by p * base^(-2i / size). 10,000 by default. */
+  base?: number;
+  /** In the place of `base`: the angle a position, for each of the size / 2 pairs. */
+  frequencies?: Tensor;
+  /** How many of a head's values turn, from the first. All by default. */
+  size?: number;
+  /** Pair i is values 2i and 2i + 1 (GGUF's llama). By default it is i and i + size / 2. */
+  interleaved?: boolean;
+}
+
 /** The source of weights. `layout` is 'nk' for PyTorch's Linear and 'kn' for ONNX's MatMul. */
 export type WeightsSource = { k: number; n: number } & (
   | {
@@ -225,6 +266,8 @@ export type WeightsSource = { k: number; n: number } & (
         | 'IQ4_NL'
         | 'IQ4_XS'
         | 'MXFP4';
+      /** As in 'dense', for the three types of floats. */
+      quantize?: { bits: 4 | 8; blockSize?: number };
     }
 );
 

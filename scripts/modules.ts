@@ -27,12 +27,21 @@ const SETTINGS: Record<Glue, { args: string[]; flags: string[]; env: Record<stri
   cpu: { args: [], flags: [], env: {} },
   gpu: { args: ['--features=gpu'], flags: [], env: { CARGO_PROFILE_RELEASE_OPT_LEVEL: 's' } },
   threads: {
-    args: ['--features=threads', '-Zbuild-std=panic_abort,std'],
+    args: ['--features=threads'],
     // The warning is that atomics are unstable. Clippy reports any others.
     flags: ['-Awarnings', '-Ctarget-feature=+atomics', ...SHARED_MEMORY_LINK_ARGS.map((arg) => `-Clink-arg=${arg}`)],
-    // The standard library must be rebuilt with atomics, which stable Rust allows only with this.
-    env: { RUSTC_BOOTSTRAP: '1' },
+    env: {},
   },
+};
+
+/**
+ * The standard library is rebuilt: with atomics for threads, and with a panic as a bare trap, since nothing could print
+ * its message. Stable Rust allows that only with RUSTC_BOOTSTRAP.
+ */
+const OWN_STD = {
+  args: ['-Zbuild-std=panic_abort,std'],
+  flags: ['-Zunstable-options', '-Cpanic=immediate-abort'],
+  env: { RUSTC_BOOTSTRAP: '1' },
 };
 
 const SHADERS = 'target/wgsl/shaders.txt';
@@ -95,8 +104,9 @@ async function compile(name: string, bindgen: Promise<string>): Promise<string> 
       '-Cllvm-args=-unroll-runtime=false',
       ...features.map((feature) => `-Ctarget-feature=+${feature}`),
     ];
-    await run('cargo', [...cargo, `--target-dir=${directory}`, ...args, '--', ...own], {
-      RUSTFLAGS: ['--cfg=web_sys_unstable_apis', ...flags].join(' '),
+    await run('cargo', [...cargo, `--target-dir=${directory}`, ...OWN_STD.args, ...args, '--', ...own], {
+      RUSTFLAGS: ['--cfg=web_sys_unstable_apis', ...OWN_STD.flags, ...flags].join(' '),
+      ...OWN_STD.env,
       ...env,
     });
     const raw = `${directory}/${TARGET}/release/webgemm.wasm`;

@@ -18,6 +18,13 @@ pub struct Plan<Work> {
     pub operations: usize,
 }
 
+/// Work that is planned anew for each replay, since it depends on the length of a cache.
+pub struct Insertion<Work> {
+    /// How much of the retained plan's work goes before it.
+    pub place: usize,
+    pub plan: Plan<Work>,
+}
+
 /// Work runs in the order that it is queued, so a buffer may be freed as soon as the last work that uses it is queued.
 pub trait Backend {
     type Work;
@@ -32,6 +39,12 @@ pub trait Backend {
     /// Whether widening an f16 takes it many instructions. Such a back end reads weights that have scaled halves, and
     /// is given f32 copies of the operands that a product reads often.
     const WIDENS_F16_SLOWLY: bool;
+    /// As `CacheLayout::is_in_panels`.
+    const KEEPS_CACHES_IN_PANELS: bool;
+    /// Whether it takes a product's prologue, and norms within attention.
+    const FUSES_DECODING: bool;
+    /// With more updates than this for a row, a scatter is given them sorted by index.
+    const MOST_UNSORTED_UPDATES: usize;
 
     fn max_buffer_bytes(&self) -> usize;
     fn allocate(&mut self, bytes: usize, purpose: Purpose) -> Result<BufferId>;
@@ -49,17 +62,19 @@ pub trait Backend {
     fn stores_narrow(op: &Op) -> bool;
     /// Whether it can store them in a part of a buffer.
     const STORES_NARROW_PARTS: bool;
-    /// It depends on nothing but its arguments, the device and the tuning. `out` is not empty.
+    /// It depends on nothing but its arguments, the device and the tuning. `out` is not empty, unless `op`
+    /// only appends. As a cache grows, a plan keeps all its kernels, and none of its temporaries shrinks.
     fn plan(&self, op: &Op, out: &Output) -> Plan<Self::Work>;
 
     /// The queued work that is not known to have finished.
     fn backlog(&mut self) -> &Backlog;
     fn enqueue(&mut self, plan: Plan<Self::Work>, bindings: Bindings);
-    fn retain(&mut self, plan: Plan<Self::Work>) -> Self::Replay;
+    /// `foreseen` has every kernel that an insertion may use.
+    fn retain(&mut self, plan: Plan<Self::Work>, foreseen: Vec<Self::Work>) -> Self::Replay;
     /// It is false once something that a replay relies on has failed, such as a GPU's allocation.
     fn can_replay(&self, _: &Self::Replay) -> bool {
         true
     }
-    /// As `enqueue`. Only the slots of `bindings` differ from one call to the next.
-    fn replay(&mut self, replay: &mut Self::Replay, bindings: Bindings);
+    /// As `enqueue`. Only the insertions and the slots of `bindings` differ from one call to the next.
+    fn replay(&mut self, replay: &mut Self::Replay, insertions: Vec<Insertion<Self::Work>>, bindings: Bindings);
 }

@@ -55,7 +55,7 @@ impl Compiled {
         for output in &linked.signature.outputs {
             bound.push(engine.allocate(output.bytes, Purpose::Result)?);
         }
-        linked.enqueue(engine, &bound.iter().map(|storage| storage.buffer()).collect::<Vec<_>>())?;
+        linked.enqueue(engine, &bound, &self.recording.captured)?;
         let result = |view: &Tensor| match view.storage.value.slot() {
             Some(slot) => Tensor { storage: bound[linked.signature.position(slot)].clone(), ..view.clone() },
             None => view.clone(),

@@ -1,5 +1,7 @@
 //! Brings the caller's arrays in, a piece at a time, converting their values where the dtype asks for it.
 
+use std::rc::Rc;
+
 use half::f16;
 
 use crate::backend::Backend;
@@ -89,13 +91,13 @@ impl Element {
 }
 
 /// One of the caller's typed arrays.
-#[derive(Clone, Copy)]
-pub struct Array<'a> {
-    pub bytes: &'a dyn Bytes,
+#[derive(Clone)]
+pub struct Array {
+    pub bytes: Rc<dyn Bytes>,
     pub element: Element,
 }
 
-impl Array<'_> {
+impl Array {
     pub fn count(&self) -> usize {
         self.bytes.size() / self.element.size()
     }
@@ -133,7 +135,7 @@ fn cannot_hold(name: &str, value: f64, dtype: DType) -> Error {
 pub const ROUND_BY_CAST: &str = "to truncate and saturate, make an f32 tensor and use cast";
 
 /// A tensor for `data` to fill, once it is clear that the two agree in size.
-pub fn destination(engine: &mut Engine, data: Array, shape: &[usize], dtype: DType) -> Result<Tensor> {
+pub fn destination(engine: &mut Engine, data: &Array, shape: &[usize], dtype: DType) -> Result<Tensor> {
     let count = engine.check_size(shape, dtype)? / dtype.size();
     let (needed, given) = (count as u64 * data.element.size() as u64, data.bytes.size());
     ensure!(
@@ -147,7 +149,7 @@ pub fn destination(engine: &mut Engine, data: Array, shape: &[usize], dtype: DTy
 }
 
 /// Fills a tensor from [`destination`] with the values of `data`.
-pub fn upload(engine: &mut Engine, data: Array, to: &Tensor) -> Result<()> {
+pub fn upload(engine: &mut Engine, data: &Array, to: &Tensor) -> Result<()> {
     upload_with(engine, data, to, |i, value| match to.dtype {
         DType::F16 => Ok(round_to_f16(value).to_bits().into()),
         dtype => wide_bits(value, dtype)
@@ -158,7 +160,7 @@ pub fn upload(engine: &mut Engine, data: Array, to: &Tensor) -> Result<()> {
 /// As [`upload`], where `bits_of` turns an element's index and value into what is stored.
 pub fn upload_with(
     engine: &mut Engine,
-    data: Array,
+    data: &Array,
     to: &Tensor,
     bits_of: impl Fn(usize, f64) -> Result<u32>,
 ) -> Result<()> {

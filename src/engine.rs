@@ -149,7 +149,7 @@ impl Engine {
             }
         }
         let result = self.new_result(shape, dtype)?;
-        if result.count() > 0 {
+        if result.count() > 0 || op.append().is_some() {
             self.submit(op, Output { value: result.storage.value, dtype, len: result.count(), part: None })?;
         }
         Ok(result)

@@ -2,12 +2,13 @@
 
 use std::rc::Rc;
 
-use crate::backend::{Backend, Plan};
+use crate::backend::{Backend, Insertion, Plan};
 use crate::engine::{Device, DevicePlan, Engine};
 use crate::error::Result;
 use crate::op::{Bindings, BufferId, Value};
 use crate::pool::Purpose;
 use crate::recording::{Program, SharedBuffer, Step, passes};
+use crate::tensor::Storage;
 use crate::tuning::Choices;
 
 /// More than the heap that it takes to copy, rewrite and plan one step.
@@ -17,11 +18,19 @@ pub struct Linked {
     pub replay: <Device as Backend>::Replay,
     pub temporaries: Vec<BufferId>,
     pub signature: Signature,
-    /// For profiles, which queue them one by one.
+    /// For profiles, which queue them one by one, and for those that are planned on each call.
     steps: Vec<Step>,
+    growing: Vec<Growing>,
     /// The tuning that it was planned under.
     choices: Choices,
     workspace: Vec<Rc<SharedBuffer>>,
+}
+
+/// A step that appends to a cache. Its plan depends on the cache's length, so it is no part of the retained one.
+struct Growing {
+    step: usize,
+    /// As in [`Insertion`].
+    place: usize,
 }
 
 /// The buffers that each call binds: its inputs, and then new ones for its results.
@@ -55,11 +64,11 @@ impl Signature {
 
 impl Linked {
     pub fn new(engine: &mut Engine, mut program: Program) -> Result<Self> {
-        passes::optimise(&mut program, Device::stores_narrow);
+        passes::optimise(&mut program, Device::stores_narrow, Device::FUSES_DECODING);
         let sharing = passes::share_buffers(&program);
         let signature = Signature::of(&program);
         // No plan depends on which buffer a value is, so the slots can stand in for them here.
-        let temporary_bytes = plan_all(&engine.backend, &program.steps).temporaries;
+        let temporary_bytes = plan_all(&engine.backend, &program.steps).fixed.temporaries;
         let workspace = borrow_buffers(engine, &[&sharing.buffer_bytes[..], &temporary_bytes].concat())?;
         let mut shared: Vec<_> = workspace.iter().map(|buffer| buffer.id().expect("just borrowed")).collect();
         let temporaries = shared.split_off(sharing.buffer_bytes.len());
@@ -70,8 +79,9 @@ impl Linked {
         };
         let mut steps = program.steps;
         steps.iter_mut().for_each(|step| step.rename_slots(&place));
-        let replay = engine.backend.retain(plan_all(&engine.backend, &steps));
-        Ok(Self { replay, temporaries, signature, steps, choices: engine.backend.choices.clone(), workspace })
+        let Plans { fixed, growing, foreseen } = plan_all(&engine.backend, &steps);
+        let replay = engine.backend.retain(fixed, foreseen);
+        Ok(Self { replay, temporaries, signature, steps, growing, choices: engine.backend.choices.clone(), workspace })
     }
 
     /// It is not once the tuning has changed, or something that it relies on has failed or been retired.
@@ -80,14 +90,46 @@ impl Linked {
         self.choices == backend.choices && backend.can_replay(&self.replay) && self.workspace.iter().all(is_sound)
     }
 
-    /// `buffers` are in the order of its signature.
-    pub fn enqueue(&mut self, engine: &mut Engine, buffers: &[BufferId]) -> Result<()> {
+    /// `bound` is in the order of its signature, and `captured` has the other caches.
+    pub fn enqueue(&mut self, engine: &mut Engine, bound: &[Rc<Storage>], captured: &[Rc<Storage>]) -> Result<()> {
         if self.steps.is_empty() {
             return Ok(());
         }
         engine.require_list(self.steps.len(), Device::BYTES_PER_OPERATION)?;
+        let cache_of = |step: &Step| match step.op.append().and_then(|append| append.cache.value()) {
+            Some(Value::Slot(slot)) => &bound[slot],
+            value => captured.iter().find(|storage| Some(storage.value) == value).expect("a captured cache"),
+        };
+        let caches: Vec<&Storage> = self.growing.iter().map(|growing| &**cache_of(&self.steps[growing.step])).collect();
+        let lengths: Vec<_> = caches.iter().map(|cache| cache.positions.get()).collect();
+        let buffers: Vec<_> = bound.iter().map(|storage| storage.buffer()).collect();
+        let outcome = self.claim_positions(&caches).and_then(|()| self.submit(engine, &buffers));
+        if outcome.is_err() {
+            caches.iter().zip(lengths).for_each(|(cache, length)| cache.positions.set(length));
+        }
+        outcome
+    }
+
+    /// Places each growing step at the end of its cache, which may be that of an earlier step too.
+    fn claim_positions(&mut self, caches: &[&Storage]) -> Result<()> {
+        for (growing, cache) in self.growing.iter().zip(caches) {
+            cache.positions.set(self.steps[growing.step].op.place_after(cache.positions.get())?);
+        }
+        Ok(())
+    }
+
+    fn submit(&mut self, engine: &mut Engine, buffers: &[BufferId]) -> Result<()> {
         if engine.profile.is_none() {
-            engine.backend.replay(&mut self.replay, Bindings { slots: buffers, temporaries: &self.temporaries });
+            let insertion = |&Growing { step, place }: &Growing| {
+                let Step { op, out, .. } = &self.steps[step];
+                Insertion { place, plan: engine.backend.plan(op, out) }
+            };
+            let insertions = self.growing.iter().map(insertion).collect();
+            engine.backend.replay(
+                &mut self.replay,
+                insertions,
+                Bindings { slots: buffers, temporaries: &self.temporaries },
+            );
             return Ok(());
         }
         for row in self.steps.chunk_by(Step::has_calls_of) {
@@ -106,15 +148,33 @@ fn borrow_buffers(engine: &mut Engine, sizes: &[usize]) -> Result<Vec<Rc<SharedB
     borrowed
 }
 
-/// One plan for all the steps. No step keeps anything in a temporary, so they all use the same ones.
-fn plan_all(backend: &Device, steps: &[Step]) -> DevicePlan {
-    let mut all = Plan { work: Vec::new(), temporaries: Vec::new(), variant: "", cost: 0, operations: steps.len() };
-    for step in steps {
-        let plan = backend.plan(&step.op, &step.out);
-        all.work.extend(plan.work);
-        all.cost = all.cost.saturating_add(plan.cost);
-        all.temporaries.resize(all.temporaries.len().max(plan.temporaries.len()), 0);
-        all.temporaries.iter_mut().zip(plan.temporaries).for_each(|(most, bytes)| *most = bytes.max(*most));
+struct Plans {
+    /// One plan for all the steps that do not grow, with temporaries that suffice for the others too.
+    fixed: DevicePlan,
+    growing: Vec<Growing>,
+    /// The work of the growing steps, once they fill their caches.
+    foreseen: Vec<<Device as Backend>::Work>,
+}
+
+/// No step keeps anything in a temporary, so they all use the same ones.
+fn plan_all(backend: &Device, steps: &[Step]) -> Plans {
+    let mut fixed = Plan { work: Vec::new(), temporaries: Vec::new(), variant: "", cost: 0, operations: steps.len() };
+    let (mut growing, mut foreseen) = (Vec::new(), Vec::new());
+    for (index, step) in steps.iter().enumerate() {
+        let plan = if let Some(append) = step.op.append() {
+            let mut longest = step.op.clone();
+            longest.set_past(append.layout.capacity - append.tokens);
+            let mut plan = backend.plan(&longest, &step.out);
+            growing.push(Growing { step: index, place: fixed.work.len() });
+            foreseen.append(&mut plan.work);
+            Plan { cost: 0, ..plan }
+        } else {
+            backend.plan(&step.op, &step.out)
+        };
+        fixed.work.extend(plan.work);
+        fixed.cost = fixed.cost.saturating_add(plan.cost);
+        fixed.temporaries.resize(fixed.temporaries.len().max(plan.temporaries.len()), 0);
+        fixed.temporaries.iter_mut().zip(plan.temporaries).for_each(|(most, bytes)| *most = bytes.max(*most));
     }
-    all
+    Plans { fixed, growing, foreseen }
 }

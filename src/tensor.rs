@@ -20,17 +20,19 @@ pub struct Ledger {
 pub struct Storage {
     pub value: Value,
     pub bytes: usize,
+    /// If it is a cache, the positions that it holds once the queued work is done.
+    pub positions: Cell<usize>,
     ledger: Option<Rc<Ledger>>,
 }
 
 impl Storage {
     pub fn new(buffer: BufferId, bytes: usize, ledger: &Rc<Ledger>) -> Rc<Self> {
         ledger.live_bytes.update(|live| live + bytes as u64);
-        Rc::new(Self { value: Value::Buffer(buffer), bytes, ledger: Some(ledger.clone()) })
+        Rc::new(Self { value: Value::Buffer(buffer), bytes, positions: Cell::new(0), ledger: Some(ledger.clone()) })
     }
 
     pub fn recorded(slot: usize) -> Rc<Self> {
-        Rc::new(Self { value: Value::Slot(slot), bytes: 0, ledger: None })
+        Rc::new(Self { value: Value::Slot(slot), bytes: 0, positions: Cell::new(0), ledger: None })
     }
 
     pub fn buffer(&self) -> BufferId {

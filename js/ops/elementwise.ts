@@ -36,6 +36,41 @@ export const minimum: Binary = binary('minimum');
 /** a to the power of b, for floats. */
 export const pow: Binary = binary('pow');
 
+/** a == b, as u8: 0 or 1, as all comparisons give. NaN equals nothing. */
+export const equal: Binary = binary('equal');
+/** a != b. It is the only comparison that holds for NaN. */
+export const notEqual: Binary = binary('notEqual');
+/** a < b. */
+export const less: Binary = binary('less');
+/** a <= b. */
+export const lessEqual: Binary = binary('lessEqual');
+/** a > b. */
+export const greater: Binary = binary('greater');
+/** a >= b. */
+export const greaterEqual: Binary = binary('greaterEqual');
+
+/** Whether both are true, as u8: 0 or 1. Any value but zero is true, here and in the other logic. */
+export const logicalAnd: Binary = binary('logicalAnd');
+/** Whether either is true. */
+export const logicalOr: Binary = binary('logicalOr');
+/** Whether just one is true. */
+export const logicalXor: Binary = binary('logicalXor');
+
+/** Whether x is zero, as u8: 0 or 1. */
+export function logicalNot(x: Tensor): Tensor {
+  const call = new Call('logicalNot', 'x', x);
+  return call.make('binary', FUNCTIONS.equal, call.tensor('x', x), 0, ...call.value('zero', 0));
+}
+
+/**
+ * a where `condition`, of any integer dtype, is not zero, and else b. All three broadcast. The result has the dtype that
+ * a and b would have in `add`, or f32 if both are numbers.
+ */
+export function where(condition: Tensor, a: Tensor | number, b: Tensor | number): Tensor {
+  const call = new Call('where', 'condition', condition);
+  return call.make('select', call.tensor('condition', condition), call.pair('a', a), call.pair('b', b));
+}
+
 /** -x. Integers wrap. */
 export const neg: Unary = unary('neg');
 /** |x|. Integers wrap. */

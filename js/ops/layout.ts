@@ -68,6 +68,41 @@ export function gather(x: Tensor, indices: Indices, options?: { axis?: number })
 }
 
 /**
+ * ONNX's GatherElements, or NumPy's take_along_axis: each of `indices` picks an element of x along an axis, the first by
+ * default, at its own place on the others. The result has their shape. They are i32 or u32, and are read as in `gather`.
+ */
+export function gatherElements(x: Tensor, indices: Tensor, options?: { axis?: number }): Tensor {
+  const call = new Call('gatherElements', 'x', x);
+  return call.make('gatherElements', call.tensor('x', x), call.tensor('indices', indices), axisOf(options));
+}
+
+const scatterReduction = check.oneOf('none', 'add');
+
+/**
+ * ONNX's ScatterElements: x, with each of `updates` put where `gatherElements` would find it. Of updates with one index
+ * the last wins, or with 'add' all are added to x, in order.
+ */
+export function scatterElements(
+  x: Tensor,
+  indices: Tensor,
+  updates: Tensor,
+  options?: { axis?: number; reduction?: 'none' | 'add' },
+): Tensor {
+  const [call, { axis = 0, reduction = 'none' }] = [
+    new Call('scatterElements', 'x', x),
+    check.options(options, ['axis', 'reduction']),
+  ];
+  return call.make(
+    'scatterElements',
+    call.tensor('x', x),
+    call.tensor('indices', indices),
+    call.tensor('updates', updates),
+    check.integer('axis', axis),
+    scatterReduction('reduction', reduction) === 'add',
+  );
+}
+
+/**
  * The columns `ids` of the weights, as f32 of shape [...ids.shape, k], for a model whose output layer shares its
  * embedding table. Indices are as in `gather`.
  */

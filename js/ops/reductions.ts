@@ -50,6 +50,22 @@ export function argmin(x: Tensor, options?: { axis?: number; keepDims?: boolean 
   return reduction('argmin', oneAxis)(x, options);
 }
 
+/**
+ * The running sum along an axis, the last by default, with the dtype of `sum`. `exclusive` leaves each element out of its
+ * own sum, and `reverse` starts from the end.
+ */
+export function cumsum(x: Tensor, options?: { axis?: number; exclusive?: boolean; reverse?: boolean }): Tensor {
+  const call = new Call('cumsum', 'x', x);
+  const { axis = -1, exclusive = false, reverse = false } = check.options(options, ['axis', 'exclusive', 'reverse']);
+  return call.make(
+    'cumsum',
+    call.tensor('x', x),
+    check.integer('axis', axis),
+    check.boolean('exclusive', exclusive),
+    check.boolean('reverse', reverse),
+  );
+}
+
 /** The `k` largest values (or least) along an axis, the last by default: best first, with their i32 indices. */
 export function topK(
   x: Tensor,

@@ -1,13 +1,11 @@
 // Drives the wasm back end's queue: on workers, or in slices on this thread.
 import type * as Threads from '#types/threads';
 import type { WebGemmError } from '../error.js';
-import { nextTask } from '../platform.js';
+import { inPieces, nextTask, SLICE_MS } from '../platform.js';
 import { Runtime } from '../runtime.js';
 import type { Simd } from './simd.js';
 import type { Listener, Workers } from './workers.js';
 
-/** How long this thread may compute before it lets the page run. */
-const SLICE_MS = 8;
 const STACK_BYTES = 256 * 1024;
 const DONE = Promise.resolve();
 
@@ -78,7 +76,7 @@ export class WasmRuntime extends Runtime<typeof Threads> implements Listener {
   async read(handle: number, bytes: number): Promise<ArrayBuffer> {
     await this.sync();
     const copy = new Uint8Array(bytes);
-    this.call('read', handle, copy);
+    await inPieces(bytes, (start, end) => this.call('read', handle, start, copy.subarray(start, end)));
     return copy.buffer;
   }
 

@@ -3,7 +3,7 @@ import type * as Gpu from '#types/gpu';
 import { invalid, tagOf } from '../check.js';
 import { rowOf } from '../dtypes.js';
 import { WebGemmError } from '../error.js';
-import { reasonOf, within } from '../platform.js';
+import { inPieces, reasonOf, within } from '../platform.js';
 import { error, Runtime } from '../runtime.js';
 import type { DType } from '../types.js';
 import { PipelineSource } from './pipelines.js';
@@ -114,11 +114,14 @@ export class WebGpuRuntime extends Runtime<typeof Gpu> {
     try {
       fill(staging);
       await this.#wait(staging.mapAsync(MAP_MODE_READ, 0, length));
-      this.check();
-      const copy = staging.getMappedRange(0, length).slice(0, bytes);
+      const copy = new Uint8Array(bytes);
+      await inPieces(bytes, (start, end) => {
+        this.check();
+        copy.set(new Uint8Array(staging.getMappedRange(start, wholeWords(end - start)), 0, end - start), start);
+      });
       staging.unmap();
       this.#staging.giveBack(staging);
-      return copy;
+      return copy.buffer;
     } catch (cause) {
       staging.destroy();
       throw cause instanceof WebGemmError ? cause : await this.#explain(cause, bytes);

@@ -61,6 +61,11 @@ fn item<T: CubePrimitive>(buffer: &[T], index: usize) -> T {
 }
 
 #[cube]
+fn set_item<T: CubePrimitive>(buffer: &mut [T], index: usize, value: T) {
+    buffer[index] = value;
+}
+
+#[cube]
 fn parameter<T: Scalar>(parameters: &[U4], #[comptime] index: usize) -> T {
     T::reinterpret(parameters[comptime!(index / 4)].extract(comptime!(index % 4)))
 }
@@ -183,6 +188,12 @@ impl Buffer {
         intrinsic!(|scope| item::expand::<U4>(scope, &self.quads.into(), index))
     }
 
+    /// Only for the input that a dispatch updates.
+    pub fn store(self, index: u32, quad: U4) {
+        let index = index as usize;
+        intrinsic!(|scope| set_item::expand::<U4>(scope, &mut self.quads.into(), index, quad))
+    }
+
     pub fn word(self, index: u32) -> u32 {
         self.quad(index / 4).extract_dynamic((index % 4) as usize)
     }
@@ -260,6 +271,15 @@ impl Strides {
 
     pub fn pick(self, lanes: U4) -> u32 {
         lanes.extract(comptime!(self.lane))
+    }
+
+    pub fn offset(self) -> u32 {
+        self.pick(self.axes().quad(table::OFFSETS))
+    }
+
+    /// Where the view is at `index` of its one outer axis.
+    pub fn start_of(self, index: u32) -> u32 {
+        self.offset() + index * self.pick(self.axes().quad(table::OUTER_STRIDES))
     }
 
     pub fn step(self) -> u32 {

@@ -3,11 +3,11 @@
 use cubecl::prelude::*;
 use webgemm_abi::codes::{DType, Function};
 
-use crate::choice::{Choice, those};
+use crate::choice::{Choice, tabulate, those};
 use crate::lanes::{F4, U4, bits, equals, floats, ints};
 use crate::math::{
-    NEGATIVE_INFINITY, SIGN, SMOOTH_ACTIVATIONS, exp, exp_below, is_masked, is_nan, log, magnitude, pow, relu,
-    smooth_activation,
+    NEGATIVE_INFINITY, SIGN, SMOOTH_ACTIVATIONS, exp, exp_below, float_sort_key, is_masked, is_nan, log, magnitude,
+    pow, relu, smooth_activation,
 };
 
 /// The bits of a function's arguments. Those beyond its arity are ignored.
@@ -38,9 +38,15 @@ pub fn activate(x: F4, function: Choice<Function>) -> U4 {
 
 /// The functions that each branch of a shader serves. `Identity` needs none.
 fn branches(mut functions: Vec<Function>) -> Vec<Vec<Function>> {
-    let smooth: Vec<_> = functions.extract_if(.., |function| SMOOTH_ACTIVATIONS.contains(function)).collect();
+    let mut take =
+        |test: fn(Function) -> bool| functions.extract_if(.., |function| test(*function)).collect::<Vec<_>>();
+    let shared = [
+        take(|function| SMOOTH_ACTIVATIONS.contains(&function)),
+        take(Function::is_logic),
+        take(|function| function.truth_table().is_some()),
+    ];
     let others = functions.into_iter().filter(|&function| function != Function::Identity);
-    others.map(|function| vec![function]).chain([smooth]).filter(|branch| !branch.is_empty()).collect()
+    others.map(|function| vec![function]).chain(shared).filter(|branch| !branch.is_empty()).collect()
 }
 
 /// Emits a branch for each of `candidates`.
@@ -97,6 +103,18 @@ fn compute(
         Function::Maximum => either(in_floats, unless_nan(x, y, a.max(b)), (x ^ flip).max(y ^ flip) ^ flip),
         Function::Minimum => either(in_floats, unless_nan(x, y, a.min(b)), (x ^ flip).min(y ^ flip) ^ flip),
         Function::Pow => float_only(in_floats, pow(a, b)),
+        Function::Equal
+        | Function::NotEqual
+        | Function::Less
+        | Function::LessEqual
+        | Function::Greater
+        | Function::GreaterEqual => truth(chosen, order_of(x, y, flip, in_floats), in_floats),
+        Function::And | Function::Or | Function::Xor => {
+            let (first, second) = (either_bits(in_floats, magnitude(x), x), either_bits(in_floats, magnitude(y), y));
+            truth(chosen, first.min(U4::new(1)) + second.min(U4::new(1)) * U4::new(2), in_floats)
+        }
+        // Its condition was an integer, so it is never -0.
+        Function::Where => select_many(equals(x, 0), operands.z, y),
         Function::ScaleAndShift => {
             assert!(in_floats);
             let is_masked = is_masked(x, y, operands.z);
@@ -106,6 +124,26 @@ fn compute(
         Function::Quantize => float_only(in_floats, (a / b).round() + c),
         Function::Dequantize => float_only(in_floats, (a - c) * b),
     }
+}
+
+/// Which case of a comparison's truth table holds. Floats are compared as bits, which no GPU can take liberties with.
+#[cube]
+fn order_of(x: U4, y: U4, flip: U4, #[comptime] in_floats: bool) -> U4 {
+    let first = either_bits(in_floats, float_sort_key(x, U4::new(0)), x ^ flip);
+    let second = either_bits(in_floats, float_sort_key(y, U4::new(0)), y ^ flip);
+    let order = U4::cast_from(first.greater_equal(&second)) + U4::cast_from(first.greater_than(&second));
+    either_bits(in_floats, select_many(is_nan(magnitude(x).max(magnitude(y))), U4::new(3), order), order)
+}
+
+fn truth_bits(function: Function) -> u32 {
+    function.truth_table().map_or(0, |table| (0..4).map(|case| table[case] << case).sum())
+}
+
+/// 0 or 1, as the function's truth table has it for each of `cases`.
+#[cube]
+fn truth(function: Choice<Function>, cases: U4, #[comptime] in_floats: bool) -> U4 {
+    let results = (U4::new(function.look_up(comptime!(tabulate(truth_bits)))) >> cases) & U4::new(1);
+    either(in_floats, F4::cast_from(results), results)
 }
 
 /// A function with no integer form. The build stops if the table of functions says that it has one.

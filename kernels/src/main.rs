@@ -12,6 +12,7 @@
 )]
 
 mod arguments;
+mod attention;
 mod choice;
 mod depthwise;
 mod dtypes;
@@ -25,7 +26,9 @@ mod norm;
 mod product;
 mod reduce;
 mod reducer;
+mod rope;
 mod row;
+mod scan;
 mod shaders;
 mod softmax;
 mod team;

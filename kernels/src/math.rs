@@ -26,7 +26,7 @@ pub fn is_nan(x: U4) -> B4 {
 
 /// Horner's rule. The coefficients are given as bits, since a comptime argument must be hashable.
 #[cube]
-fn polynomial(x: F4, #[comptime] coefficients: Vec<u32>) -> F4 {
+pub fn polynomial(x: F4, #[comptime] coefficients: Vec<u32>) -> F4 {
     let last = comptime!(coefficients.len() - 1);
     let mut sum = F4::new(comptime!(f32::from_bits(coefficients[last])));
     #[unroll]
@@ -36,7 +36,7 @@ fn polynomial(x: F4, #[comptime] coefficients: Vec<u32>) -> F4 {
     sum
 }
 
-fn terms(coefficients: &[f32]) -> Vec<u32> {
+pub fn terms(coefficients: &[f32]) -> Vec<u32> {
     coefficients.iter().map(|c| c.to_bits()).collect()
 }
 

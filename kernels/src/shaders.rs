@@ -2,14 +2,16 @@
 
 use cubecl::prelude::*;
 use cubecl::{Compiler, wgpu::WgslCompiler};
+use webgemm_abi::kernels::attention::TILE_UNITS;
 use webgemm_abi::kernels::layout::MAX_PARAMETER_WORDS;
 use webgemm_abi::kernels::variants::{DIRECTS, INTEGER_GEMVS, INTEGER_TILES, MODEST_TILE, ROUNDED_TILE, TILES};
 use webgemm_abi::kernels::{MAX_INPUTS, UNITS, shader};
 
 use crate::arguments::{self, Argument, Binder, add_buffer};
+use crate::attention::{append, merge, rows, step, tile as attention_tile};
 use crate::lanes::U4;
-use crate::product::{direct, epilogue, integer_gemv, integer_tile, rounded_gemv, rounded_tile, rounding, tile};
-use crate::{depthwise, map, moves, norm, reduce, softmax, top_k};
+use crate::product::{direct, epilogue, integer_gemv, integer_tile, rounded_tile, rounding, staged_gemv, tile};
+use crate::{depthwise, map, moves, norm, reduce, rope, scan, softmax, top_k};
 
 pub struct Shader {
     pub name: &'static str,
@@ -61,6 +63,14 @@ pub fn all() -> Vec<Shader> {
         shader!(shader::MAP_CHAIN, UNITS, map::map_chain(MapChain) -> U4),
         shader!(shader::COPY_TO_PART, UNITS, moves::copy_to_part(CopyToPart) -> u32),
         shader!(shader::GATHER, UNITS, moves::gather(Gather) -> u32),
+        shader!(shader::SCATTER, UNITS, moves::scatter(Scatter) -> u32),
+        shader!(shader::SCAN, UNITS, scan::scan(Scan) -> u32),
+        shader!(shader::ROPE, UNITS, rope::rope(Rope) -> u32),
+        shader!(shader::APPEND, UNITS, append::append(Append) -> u32),
+        shader!(shader::ATTENTION_TILE, TILE_UNITS, attention_tile::tile(MaskedAttention) -> u32),
+        shader!(shader::ATTENTION_ROWS, UNITS, rows::rows(MaskedAttention) -> u32),
+        shader!(shader::DECODING_STEP, UNITS, step::step(DecodingStep) -> u32),
+        shader!(shader::MERGE_SPLITS, UNITS, merge::merge_splits(MergeSplits) -> u32),
         shader!(shader::EMBEDDING, UNITS, moves::embedding(Embedding) -> u32),
         shader!(shader::DEPTHWISE, UNITS, depthwise::depthwise(Depthwise) -> u32),
         shader!(shader::SORT, UNITS, top_k::sort(Sort) -> u32),
@@ -88,7 +98,8 @@ pub fn all() -> Vec<Shader> {
         all.push(shader!(variant.name, UNITS, integer_gemv::integer_gemv(IntegerGemv, variant.packed_dot) -> u32));
     }
     all.push(shader!(shader::ROUND_ROWS, UNITS, rounding::round_rows(RoundRows) -> U4));
-    all.push(shader!(shader::ROUNDED_GEMV, UNITS, rounded_gemv::rounded_gemv(RoundedGemv) -> u32));
+    all.push(shader!(shader::ROUNDED_GEMV, UNITS, staged_gemv::staged_gemv(StagedGemv, true) -> u32));
+    all.push(shader!(shader::STAGED_GEMV, UNITS, staged_gemv::staged_gemv(StagedGemv, false) -> u32));
     all.push(shader!(ROUNDED_TILE.name, ROUNDED_TILE.units(), rounded_tile::rounded_tile(RoundedProduct, ROUNDED_TILE) -> u32));
     all
 }

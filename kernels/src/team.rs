@@ -4,7 +4,7 @@ use cubecl::prelude::*;
 use webgemm_abi::kernels::UNITS;
 
 use crate::arguments::{SharedLength, Team, TeamExpand};
-use crate::lanes::{Quad, U4, bits};
+use crate::lanes::{F4, Quad, U4, bits, floats};
 
 /// This unit's number in its workgroup.
 #[cube]
@@ -107,4 +107,56 @@ impl Exchange {
         }
         other
     }
+}
+
+/// The side of the square that a workgroup's values are folded in.
+const SIDE: u32 = UNITS.isqrt() as u32;
+
+/// What a whole workgroup combines its units' values through. Between calls, the slots are free for other uses.
+#[derive(CubeType)]
+pub struct Gathering {
+    pub slots: Shared<[U4]>,
+    partial: Shared<[U4]>,
+}
+
+#[cube]
+impl Gathering {
+    pub fn new() -> Gathering {
+        Gathering {
+            slots: Shared::<[U4]>::new_slice(UNITS),
+            partial: Shared::<[U4]>::new_slice(comptime!(SIDE as usize)),
+        }
+    }
+
+    /// The greatest value or the sum, lane by lane. Every unit must call it, and every unit gets it.
+    pub fn combine(&mut self, own: F4, #[comptime] finds_max: bool) -> F4 {
+        self.slots[UNIT_POS_X as usize] = bits::<f32>(own);
+        sync_cube();
+        if UNIT_POS_X < SIDE {
+            self.partial[UNIT_POS_X as usize] = bits::<f32>(fold(&self.slots, UNIT_POS_X, SIDE, SIDE, finds_max));
+        }
+        sync_cube();
+        fold(&self.partial, 0, 1u32, SIDE, finds_max)
+    }
+}
+
+/// The greatest or the sum of `count` quads of floats, which lie `step` apart from `first` on.
+#[cube]
+pub fn fold(
+    quads: &Shared<[U4]>,
+    first: u32,
+    #[comptime] step: u32,
+    #[comptime] count: u32,
+    #[comptime] finds_max: bool,
+) -> F4 {
+    let mut result = floats(quads[first as usize]);
+    for index in 1..count {
+        let next = floats(quads[(first + index * step) as usize]);
+        if finds_max {
+            result = result.max(next);
+        } else {
+            result += next;
+        }
+    }
+    result
 }

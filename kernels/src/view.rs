@@ -16,6 +16,16 @@ impl View {
         self.strides().pick(lanes)
     }
 
+    /// Where its first element is.
+    pub fn offset(self) -> u32 {
+        self.strides().offset()
+    }
+
+    /// Where it is at `index` of its one outer axis.
+    pub fn start_of(self, index: u32) -> u32 {
+        self.strides().start_of(index)
+    }
+
     /// The stride of the last axis.
     pub fn step(self) -> u32 {
         self.strides().step()

@@ -35,13 +35,13 @@ pub fn enqueue_timed(device: &mut Device, plan: DevicePlan, bindings: Bindings) 
     stop_timer();
 }
 
-/// Copies out a tensor from `readable`, whose work has finished.
+/// Copies out the bytes from `start` on of a tensor from `readable`, whose work has finished.
 #[wasm_bindgen]
-pub fn read(x: u32, into: &Uint8Array) -> Result<()> {
+pub fn read(x: u32, start: usize, into: &Uint8Array) -> Result<()> {
     with(|State { engine, handles, .. }| {
         let x = handles.tensor(x)?;
         into.copy_from(
-            &engine.backend.contents(x.storage.buffer())[x.offset * x.dtype.size()..][..into.length() as usize],
+            &engine.backend.contents(x.storage.buffer())[x.offset * x.dtype.size() + start..][..into.length() as usize],
         );
         Ok(())
     })

@@ -1,5 +1,7 @@
 //! Exports that move data in and out.
 
+use std::rc::Rc;
+
 use js_sys::{Float32Array, Uint8Array};
 use wasm_bindgen::prelude::*;
 
@@ -7,12 +9,9 @@ use super::device::upload;
 use super::state::{Object, State, integers, with, with_room};
 use crate::codes::DType;
 use crate::convert::{self, Array, Bytes, Element};
-use crate::engine::Engine;
 use crate::error::{Result, choose};
-use crate::ops::arguments::{count_of, shape_of};
+use crate::ops::arguments::shape_of;
 use crate::ops::elementwise;
-use crate::quant::formats::{self, NBits, Numbers};
-use crate::quant::{Weights, gguf};
 
 #[wasm_bindgen]
 extern "C" {
@@ -35,28 +34,26 @@ impl Bytes for Uint8Array {
     }
 }
 
-pub struct Held(Uint8Array, Element);
-
-impl Held {
-    fn new(array: &HostArray) -> Result<Self> {
-        Ok(Self(array.bytes(), Element::parse("dtype", &array.element())?))
+impl HostArray {
+    pub fn hold(&self) -> Result<Array> {
+        Ok(Array { bytes: Rc::new(self.bytes()), element: Element::parse("dtype", &self.element())? })
     }
+}
 
-    pub fn array(&self) -> Array<'_> {
-        Array { bytes: &self.0, element: self.1 }
-    }
+pub fn hold(array: Option<HostArray>) -> Result<Option<Array>> {
+    array.as_ref().map(HostArray::hold).transpose()
 }
 
 #[wasm_bindgen]
 pub fn tensor(data: &HostArray, shape: &[f64], dtype: Option<String>) -> Result<u32> {
-    let (data, shape) = (Held::new(data)?, shape_of(&integers(shape))?);
-    let dtype = dtype.map_or(Ok(data.1.default_dtype()), |name| choose("dtype", &name, DType::NAMES))?;
+    let (array, shape) = (data.hold()?, shape_of(&integers(shape))?);
+    let dtype = dtype.map_or(Ok(array.element.default_dtype()), |name| choose("dtype", &name, DType::NAMES))?;
     with_room(|State { engine, handles, .. }| {
-        let tensor = convert::destination(engine, data.array(), &shape, dtype)?;
-        if data.1 == Element::Stored(dtype) {
-            upload(&mut engine.backend, tensor.storage.buffer(), &data.0);
+        let tensor = convert::destination(engine, &array, &shape, dtype)?;
+        if array.element == Element::Stored(dtype) {
+            upload(&mut engine.backend, tensor.storage.buffer(), &data.bytes());
         } else {
-            convert::upload(engine, data.array(), &tensor)?;
+            convert::upload(engine, &array, &tensor)?;
         }
         Ok(handles.add(Object::Tensor(tensor)))
     })
@@ -84,71 +81,4 @@ pub fn widen_f16(halves: &Uint8Array, into: &Float32Array) {
         to.iter_mut().zip(&from[..len]).for_each(|(to, from)| *to = from.to_f32());
         into.subarray(start as u32, (start + len) as u32).copy_from(&to[..len]);
     }
-}
-
-type Importer<'a> = &'a dyn Fn(&mut Engine, [usize; 2], Array) -> Result<Weights>;
-
-fn import(k: f64, n: f64, data: &HostArray, importer: Importer) -> Result<u32> {
-    let (shape, data) = ([count_of("k", k as i64, 0)?, count_of("n", n as i64, 0)?], Held::new(data)?);
-    with_room(|State { engine, handles, .. }| Ok(handles.add(Object::Weights(importer(engine, shape, data.array())?))))
-}
-
-fn is_kn(layout: &str) -> Result<bool> {
-    choose("layout", layout, &[("kn", true), ("nk", false)])
-}
-
-pub fn hold(array: Option<HostArray>) -> Result<Option<Held>> {
-    array.as_ref().map(Held::new).transpose()
-}
-
-fn numbers(many: &Option<Held>, one: Option<f64>) -> Option<Numbers<'_>> {
-    many.as_ref().map(|held| Numbers::Many(held.array())).or(one.map(Numbers::One))
-}
-
-#[wasm_bindgen(js_name = denseWeights)]
-pub fn dense_weights(k: f64, n: f64, data: &HostArray, layout: &str, bits: Option<f64>, block: f64) -> Result<u32> {
-    let quantize = bits.map(|bits| (bits as i64, block as i64));
-    import(k, n, data, &|engine, shape, data| formats::dense(engine, shape, data, is_kn(layout)?, quantize))
-}
-
-#[wasm_bindgen(js_name = int8Weights)]
-#[expect(clippy::too_many_arguments, reason = "exports take flat arguments")]
-pub fn int8_weights(
-    k: f64,
-    n: f64,
-    data: &HostArray,
-    layout: &str,
-    scales: Option<HostArray>,
-    scale: Option<f64>,
-    zeros: Option<HostArray>,
-    zero: Option<f64>,
-) -> Result<u32> {
-    let (scales, zeros) = (hold(scales)?, hold(zeros)?);
-    let (scales, zeros) =
-        (numbers(&scales, scale).unwrap_or(Numbers::One(1.0)), numbers(&zeros, zero).unwrap_or(Numbers::One(0.0)));
-    import(k, n, data, &|engine, shape, data| formats::int8(engine, shape, data, is_kn(layout)?, scales, zeros))
-}
-
-#[wasm_bindgen(js_name = nbitsWeights)]
-#[expect(clippy::too_many_arguments, reason = "exports take flat arguments")]
-pub fn nbits_weights(
-    k: f64,
-    n: f64,
-    data: &HostArray,
-    bits: f64,
-    block: f64,
-    scales: &HostArray,
-    zeros: Option<HostArray>,
-    zero: Option<f64>,
-) -> Result<u32> {
-    let (scales, zeros) = (Held::new(scales)?, hold(zeros)?);
-    import(k, n, data, &|engine, shape, data| {
-        let (bits, block_size, scales) = (bits as i64, block as i64, scales.array());
-        formats::matmul_nbits(engine, shape, &NBits { data, bits, block_size, scales, zeros: numbers(&zeros, zero) })
-    })
-}
-
-#[wasm_bindgen(js_name = ggufWeights)]
-pub fn gguf_weights(k: f64, n: f64, data: &HostArray, name: &str) -> Result<u32> {
-    import(k, n, data, &|engine, shape, data| gguf::gguf(engine, shape, data, name))
 }

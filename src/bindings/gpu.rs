@@ -155,7 +155,7 @@ pub fn request_pipelines(recording: u32, inputs: &[u32]) -> Result<Vec<usize>> {
             engine.backend.plan(&copying(x, x.dtype), &out).work
         };
         let copies: Vec<_> = inputs.iter().filter(|x| needs_copy(x) && x.count() > 0).flat_map(plan_copy).collect();
-        Ok(engine.backend.request_pipelines(&mut linked.replay.plan.work.iter().chain(&copies)))
+        Ok(engine.backend.request_pipelines(&mut linked.replay.dispatches().chain(&copies)))
     })
 }
 

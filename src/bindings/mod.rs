@@ -2,6 +2,7 @@
 //!
 //! One instance is one context. Tensors and weights are handles into its table, and integers travel as f64.
 
+mod attention;
 mod compile;
 mod context;
 #[cfg(not(feature = "gpu"))]
@@ -13,6 +14,7 @@ mod operations;
 mod state;
 #[cfg(feature = "threads")]
 mod threads;
+mod weights;
 
 #[cfg(not(feature = "gpu"))]
 use cpu as device;

@@ -4,9 +4,10 @@
 use js_sys::Float64Array;
 use wasm_bindgen::prelude::*;
 
-use super::data::{Held, HostArray, hold};
+use super::data::{HostArray, hold};
 use super::state::{Handles, Object, State, integers, make, with_room};
 use crate::codes::{DType, Function, Normalization, Reduction, Semiring};
+use crate::convert::Array;
 use crate::error::{Error, INVALID, Result, choose};
 use crate::op::Requantize;
 use crate::ops::arguments::{TensorOrNumber, shape_of};
@@ -15,7 +16,7 @@ use crate::ops::integer::IntegerOptions;
 use crate::ops::matmul::{MatmulOptions, TensorOrWeights};
 use crate::ops::normalize::NormalizeOptions;
 use crate::ops::window::{ConvOptions, Motion};
-use crate::ops::{self, elementwise, indexing, views, window};
+use crate::ops::{self, elements, elementwise, indexing, views, window};
 use crate::tensor::Tensor;
 
 #[wasm_bindgen]
@@ -41,7 +42,7 @@ extern "C" {
 
 impl Handles {
     /// JavaScript passes such an argument as a pair: a handle or -1, then the number.
-    fn tensor_or_number(&self, pair: &[f64]) -> Result<TensorOrNumber> {
+    pub(super) fn tensor_or_number(&self, pair: &[f64]) -> Result<TensorOrNumber> {
         let &[handle, number] = pair.first_chunk().expect("a pair");
         Ok(if handle < 0.0 {
             TensorOrNumber::Number(number)
@@ -77,9 +78,9 @@ impl Handles {
     }
 
     /// The caller's `numbers`, or if there are none, the tensor.
-    fn indices<'a>(&'a self, tensor: u32, numbers: &'a Option<Held>) -> Result<Indices<'a>> {
+    fn indices<'a>(&'a self, tensor: u32, numbers: &'a Option<Array>) -> Result<Indices<'a>> {
         Ok(match numbers {
-            Some(numbers) => Indices::Numbers(numbers.array()),
+            Some(numbers) => Indices::Numbers(numbers),
             None => Indices::Tensor(self.tensor(tensor)?),
         })
     }
@@ -109,6 +110,13 @@ pub fn binary(function: u32, a_handle: f64, a: f64, b_handle: f64, b: f64) -> Re
     make(&|engine, h| {
         let (a, b) = (h.tensor_or_number(&[a_handle, a])?, h.tensor_or_number(&[b_handle, b])?);
         elementwise::binary(engine, Function::from_code(function), &a, &b)
+    })
+}
+
+#[wasm_bindgen]
+pub fn select(condition: u32, a: &[f64], b: &[f64]) -> Result<u32> {
+    make(&|engine, h| {
+        elementwise::select(engine, h.tensor(condition)?, &h.tensor_or_number(a)?, &h.tensor_or_number(b)?)
     })
 }
 
@@ -226,6 +234,11 @@ pub fn normalize(
     })
 }
 
+#[wasm_bindgen]
+pub fn cumsum(x: u32, axis: f64, exclusive: bool, reverse: bool) -> Result<u32> {
+    make(&|engine, h| ops::scan::cumsum(engine, h.tensor(x)?, axis as i64, exclusive, reverse))
+}
+
 /// The handles of the values and of the indices.
 #[wasm_bindgen(js_name = topK)]
 pub fn top_k(x: u32, k: f64, axis: f64, largest: bool) -> Result<Vec<u32>> {
@@ -272,6 +285,18 @@ pub fn concat(xs: &Float64Array, axis: f64) -> Result<u32> {
 pub fn gather(x: u32, axis: f64, tensor: u32, numbers: Option<HostArray>) -> Result<u32> {
     let numbers = hold(numbers)?;
     make(&|engine, h| indexing::gather(engine, h.tensor(x)?, h.indices(tensor, &numbers)?, axis as i64))
+}
+
+#[wasm_bindgen(js_name = gatherElements)]
+pub fn gather_elements(x: u32, indices: u32, axis: f64) -> Result<u32> {
+    make(&|engine, h| elements::gather_elements(engine, h.tensor(x)?, h.tensor(indices)?, axis as i64))
+}
+
+#[wasm_bindgen(js_name = scatterElements)]
+pub fn scatter_elements(x: u32, indices: u32, updates: u32, axis: f64, adds: bool) -> Result<u32> {
+    make(&|engine, h| {
+        elements::scatter_elements(engine, [h.tensor(x)?, h.tensor(indices)?, h.tensor(updates)?], axis as i64, adds)
+    })
 }
 
 #[wasm_bindgen]

@@ -11,7 +11,7 @@ use crate::engine::{Device, Engine};
 use crate::error::{Error, INVALID, Result};
 use crate::heap;
 use crate::op::MAX_RANK;
-use crate::quant::Weights;
+use crate::quant::{Import, Weights};
 use crate::tensor::{Storage, Tensor};
 
 #[wasm_bindgen]
@@ -28,9 +28,11 @@ impl From<Error> for JsValue {
 }
 
 pub enum Object {
+    /// A cache is one too.
     Tensor(Tensor),
     Weights(Weights),
     Compiled(Box<Compiled>),
+    Import(Box<Import>),
 }
 
 /// Entries of the table that only reads may take, so that a context which is full can still be read.
@@ -61,12 +63,22 @@ impl Handles {
         compiled
     }
 
+    /// Nor do they hold these.
+    pub fn import(&mut self, handle: u32) -> &mut Import {
+        let Object::Import(import) = &mut self.0[handle as usize] else { unreachable!("an import's handle") };
+        import
+    }
+
+    pub fn replace(&mut self, handle: u32, object: Object) {
+        self.0[handle as usize] = object;
+    }
+
     /// The storage of every tensor and of all weights.
     pub fn storages(&self) -> impl Iterator<Item = Rc<Storage>> {
         let lists = self.0.iter().map(|(_, object)| match object {
             Object::Tensor(tensor) => std::slice::from_ref(&tensor.storage),
             Object::Weights(weights) => &weights.storage[..],
-            Object::Compiled(_) => &[],
+            Object::Compiled(_) | Object::Import(_) => &[],
         });
         lists.flatten().cloned()
     }

@@ -50,6 +50,27 @@ fn exp_below(x: &[V], top: &[V], out: &mut [V]) {
     binary(&x[done..], &top[done..], rest, |x, top| math::exp_differences([x.fsub(top)])[0]);
 }
 
+/// For four lanes, whether each of the first three cases of a truth table holds, given that no earlier one does.
+type Cases = [V; 3];
+
+/// A comparison or logic, whose results are 0 and `one`.
+fn truth(function: Function, [a, b, _]: Arguments, out: &mut [V], one: V, cases: impl Fn(V, V) -> Cases) {
+    let results =
+        function.truth_table().expect("a comparison or logic").map(|bit| if bit == 1 { one } else { V::ZERO });
+    binary(a, b, out, |a, b| {
+        let [first, second, third] = cases(a, b);
+        first.select(results[0], second.select(results[1], third.select(results[2], results[3])))
+    });
+}
+
+/// The cases of logic. `significant` has the bits of a value that make it true.
+fn logic(significant: V) -> impl Fn(V, V) -> Cases {
+    move |a, b| {
+        let [a_is_false, b_is_false] = [a, b].map(|x| x.and(significant).ieq(V::ZERO));
+        [a_is_false.and(b_is_false), b_is_false, a_is_false]
+    }
+}
+
 pub fn apply_float(function: Function, inputs: Arguments, out: &mut [V]) {
     let [a, b, _] = inputs;
     match function {
@@ -73,6 +94,19 @@ pub fn apply_float(function: Function, inputs: Arguments, out: &mut [V]) {
         Function::Maximum => cheap_binary(a, b, out, V::fmax),
         Function::Minimum => cheap_binary(a, b, out, V::fmin),
         Function::Pow => binary(a, b, out, math::pow),
+        Function::Equal
+        | Function::NotEqual
+        | Function::Less
+        | Function::LessEqual
+        | Function::Greater
+        | Function::GreaterEqual => {
+            truth(function, inputs, out, constant!(1f32), |a, b| [a.flt(b), a.feq(b), b.flt(a)])
+        }
+        Function::And | Function::Or | Function::Xor => {
+            truth(function, inputs, out, constant!(1f32), logic(constant!(!SIGN)))
+        }
+        // Its condition was an integer, so it is never -0.
+        Function::Where => ternary(inputs, out, |condition, a, b| condition.ieq(V::ZERO).select(b, a)),
         Function::ScaleAndShift => ternary(inputs, out, V::madd),
         Function::ExpBelow => exp_below(a, b, out),
         Function::Quantize => ternary(inputs, out, |x, scale, zero| x.fdiv(scale).nearest().fadd(zero)),
@@ -97,6 +131,19 @@ pub fn apply_integer(function: Function, unsigned: bool, inputs: Arguments, out:
         Function::Mul => binary(a, b, out, V::imul),
         Function::Maximum => binary(a, b, out, max),
         Function::Minimum => binary(a, b, out, min),
+        Function::Equal
+        | Function::NotEqual
+        | Function::Less
+        | Function::LessEqual
+        | Function::Greater
+        | Function::GreaterEqual => {
+            let greater = |a: V, b: V| a.xor(flip).igt(b.xor(flip));
+            truth(function, inputs, out, constant!(1), |a, b| [greater(b, a), a.ieq(b), greater(a, b)]);
+        }
+        Function::And | Function::Or | Function::Xor => {
+            truth(function, inputs, out, constant!(1), logic(constant!(u32::MAX)))
+        }
+        Function::Where => apply_float(function, inputs, out),
         Function::Gelu
         | Function::GeluTanh
         | Function::Silu

@@ -148,6 +148,19 @@ pub fn gelu_tanh(x: V) -> V {
     x.fmul(sigmoid(x.fmul(polynomial(x.fmul(x), const { &spread(fit::GELU_TANH) }))))
 }
 
+/// Of an angle in 2⁻³² of a turn.
+#[inline(always)]
+pub fn cos_and_sin(angle: V) -> [V; 2] {
+    // The top two bits of this count the nearest quarter turns.
+    let quarters = angle.iadd(constant!(1 << 29));
+    let x = angle.shift_left(2).int_to_float().fmul(constant!(std::f32::consts::TAU / (1u64 << 34) as f32));
+    let square = x.fmul(x);
+    let (cos, sin) =
+        (polynomial(square, const { &spread(fit::COS) }), polynomial(square, const { &spread(fit::SIN) }).fmul(x));
+    let (is_odd, sign) = (quarters.shift_left(1).shift_signed(31), quarters.and(constant!(SIGN)));
+    [is_odd.select(sin.xor(constant!(SIGN)), cos).xor(sign), is_odd.select(cos, sin).xor(sign)]
+}
+
 /// Widens the f16 in the low half of each lane.
 #[inline(always)]
 pub fn from_f16(half: V) -> V {

@@ -1,6 +1,8 @@
 //! The wasm back end. `plan` turns an `Op` into stages, each a kernel over a grid of tiles. `schedule` sorts those into
 //! phases, and [`queue`] binds them to memory and runs their tasks. Start reading at `plan`, then `product`.
 
+mod append;
+mod attention;
 mod depthwise;
 mod embedding;
 mod fold;
@@ -20,6 +22,9 @@ pub mod queue;
 mod ranges;
 mod reader;
 mod reduce;
+mod rope;
+mod scan;
+mod scatter;
 mod schedule;
 mod scratch;
 pub mod simd;
@@ -42,7 +47,7 @@ use tile::Buffer;
 use tuning::memory::{COST_PER_NEW_BYTE, IDLE_ALLOWANCE, MAX_DRAIN_COST, MAX_LAST_RESORT_COST};
 use tuning::tasks::{INLINE_COST, MAX_BACKLOG_COST, SHORT_COST};
 
-use crate::backend::{Backend, Plan};
+use crate::backend::{Backend, Insertion, Plan};
 use crate::backlog::Backlog;
 use crate::error::Result;
 use crate::heap;
@@ -66,6 +71,21 @@ pub struct Replay {
     schedule: Arc<Schedule>,
     cost: u64,
     operations: usize,
+}
+
+impl Replay {
+    /// A plan of its stages and those of `insertions`.
+    fn with(&self, insertions: Vec<Insertion<Stage>>) -> Plan<Stage> {
+        let (own, mut cost, mut done) = (&self.schedule.stages, self.cost, 0);
+        let mut work = Vec::with_capacity(own.len() + insertions.iter().map(|one| one.plan.work.len()).sum::<usize>());
+        for Insertion { place, mut plan } in insertions {
+            work.extend_from_slice(&own[done..place]);
+            work.append(&mut plan.work);
+            (cost, done) = (cost.saturating_add(plan.cost), place);
+        }
+        work.extend_from_slice(&own[done..]);
+        Plan { work, temporaries: Vec::new(), variant: "", cost, operations: self.operations }
+    }
 }
 
 impl Default for Cpu {
@@ -160,6 +180,10 @@ impl Backend for Cpu {
     const ROWS_TO_FILL: usize = 8;
     const FEW_COLUMNS: usize = 4;
     const WIDENS_F16_SLOWLY: bool = true;
+    const KEEPS_CACHES_IN_PANELS: bool = true;
+    // Small stages share a phase, and so cost no more apart than together.
+    const FUSES_DECODING: bool = false;
+    const MOST_UNSORTED_UPDATES: usize = usize::MAX;
 
     fn max_buffer_bytes(&self) -> usize {
         MAX_BUFFER_BYTES
@@ -221,18 +245,21 @@ impl Backend for Cpu {
 
     fn enqueue(&mut self, plan: Plan<Stage>, bindings: Bindings) {
         if !plan.work.is_empty() && !self.try_inline(&plan.work, plan.cost, bindings) {
-            let replay = self.retain(plan);
+            let replay = self.retain(plan, Vec::new());
             self.submit(&replay, bindings);
         }
     }
 
-    fn retain(&mut self, plan: Plan<Stage>) -> Replay {
+    fn retain(&mut self, plan: Plan<Stage>, _: Vec<Stage>) -> Replay {
         // Many stages that each cost next to nothing still take time.
         let cost = plan.cost.saturating_add(plan.work.len() as u64 * tuning::overhead::STAGE);
         Replay { schedule: Arc::new(Schedule::new(plan.work)), cost, operations: plan.operations }
     }
 
-    fn replay(&mut self, replay: &mut Replay, bindings: Bindings) {
+    fn replay(&mut self, replay: &mut Replay, insertions: Vec<Insertion<Stage>>, bindings: Bindings) {
+        if !insertions.is_empty() {
+            return self.enqueue(replay.with(insertions), bindings);
+        }
         let stages = &replay.schedule.stages;
         if !stages.is_empty() && !self.try_inline(stages, replay.cost, bindings) {
             self.submit(replay, bindings);

@@ -1,5 +1,7 @@
 //! Planning: an `Op` becomes stages. It is pure, and each kernel makes its own choices.
 
+use super::append::AppendKernel;
+use super::attention::{AttentionKernel, MergeSplitsKernel};
 use super::depthwise::DepthwiseKernel;
 use super::embedding::EmbeddingKernel;
 use super::gather::GatherKernel;
@@ -8,6 +10,9 @@ use super::map::MapKernel;
 use super::normalize::NormalizeKernel;
 use super::product::{Machine, ProductKernel};
 use super::reduce::{Pass, ReduceKernel};
+use super::rope::RopeKernel;
+use super::scan::ScanKernel;
+use super::scatter::ScatterKernel;
 use super::stage::{Kernel, Stage};
 use super::top_k::{IndicesKernel, InsertionKernel, MergeKernel, SelectKernel};
 use super::tuning::normalize::SHORT_ROW;
@@ -15,7 +20,7 @@ use super::tuning::overhead;
 use super::workload::Workload;
 use crate::backend::Plan;
 use crate::codes::DType;
-use crate::op::{Op, Output, TopK, Value};
+use crate::op::{Append, Attention, Keys, Op, Output, TopK, Value};
 use crate::tuning::Choices;
 
 pub fn plan(op: &Op, out: &Output, threads: usize, machine: Machine, choices: &Choices) -> Plan<Stage> {
@@ -33,7 +38,11 @@ pub fn plan(op: &Op, out: &Output, threads: usize, machine: Machine, choices: &C
             let mut kernel = ReduceKernel::new(op);
             let variant = kernel.traversal.name();
             if let Pass::Partial = kernel.pass {
-                kernel = kernel.merging(stages.fill_temporary(kernel.grid(load), Kernel::Reduce(kernel.clone())));
+                kernel = kernel.merging(stages.fill_temporary(
+                    kernel.grid(load),
+                    Kernel::Reduce(kernel.clone()),
+                    DType::U32,
+                ));
             }
             stages.fill_result(kernel.grid(load), Kernel::Reduce(kernel));
             variant
@@ -70,6 +79,29 @@ pub fn plan(op: &Op, out: &Output, threads: usize, machine: Machine, choices: &C
             }
             "embedding"
         }
+        Op::Scatter(op) => {
+            let kernel = ScatterKernel(op.clone());
+            stages.fill_result(kernel.grid(out.len, load), Kernel::Scatter(kernel));
+            "scatter"
+        }
+        Op::Scan(op) => {
+            let kernel = ScanKernel(*op);
+            stages.fill_result(kernel.grid(out.len, load), Kernel::Scan(kernel));
+            "scan"
+        }
+        Op::Rope(op) => {
+            let kernel = RopeKernel(*op);
+            stages.fill_result(kernel.grid(load), Kernel::Rope(kernel));
+            "rope"
+        }
+        Op::Append(op) => {
+            stages.append(op, load);
+            "append"
+        }
+        Op::Attention(op) => {
+            plan_attention(op, &mut stages, load);
+            "attention"
+        }
     };
     Plan { work: stages.list, temporaries: stages.temporaries, variant, cost, operations: 1 }
 }
@@ -82,14 +114,46 @@ fn plan_top_k(op: &TopK, stages: &mut Stages, load: Workload) -> &'static str {
     }
     let kernel = SelectKernel::new(op);
     let mut runs = kernel.runs;
-    let mut entries = stages.fill_temporary(kernel.grid(load), Kernel::TopKSelect(kernel));
+    let mut entries = stages.fill_temporary(kernel.grid(load), Kernel::TopKSelect(kernel), DType::U32);
     while runs.count > 1 {
         let kernel = MergeKernel::new(entries, runs, op.k);
         runs = kernel.after;
-        entries = stages.fill_temporary(kernel.grid(), Kernel::TopKMerge(kernel));
+        entries = stages.fill_temporary(kernel.grid(), Kernel::TopKMerge(kernel), DType::U32);
     }
     stages.fill_result(IndicesKernel::grid(len), Kernel::TopKIndices(IndicesKernel { entries }));
     "heap"
+}
+
+fn plan_attention(op: &Attention, stages: &mut Stages, load: Workload) {
+    let (mut op, whole_cost) = (*op, stages.cost);
+    // What comes before the products is far less work, and may share a phase with other small stages.
+    let mut load_of = |part: Op, len: usize| {
+        stages.cost = part.cost(&Output { len, ..*stages.out });
+        Workload::new(stages.cost, load.threads)
+    };
+    let queries = op.batch * op.tokens * op.heads;
+    let rope = op.query_rope().map(|rope| (rope, load_of(Op::Rope(rope), queries * op.key_size)));
+    if let Keys::Cached { append, .. } = op.keys
+        && append.tokens > 0
+    {
+        let load = load_of(Op::Append(append), 0);
+        stages.append(&append, load);
+    }
+    if let Some((rope, load)) = rope {
+        let kernel = RopeKernel(rope);
+        op = op.with_turned_queries(&rope, stages.fill_temporary(kernel.grid(load), Kernel::Rope(kernel), DType::F32));
+    }
+
+    stages.cost = whole_cost;
+    let kernel = AttentionKernel::new(op, load);
+    let (grid, splits) = (kernel.grid(), kernel.splits);
+    if splits == 1 {
+        return stages.fill_result(grid, Kernel::Attention(kernel));
+    }
+    let partials = stages.fill_temporary(grid, Kernel::Attention(kernel), DType::F32);
+    let merge = MergeSplitsKernel { partials, splits, queries, size: op.value_size };
+    stages.cost = (splits * stages.out.len) as u64;
+    stages.fill_result(merge.grid(), Kernel::MergeSplits(merge));
 }
 
 /// What a core spends on each row, plane or place in a heap, beyond [`Op::cost`].
@@ -106,7 +170,8 @@ fn overhead(op: &Op, out: &Output) -> u64 {
             let each = overhead::DEPTHWISE_PLANE + overhead::DEPTHWISE_TAP * op.window.taps() as u64;
             count(&op.planes).saturating_mul(each)
         }
-        Op::Map(_) | Op::Reduce(_) | Op::Gather(_) | Op::Embedding(_) => 0,
+        Op::Map(_) | Op::Reduce(_) | Op::Gather(_) | Op::Embedding(_) | Op::Scatter(_) => 0,
+        Op::Scan(_) | Op::Rope(_) | Op::Append(_) | Op::Attention(_) => 0,
     }
 }
 
@@ -123,14 +188,18 @@ impl Stages<'_> {
         self.add(grid, kernel, self.out.value, self.out.dtype);
     }
 
-    /// Adds a stage that fills a temporary with 32-bit words. Only the next stage may read it, and every stage but
-    /// the last fills one, so two take turns.
-    fn fill_temporary(&mut self, grid: Grid, kernel: Kernel) -> Value {
+    fn append(&mut self, op: &Append, load: Workload) {
+        let kernel = AppendKernel(*op);
+        self.add(kernel.grid(load), Kernel::Append(kernel), op.cache.value().expect("a buffer"), op.cache.dtype);
+    }
+
+    /// Adds a stage that fills a temporary with a 32-bit dtype. Only the next stage may read it, so two take turns.
+    fn fill_temporary(&mut self, grid: Grid, kernel: Kernel, dtype: DType) -> Value {
         let (turn, bytes) = (self.list.len() % 2, grid.extents.into_iter().fold(4, usize::saturating_mul));
         self.temporaries.resize(self.temporaries.len().max(turn + 1), 0);
         self.temporaries[turn] = self.temporaries[turn].max(bytes);
         let temporary = Value::Temporary(turn);
-        self.add(grid, kernel, temporary, DType::U32);
+        self.add(grid, kernel, temporary, dtype);
         temporary
     }
 

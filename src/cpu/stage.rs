@@ -1,5 +1,7 @@
 //! A stage: one kernel over one grid of tiles. It is plain data, which names its memory by `Value`s.
 
+use super::append::AppendKernel;
+use super::attention::{AttentionKernel, MergeSplitsKernel};
 use super::depthwise::DepthwiseKernel;
 use super::embedding::EmbeddingKernel;
 use super::gather::GatherKernel;
@@ -9,6 +11,9 @@ use super::map::MapKernel;
 use super::normalize::NormalizeKernel;
 use super::product::ProductKernel;
 use super::reduce::ReduceKernel;
+use super::rope::RopeKernel;
+use super::scan::ScanKernel;
+use super::scatter::ScatterKernel;
 use super::simd::V;
 use super::tile::Tile;
 use super::top_k::{IndicesKernel, InsertionKernel, MergeKernel, SelectKernel};
@@ -39,6 +44,12 @@ pub enum Kernel {
     Depthwise(DepthwiseKernel),
     Gather(GatherKernel),
     Embedding(EmbeddingKernel),
+    Scatter(ScatterKernel),
+    Scan(ScanKernel),
+    Rope(RopeKernel),
+    Append(AppendKernel),
+    Attention(AttentionKernel),
+    MergeSplits(MergeSplitsKernel),
 }
 
 impl Kernel {
@@ -55,6 +66,12 @@ impl Kernel {
             Self::Depthwise(kernel) => kernel.inputs(),
             Self::Gather(kernel) => kernel.inputs(),
             Self::Embedding(kernel) => kernel.inputs(),
+            Self::Scatter(kernel) => kernel.inputs(),
+            Self::Scan(kernel) => kernel.inputs(),
+            Self::Rope(kernel) => kernel.inputs(),
+            Self::Append(kernel) => kernel.inputs(),
+            Self::Attention(kernel) => kernel.inputs(),
+            Self::MergeSplits(kernel) => kernel.inputs(),
         }
     }
 
@@ -72,6 +89,12 @@ impl Kernel {
             Self::Depthwise(kernel) => kernel.run(inputs, tile, scratch),
             Self::Gather(kernel) => kernel.run(inputs, tile, scratch),
             Self::Embedding(kernel) => kernel.run(inputs, tile, scratch),
+            Self::Scatter(kernel) => kernel.run(inputs, tile, scratch),
+            Self::Scan(kernel) => kernel.run(inputs, tile, scratch),
+            Self::Rope(kernel) => kernel.run(inputs, tile, scratch),
+            Self::Append(kernel) => kernel.run(inputs, tile, scratch),
+            Self::Attention(kernel) => kernel.run(inputs, tile, scratch),
+            Self::MergeSplits(kernel) => kernel.run(inputs, tile, scratch),
         }
     }
 }

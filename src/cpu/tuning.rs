@@ -120,6 +120,19 @@ pub mod indexing {
     pub const LONG_ROW: usize = 4;
     /// An embedded row unpacks a whole panel of weights, which its cost leaves out. So a task takes few rows.
     pub const EMBEDDING_ROWS: usize = 64;
+    /// The columns of a scatter's task. Each task reads all of its row's updates, so they are as many as the scratch holds.
+    pub const SCATTER_COLUMNS: usize = 1 << 19;
+}
+
+pub mod attention {
+    /// The queries of a task, whose scores and sums share the L1 cache with a block of keys.
+    pub const TILE_QUERIES: usize = 48;
+    /// Keys are split only to make up this many tasks, which bounds the memory of the partial results.
+    pub const MAX_SPLIT_TASKS: usize = 64;
+    /// The rows of the micro-kernel for f16, whose eight sums leave registers for widening.
+    pub const HALF_KERNEL_ROWS: usize = 4;
+    /// With more queries than this, widening a block once is faster than doing so for each strip of them.
+    pub const MAX_QUERIES_OF_HALVES: usize = 2 * HALF_KERNEL_ROWS;
 }
 
 pub mod top_k {

@@ -135,7 +135,7 @@ impl WeightsReader<'_> {
     #[inline]
     fn rows<'a>(&'a self, section: Section, panel: usize, rows: Range<usize>, scratch: &'a mut [V]) -> &'a [V] {
         if let Some(halves) = self.halves {
-            return halves.widen_all(self.half_rows(section, panel, rows), scratch);
+            return halves.widener().widen_all(self.half_rows(section, panel, rows), scratch);
         }
         let at = self.start(section, panel) / self.floats.operand.dtype.size();
         self.floats.run(at + rows.start * PANEL, 1, rows.len() * PANEL, scratch)
@@ -209,7 +209,7 @@ impl WeightsReader<'_> {
     pub fn unpack<'a>(&'a self, panel: usize, depth: Range<usize>, into: &mut [V], mut scratch: &'a mut [V]) {
         let Encoding::Quantized(blocks) = self.encoding else {
             if let Some(halves) = self.halves {
-                halves.widen_all(self.half_rows(Section::Values, panel, depth), into);
+                halves.widener().widen_all(self.half_rows(Section::Values, panel, depth), into);
                 return;
             }
             let at = self.start(Section::Values, panel) / self.floats.operand.dtype.size();

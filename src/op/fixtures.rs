@@ -23,7 +23,15 @@ pub fn output(slot: usize, len: usize) -> Output {
 pub fn product([m, k, n]: [usize; 3]) -> Product {
     let epilogue = FloatEpilogue { alpha: 1.0, terms: Default::default(), activation: Function::Identity };
     let (a, b) = (contiguous(0, &[1, m, k]), Rhs::Matrix(contiguous(1, &[1, k, n])));
-    Product { shape: dims(&[1, m, n]), k, a, b, semiring: Semiring::SumProduct, epilogue: Epilogue::Float(epilogue) }
+    Product {
+        shape: dims(&[1, m, n]),
+        k,
+        a,
+        prologue: None,
+        b,
+        semiring: Semiring::SumProduct,
+        epilogue: Epilogue::Float(epilogue),
+    }
 }
 
 /// As [`product`], of signed bytes into i32.

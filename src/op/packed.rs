@@ -6,7 +6,7 @@ use crate::codes::{DType, MIN_GROUP, PANEL, SUPER_BLOCK, ZeroMode};
 /// A finite f16 times this is never subnormal. Widening one then takes a third of the instructions.
 pub const HALF_SCALE: f32 = 1024.0;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Encoding {
     /// Any float dtype. A panel is `k` rows of [`PANEL`] values.
     Dense(DType),
@@ -18,7 +18,7 @@ pub enum Encoding {
 /// In each section, a panel is rows of [`PANEL`] words or entries, one a column. A word of 8-bit codes holds four signed
 /// ones in K order. Shorter codes are unsigned. A word holds the low four bits of eight of them: the first four in the
 /// low halves of its bytes, and the next four in the high halves. Their other bits are in [`Section::HighBits`].
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Blocks {
     /// 4, 5, 6 or 8.
     pub bits: usize,

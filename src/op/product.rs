@@ -15,6 +15,8 @@ pub struct Product {
     pub k: usize,
     /// Strides for the batch, m and k.
     pub a: Operand,
+    /// Only one row by weights may have it, on a back end that fuses for decoding.
+    pub prologue: Option<Prologue>,
     pub b: Rhs,
     /// Any but the usual one has floats, a matrix B and some K.
     pub semiring: Semiring,
@@ -33,6 +35,31 @@ impl Product {
     pub fn n(&self) -> usize {
         self.shape[self.shape.len() - 1]
     }
+}
+
+/// What is done to A before it is multiplied. Its operand has the axes of A.
+#[derive(Clone, Copy, Debug)]
+pub enum Prologue {
+    Norm(RmsNorm),
+    /// `activation(gate) * a`
+    Gate {
+        gate: Operand,
+        activation: Function,
+    },
+}
+
+impl Prologue {
+    pub fn operand_mut(&mut self) -> &mut Operand {
+        let (Self::Norm(RmsNorm { scale: operand, .. }) | Self::Gate { gate: operand, .. }) = self;
+        operand
+    }
+}
+
+/// `x / sqrt(mean(x²) + epsilon) * scale`, as a part of other work.
+#[derive(Clone, Copy, Debug)]
+pub struct RmsNorm {
+    pub scale: Operand,
+    pub epsilon: f32,
 }
 
 #[derive(Clone, Debug)]

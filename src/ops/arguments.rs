@@ -81,6 +81,11 @@ pub fn count_of(name: &str, value: i64, least: i64) -> Result<usize> {
     Ok(value as usize)
 }
 
+pub fn check_limit(name: &str, extent: usize, limit: usize) -> Result<()> {
+    ensure!(extent <= limit, TOO_LARGE, "{name} is {extent}, over the limit of {limit}");
+    Ok(())
+}
+
 pub fn shape_of(extents: &[i64]) -> Result<Dims> {
     let rank = extents.len();
     ensure!(rank <= MAX_RANK, TOO_LARGE, "shape has rank {rank}, over the limit of {MAX_RANK}");

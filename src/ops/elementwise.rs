@@ -5,9 +5,9 @@ use crate::codes::{DType, Function};
 use crate::convert::ROUND_BY_CAST;
 use crate::engine::Engine;
 use crate::ensure;
-use crate::error::{Error, INVALID, List, MISMATCH, Number, Result};
+use crate::error::{Error, INVALID, List, MISMATCH, Result};
 use crate::layout::{common_shape, fold_all};
-use crate::op::{Map, Op, Operand, Source};
+use crate::op::{Dims, Map, Op, Operand, Source};
 use crate::tensor::Tensor;
 
 /// The work of applying `function` to `operands`, which all have `shape`.
@@ -54,39 +54,67 @@ pub fn unary(engine: &mut Engine, function: Function, x: &Tensor) -> Result<Tens
     engine.run(Op::Map(map(function, x.dtype.wide(), &x.shape, [x.operand()])), &x.shape, x.dtype)
 }
 
-pub fn binary(engine: &mut Engine, function: Function, a: &TensorOrNumber, b: &TensorOrNumber) -> Result<Tensor> {
-    let (shape, dtype) = match (a, b) {
+/// The shape that both broadcast to.
+fn broadcast_shape(a: &[usize], b: &[usize]) -> Result<Dims> {
+    common_shape(a, b)
+        .ok_or_else(|| Error::new(MISMATCH, format_args!("shapes {} and {} do not broadcast", List(a), List(b))))
+}
+
+/// The shape and the dtype that `a` and `b` have together, unless both are numbers.
+fn common_type(a: &TensorOrNumber, b: &TensorOrNumber) -> Result<Option<(Dims, DType)>> {
+    Ok(match (a, b) {
         (TensorOrNumber::Tensor(a), TensorOrNumber::Tensor(b)) => {
             let mixable = a.dtype == b.dtype || a.dtype.is_float() && b.dtype.is_float();
             ensure!(mixable, INVALID, "a is {} and b is {}; use cast to give them one dtype", a.dtype, b.dtype);
-            let shape = common_shape(&a.shape, &b.shape).ok_or_else(|| {
-                Error::new(MISMATCH, format_args!("shapes {} and {} do not broadcast", List(&a.shape), List(&b.shape)))
-            })?;
-            (shape, if a.dtype == b.dtype { a.dtype } else { DType::F32 })
+            Some((broadcast_shape(&a.shape, &b.shape)?, if a.dtype == b.dtype { a.dtype } else { DType::F32 }))
         }
-        (TensorOrNumber::Tensor(x), _) | (_, TensorOrNumber::Tensor(x)) => (x.shape, x.dtype),
-        (TensorOrNumber::Number(a), TensorOrNumber::Number(b)) => {
-            let (a, b) = (Number(*a), Number(*b));
-            return Err(Error::new(INVALID, format_args!("a is {a} and b is {b}, but one must be a tensor")));
-        }
+        (TensorOrNumber::Tensor(x), _) | (_, TensorOrNumber::Tensor(x)) => Some((x.shape, x.dtype)),
+        (TensorOrNumber::Number(_), TensorOrNumber::Number(_)) => None,
+    })
+}
+
+/// `a` and `b` as operands of `shape`, whose numbers must suit `dtype`.
+fn operands_of(a: &TensorOrNumber, b: &TensorOrNumber, shape: &[usize], dtype: DType) -> Result<[Operand; 2]> {
+    // f16 is only storage, so a number beside it is not rounded to it.
+    let number_dtype = if dtype.is_float() { DType::F32 } else { dtype };
+    let operand = |name, x: &TensorOrNumber| {
+        x.operand(name, shape, number_dtype).map_err(|error| error.advise("use cast to change the tensor's dtype"))
     };
+    Ok([operand("a", a)?, operand("b", b)?])
+}
+
+pub fn binary(engine: &mut Engine, function: Function, a: &TensorOrNumber, b: &TensorOrNumber) -> Result<Tensor> {
+    let (shape, dtype) = common_type(a, b)?.expect("JavaScript has refused two numbers");
     ensure!(
         function.takes_integers() || dtype.is_float(),
         INVALID,
         "the operands are {dtype}, but must be f32 or f16; use cast"
     );
-    engine.check_size(&shape, dtype)?;
-    // f16 is only storage, so a number beside it is not rounded to it.
-    let number_dtype = if dtype.is_float() { DType::F32 } else { dtype };
-    let operand = |name, x: &TensorOrNumber| {
-        x.operand(name, &shape, number_dtype).map_err(|error| error.advise("use cast to change the tensor's dtype"))
-    };
-    let inputs = [operand("a", a)?, operand("b", b)?];
+    let result_dtype = if function.truth_table().is_some() { DType::U8 } else { dtype };
+    engine.check_size(&shape, result_dtype)?;
+    let inputs = operands_of(a, b, &shape, dtype)?;
     let map = match (function, b) {
         (Function::Pow, TensorOrNumber::Number(2.0)) => map(Function::Mul, DType::F32, &shape, [inputs[0]; 2]),
         _ => map(function, dtype.wide(), &shape, inputs),
     };
-    engine.run(Op::Map(map), &shape, dtype)
+    engine.run(Op::Map(map), &shape, result_dtype)
+}
+
+/// `a` where `condition` is not zero, and else `b`.
+pub fn select(engine: &mut Engine, condition: &Tensor, a: &TensorOrNumber, b: &TensorOrNumber) -> Result<Tensor> {
+    let advice = "use a comparison or cast";
+    ensure!(
+        !condition.dtype.is_float(),
+        INVALID,
+        "condition is {}, but must have an integer dtype; {advice}",
+        condition.dtype
+    );
+    let (shape, dtype) = common_type(a, b)?.unwrap_or((Dims::new(), DType::F32));
+    let shape = broadcast_shape(&condition.shape, &shape)?;
+    engine.check_size(&shape, dtype)?;
+    let [a, b] = operands_of(a, b, &shape, dtype)?;
+    let operands = [condition.broadcast("condition", &shape)?.operand(), a, b];
+    engine.run(Op::Map(map(Function::Where, dtype.wide(), &shape, operands)), &shape, dtype)
 }
 
 pub fn quantize(

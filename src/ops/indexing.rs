@@ -70,12 +70,12 @@ fn join(engine: &mut Engine, xs: &[&Tensor], shape: &[usize], axis: usize) -> Re
 
 pub enum Indices<'a> {
     Tensor(&'a Tensor),
-    Numbers(Array<'a>),
+    Numbers(&'a Array),
 }
 
 impl Indices<'_> {
     /// The indices as a tensor, for an axis of `extent`.
-    fn resolve(self, engine: &mut Engine, name: &str, extent: usize) -> Result<Tensor> {
+    pub(super) fn resolve(self, engine: &mut Engine, name: &str, extent: usize) -> Result<Tensor> {
         let tensor = match self {
             Self::Tensor(tensor) => tensor.clone(),
             Self::Numbers(numbers) => {

@@ -62,7 +62,8 @@ pub fn matmul_integer(engine: &mut Engine, a: &Tensor, b: TensorOrWeights, optio
         TensorOrWeights::Tensor(_) => Rhs::Matrix(right),
         TensorOrWeights::Weights(weights) => Rhs::Packed { pieces: weights.pieces.clone(), round_a: false },
     };
-    let product = Product { shape, k: geometry.k, a: left, b, semiring: Semiring::SumProduct, epilogue };
+    let product =
+        Product { shape, k: geometry.k, a: left, prologue: None, b, semiring: Semiring::SumProduct, epilogue };
     engine.run(Op::Product(product), &geometry.result, dtype)
 }
 

@@ -207,7 +207,7 @@ pub fn matmul(engine: &mut Engine, a: &Tensor, b: TensorOrWeights, options: &Mat
         }
     };
     let epilogue = float_epilogue(options.alpha, [(options.beta, c), (1.0, bias)], options.activation);
-    let product = Product { shape, k: geometry.k, a: left, b, semiring, epilogue };
+    let product = Product { shape, k: geometry.k, a: left, prologue: None, b, semiring, epilogue };
     let result = engine.run(Op::Product(product), &geometry.result, a.dtype)?;
     Ok(if viewed_back { as_matrix(&result, 0, true) } else { result })
 }

@@ -20,9 +20,14 @@ impl Rows {
         Self { order, kept: shape.len() - axes.len(), shape: pick(shape, &order) }
     }
 
+    /// The view of `x` with its axes in this order.
+    pub fn arrange(&self, x: &Tensor) -> Tensor {
+        x.permuted(&self.order)
+    }
+
     /// `x` as an operand whose reduced axes merge into one, which may take a copy.
     pub fn operand(&self, engine: &mut Engine, x: &Tensor) -> Result<Operand> {
-        let x = x.permuted(&self.order);
+        let x = self.arrange(x);
         if x.count() == 0 || fold(&mut x.shape.clone(), &mut [x.operand()], self.kept..x.rank()) == 1 {
             return Ok(x.operand());
         }
@@ -33,6 +38,13 @@ impl Rows {
     pub fn fold(&self, operands: &mut [Operand]) -> Dims {
         let mut shape = self.shape;
         fold(&mut shape, operands, self.kept..self.shape.len());
+        fold(&mut shape, operands, 0..self.kept);
+        shape
+    }
+
+    /// Merges the other axes as far as they go, for operands whose rows differ in length.
+    pub fn fold_kept(&self, operands: &mut [Operand]) -> Dims {
+        let mut shape = self.shape;
         fold(&mut shape, operands, 0..self.kept);
         shape
     }

@@ -117,7 +117,7 @@ pub fn conv2d(engine: &mut Engine, x: &Tensor, filter: &Tensor, options: &ConvOp
         None => Operand::float(0.0, 4),
     };
     let epilogue = float_epilogue(1.0, [(1.0, c), (1.0, bias)], activation);
-    let product = Product { shape, k, a: filter, b, semiring: Semiring::SumProduct, epilogue };
+    let product = Product { shape, k, a: filter, prologue: None, b, semiring: Semiring::SumProduct, epilogue };
     engine.run(Op::Product(product), &result, x.dtype)
 }
 

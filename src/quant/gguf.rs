@@ -1,15 +1,15 @@
 //! The importer of GGUF tensors: one small decoder for each type of block.
 
+use std::array::from_fn;
+
 use half::f16;
 
-use super::formats::{floats, table};
-use super::pack::{Column, import};
-use super::weights::Weights;
+use super::formats::{Quantization, decoded, floats, table};
+use super::pack::{Column, Conversion, Lane, Source};
 use crate::codes::{DType, SUPER_BLOCK, ZeroMode};
 use crate::convert::Array;
-use crate::engine::Engine;
 use crate::ensure;
-use crate::error::{MISMATCH, Result, choose};
+use crate::error::{INVALID, MISMATCH, Result, choose};
 use crate::op::{Blocks, Encoding};
 
 /// One block. Only a super-block has multipliers, which are signed bytes.
@@ -24,11 +24,19 @@ struct Decoded<'a> {
 #[derive(Clone, Copy)]
 enum Type {
     Floats(DType),
-    Quantized { bytes: usize, blocks: Blocks, decode: fn(&[u8], Decoded) },
+    Quantized { bytes: usize, blocks: Blocks, reading: Reading },
+}
+
+#[derive(Clone, Copy)]
+enum Reading {
+    Blocks(fn(&[u8], Decoded)),
+    /// As `Conversion::Repack`.
+    Columns(fn(&[u8], Lane, Lane)),
 }
 
 fn types() -> [(&'static str, Type); 16] {
-    let quantized = |bytes, blocks, decode| Type::Quantized { bytes, blocks, decode };
+    let quantized = |bytes, blocks, decode| Type::Quantized { bytes, blocks, reading: Reading::Blocks(decode) };
+    let repacked = |bytes, blocks, repack| Type::Quantized { bytes, blocks, reading: Reading::Columns(repack) };
     let centred = |bits, group, zero| Blocks::symmetric(bits, group, DType::F16, zero);
     let shifted = |bits, group| Blocks { zero_mode: ZeroMode::Offsets, ..centred(bits, group, 0.0) };
     let nested = |blocks| Blocks { has_multipliers: true, ..blocks };
@@ -36,11 +44,11 @@ fn types() -> [(&'static str, Type); 16] {
         ("F32", Type::Floats(DType::F32)),
         ("F16", Type::Floats(DType::F16)),
         ("BF16", Type::Floats(DType::Bf16)),
-        ("Q4_0", quantized(18, centred(4, 32, 8.0), |block, to| nibble_block(block, false, false, to))),
+        ("Q4_0", repacked(18, centred(4, 32, 8.0), q4_0)),
         ("Q4_1", quantized(20, shifted(4, 32), |block, to| nibble_block(block, true, false, to))),
         ("Q5_0", quantized(22, centred(5, 32, 16.0), |block, to| nibble_block(block, false, true, to))),
         ("Q5_1", quantized(24, shifted(5, 32), |block, to| nibble_block(block, true, true, to))),
-        ("Q8_0", quantized(34, centred(8, 32, 0.0), q8_0)),
+        ("Q8_0", repacked(34, Blocks { largest_code: 128, ..centred(8, 32, 0.0) }, q8_0)),
         ("Q2_K", quantized(84, nested(shifted(4, 16)), q2_k)),
         ("Q3_K", quantized(110, nested(centred(4, 16, 4.0)), q3_k)),
         ("Q4_K", quantized(144, nested(shifted(4, 32)), |block, to| q4_k(block, false, to))),
@@ -53,17 +61,24 @@ fn types() -> [(&'static str, Type); 16] {
     ]
 }
 
-pub fn gguf(engine: &mut Engine, [k, n]: [usize; 2], data: Array, name: &str) -> Result<Weights> {
+pub fn gguf([k, n]: [usize; 2], data: &Array, name: &str, quantize: Option<Quantization>) -> Result<Source> {
     let rows = |bytes: u64| table("data", data, &[DType::U8], bytes, n);
-    let (bytes, blocks, decode) = match choose("type", name, &types())? {
-        Type::Floats(dtype) => return floats(engine, [k, n], rows(k as u64 * dtype.size() as u64)?, dtype),
-        Type::Quantized { bytes, blocks, decode } => (bytes, blocks, decode),
+    let (bytes, blocks, reading) = match choose("type", name, &types())? {
+        Type::Floats(dtype) => return floats([k, n], rows(k as u64 * dtype.size() as u64)?, dtype, quantize),
+        Type::Quantized { bytes, blocks, reading } => (bytes, blocks, reading),
     };
+    ensure!(quantize.is_none(), INVALID, "quantize is given, but type {name} is quantized already");
     let values = 1 << blocks.entry_shift();
     ensure!(k % values == 0, MISMATCH, "k is {k}, but type {name} needs a multiple of {values}");
     let [_, multipliers] = blocks.table_lengths(SUPER_BLOCK);
-    let source = rows((k / values) as u64 * bytes as u64)?;
-    import(engine, [k, n], Encoding::Quantized(blocks), &[source], &|sources, column| {
+    let tables = vec![rows((k / values) as u64 * bytes as u64)?];
+    let decode = match reading {
+        Reading::Blocks(decode) => decode,
+        Reading::Columns(repack) => {
+            return Ok(Source::new([k, n], Encoding::Quantized(blocks), tables, Conversion::Repack(repack)));
+        }
+    };
+    Ok(decoded([k, n], blocks, tables, move |sources, column| {
         let Column { codes, scales, zeros, scale_multipliers, zero_multipliers, .. } = column;
         for (i, block) in sources[0].chunks(bytes).enumerate() {
             let decoded = Decoded {
@@ -76,7 +91,7 @@ pub fn gguf(engine: &mut Engine, [k, n]: [usize; 2], data: Array, name: &str) ->
             decode(block, decoded);
         }
         Ok(())
-    })
+    }))
 }
 
 fn half_at(block: &[u8], at: usize) -> f32 {
@@ -102,7 +117,7 @@ fn split_runs(bytes: &[u8], run: usize, bits: usize, codes: &mut [u8]) {
     bytes.chunks(run).zip(codes.chunks_mut(run * 8 / bits)).for_each(|(bytes, codes)| split(bytes, bits, codes));
 }
 
-/// Q4_0, Q4_1, Q5_0 and Q5_1.
+/// Q4_1, Q5_0 and Q5_1.
 fn nibble_block(block: &[u8], has_offset: bool, has_fifth_bit: bool, to: Decoded) {
     *to.scale = half_at(block, 0);
     if has_offset {
@@ -116,9 +131,31 @@ fn nibble_block(block: &[u8], has_offset: bool, has_fifth_bit: bool, to: Decoded
     }
 }
 
-fn q8_0(block: &[u8], to: Decoded) {
-    *to.scale = half_at(block, 0);
-    to.codes.copy_from_slice(&block[2..]);
+/// Moves a column whose blocks are an f16 scale and `WORDS` of codes, which `arrange` puts in the order of a panel.
+#[inline(always)]
+fn repack<const WORDS: usize>(
+    column: &[u8],
+    codes: Lane,
+    scales: Lane,
+    arrange: impl Fn([u32; WORDS]) -> [u32; WORDS],
+) {
+    let ((code_rows, lane), (scale_rows, _)) = (codes.rows::<u32>(), scales.rows::<u16>());
+    let targets = code_rows.as_chunks_mut::<WORDS>().0.iter_mut().zip(scale_rows);
+    for (block, (code_rows, scale_row)) in column.chunks_exact(2 + 4 * WORDS).zip(targets) {
+        scale_row[lane] = u16::from_le_bytes([block[0], block[1]]);
+        let words = arrange(from_fn(|i| u32::from_le_bytes(from_fn(|byte| block[2 + 4 * i + byte]))));
+        (0..WORDS).for_each(|i| code_rows[i][lane] = words[i]);
+    }
+}
+
+/// The low nibbles of a block are its first sixteen codes, and the high ones the rest.
+fn q4_0(column: &[u8], codes: Lane, scales: Lane) {
+    let join = |first: u32, next: u32| first & 0x0f0f_0f0f | (next & 0x0f0f_0f0f) << 4;
+    repack(column, codes, scales, |[a, b, c, d]| [join(a, b), join(c, d), join(a >> 4, b >> 4), join(c >> 4, d >> 4)]);
+}
+
+fn q8_0(column: &[u8], codes: Lane, scales: Lane) {
+    repack::<8>(column, codes, scales, |words| words);
 }
 
 /// Sixteen groups, each with a byte for its 4-bit scale and minimum.

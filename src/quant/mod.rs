@@ -2,7 +2,10 @@
 
 pub mod formats;
 pub mod gguf;
+mod import;
 mod pack;
 mod weights;
 
+pub use import::Import;
+pub use pack::Source;
 pub use weights::Weights;

@@ -1,21 +1,17 @@
-//! Lays out imported columns as panels, a slab at a time, so that scratch stays small whatever the weights' size.
+//! Lays out imported columns as panels.
+
+use std::ops::Range;
 
 use half::f16;
 
-use super::weights::Weights;
-use crate::backend::Backend;
 use crate::codes::{DType, MIN_GROUP, PANEL};
 use crate::convert::Array;
-use crate::engine::{Device, Engine, MAX_ELEMENTS};
-use crate::ensure;
-use crate::error::{Result, TOO_LARGE};
+use crate::error::Result;
 use crate::heap;
 use crate::op::{Blocks, Encoding, HALF_SCALE, Packed, Section};
-use crate::pool::Purpose;
 
+/// About as much as is converted in a few milliseconds.
 const SLAB_BYTES: usize = 1 << 20;
-/// The longest K. One panel is converted at once, and this keeps it within 128 MiB.
-const MAX_DEPTH: usize = 1 << 22;
 
 /// One column, as an importer gives it.
 #[derive(Default)]
@@ -46,15 +42,14 @@ impl Column {
 }
 
 /// One of the caller's arrays, with `length` elements for each column.
-#[derive(Clone, Copy)]
-pub struct Table<'a> {
-    pub array: Array<'a>,
+pub struct Table {
+    pub array: Array,
     pub length: usize,
     /// Whether a column's elements lie `n` apart, rather than together.
     pub strided: bool,
 }
 
-impl Table<'_> {
+impl Table {
     fn column_bytes(&self) -> usize {
         self.length * self.array.element.size()
     }
@@ -86,110 +81,98 @@ impl Table<'_> {
 }
 
 /// Fills a column from its bytes in each table.
-pub type Decode<'a> = &'a dyn Fn(&[&[u8]], &mut Column) -> Result<()>;
+pub type Decode = Box<dyn Fn(&[&[u8]], &mut Column) -> Result<()>>;
 
-/// Builds weights of `[k, n]` from `tables`, whose lengths have been checked.
-pub fn import(
-    engine: &mut Engine,
-    [k, n]: [usize; 2],
-    encoding: Encoding,
-    tables: &[Table],
-    decode: Decode,
-) -> Result<Weights> {
-    let panel_bytes = Section::ALL.iter().map(|&section| encoding.panel_bytes(k, section)).sum::<u64>().max(1);
-    let limit = engine.backend.max_buffer_bytes();
-    ensure!(k <= MAX_DEPTH && panel_bytes <= limit as u64, TOO_LARGE, "k is {k}, over the limit of {MAX_DEPTH}");
-    let piece_columns = (limit / panel_bytes as usize).min(MAX_ELEMENTS / PANEL) * PANEL;
-    let widest = tables.iter().map(Table::column_bytes).max().unwrap_or(0).max(k).max(1);
-    let slab_columns = (SLAB_BYTES / widest / PANEL).clamp(1, 1024) * PANEL;
-
-    // A slab of each table, its packed form, and one column.
-    let slab_bytes = tables.iter().map(|table| table.column_bytes() as u64).sum::<u64>() + panel_bytes / PANEL as u64;
-    let scratch_bytes = slab_bytes * slab_columns.min(n.next_multiple_of(PANEL)) as u64 + 5 * k as u64;
-    let scratch_bytes = usize::try_from(scratch_bytes + heap::CALL_BYTES as u64).unwrap_or(usize::MAX);
-    engine.require_room(scratch_bytes)?;
-
-    let (column, slabs) = (Column::new(&encoding, k), vec![Vec::new(); tables.len()]);
-    let mut packer = Packer { tables, decode, n, slab_columns, column, slabs, packed: Default::default() };
-    let mut weights = Weights { k, n, pieces: Vec::new(), storage: Vec::new() };
-    for first_column in (0..n.max(1)).step_by(piece_columns) {
-        let columns = piece_columns.min(n - first_column);
-        let storage = engine.allocate(columns.div_ceil(PANEL) * panel_bytes as usize, Purpose::Weights)?;
-        engine.require_room(scratch_bytes)?;
-        let has_scaled_halves = Device::WIDENS_F16_SLOWLY && encoding.float_dtype() == DType::F16;
-        let mut piece = Packed { buffer: storage.buffer(), encoding, has_scaled_halves, k, first_column, columns };
-        if !packer.fill(engine, &mut piece)? {
-            piece.has_scaled_halves = false;
-            packer.fill(engine, &mut piece)?;
-        }
-        weights.pieces.push(piece);
-        weights.storage.push(storage);
-    }
-    Ok(weights)
+/// How a column gets from its tables to its panel.
+pub enum Conversion {
+    Decode(Decode),
+    /// The commonest formats go straight from their one table to the lanes of their codes and of their scales.
+    Repack(fn(&[u8], Lane, Lane)),
 }
 
-/// The source of some weights, and the scratch that converts it.
-struct Packer<'a> {
-    tables: &'a [Table<'a>],
-    decode: Decode<'a>,
-    n: usize,
-    slab_columns: usize,
-    column: Column,
+/// Weights of `[k, n]` in the caller's arrays, whose lengths have been checked.
+pub struct Source {
+    pub k: usize,
+    pub n: usize,
+    pub encoding: Encoding,
+    tables: Vec<Table>,
+    conversion: Conversion,
+}
+
+impl Source {
+    pub fn new([k, n]: [usize; 2], encoding: Encoding, tables: Vec<Table>, conversion: Conversion) -> Self {
+        Self { k, n, encoding, tables, conversion }
+    }
+
+    /// At least 1.
+    pub fn panel_bytes(&self) -> u64 {
+        Section::ALL.iter().map(|&section| self.encoding.panel_bytes(self.k, section)).sum::<u64>().max(1)
+    }
+
+    /// The columns that are converted at once.
+    pub fn slab_columns(&self) -> usize {
+        let widest = self.tables.iter().map(Table::column_bytes).max().unwrap_or(0).max(self.k).max(1);
+        (SLAB_BYTES / widest / PANEL).clamp(1, 1024) * PANEL
+    }
+
+    /// The room for a slab of each table, its packed form, and one column.
+    pub fn scratch_bytes(&self, columns: usize) -> usize {
+        let column_bytes = self.tables.iter().map(|table| table.column_bytes() as u64).sum::<u64>()
+            + self.panel_bytes() / PANEL as u64;
+        let bytes = column_bytes * columns.next_multiple_of(PANEL) as u64 + 5 * self.k as u64;
+        usize::try_from(bytes + heap::CALL_BYTES as u64).unwrap_or(usize::MAX)
+    }
+}
+
+/// The scratch that converts slabs.
+#[derive(Default)]
+pub struct Packer {
     /// A slab of each table, and what it becomes in each section.
-    slabs: Vec<Vec<u8>>,
+    slabs: [Vec<u8>; 3],
     packed: [Vec<u32>; Section::ALL.len()],
 }
 
-impl Packer<'_> {
-    /// Gives false, and stops, if the piece has a half that is too large to be scaled.
-    fn fill(&mut self, engine: &mut Engine, piece: &mut Packed) -> Result<bool> {
-        let sections = piece.sections();
-        for start in (0..piece.columns).step_by(self.slab_columns) {
-            self.pack_slab(piece, start, self.slab_columns.min(piece.columns - start))?;
-            for (section, words) in
-                Section::ALL.into_iter().zip(&mut self.packed).filter(|(_, words)| !words.is_empty())
-            {
-                let is_scaled = piece.has_scaled_halves && piece.encoding.has_floats_in(section);
-                if is_scaled && !scale_halves(bytemuck::cast_slice_mut(words)) {
-                    return Ok(false);
-                }
-                let offset = sections[section].start + start / PANEL * sections[section].panel_bytes;
-                engine.backend.write(piece.buffer, offset, bytemuck::cast_slice(words));
-            }
-        }
-        Ok(true)
-    }
-
-    /// Lays out `count` of the piece's columns, from `start` on.
-    fn pack_slab(&mut self, piece: &mut Packed, start: usize, count: usize) -> Result<()> {
-        let sections = piece.sections();
+impl Packer {
+    /// Lays out some columns of `source`, as `piece` will hold them in each section.
+    pub fn pack(&mut self, source: &Source, columns: Range<usize>, piece: &mut Packed) -> Result<&mut [Vec<u32>]> {
+        let (sections, count) = (piece.sections(), columns.len());
         let panel_words = Section::ALL.map(|section| sections[section].panel_bytes / 4);
-        for (table, slab) in self.tables.iter().zip(&mut self.slabs) {
-            table.read(self.n, piece.first_column + start, count, slab);
+        for (table, slab) in source.tables.iter().zip(&mut self.slabs) {
+            table.read(source.n, columns.start, count, slab);
         }
         for (words, length) in self.packed.iter_mut().zip(panel_words) {
             words.clear();
             words.resize(length * count.div_ceil(PANEL), 0);
         }
+        let mut column = Column::new(&source.encoding, source.k);
         for j in 0..count {
-            let mut sources: [&[u8]; 3] = [&[]; 3];
-            for (source, (table, slab)) in sources.iter_mut().zip(self.tables.iter().zip(&self.slabs)) {
-                *source = &slab[j * table.column_bytes()..][..table.column_bytes()];
+            let mut bytes: [&[u8]; 3] = [&[]; 3];
+            for (bytes, (table, slab)) in bytes.iter_mut().zip(source.tables.iter().zip(&self.slabs)) {
+                *bytes = &slab[j * table.column_bytes()..][..table.column_bytes()];
             }
-            (self.decode)(&sources, &mut self.column)?;
-            for ((section, words), length) in Section::ALL.into_iter().zip(&mut self.packed).zip(panel_words) {
-                if length > 0 {
-                    let lane = Lane { panel: &mut words[j / PANEL * length..][..length], index: j % PANEL };
-                    place(&mut piece.encoding, &self.column, section, lane);
+            let lanes =
+                Section::ALL.into_iter().zip(&mut self.packed).zip(panel_words).filter(|(_, length)| *length > 0);
+            let mut lanes = lanes.map(|((section, words), length)| {
+                (section, Lane { panel: &mut words[j / PANEL * length..][..length], index: j % PANEL })
+            });
+            match &source.conversion {
+                Conversion::Decode(decode) => {
+                    decode(&bytes, &mut column)?;
+                    lanes.for_each(|(section, lane)| place(&mut piece.encoding, &column, section, lane));
+                }
+                Conversion::Repack(repack) => {
+                    if let (Some((_, codes)), Some((_, scales))) = (lanes.next(), lanes.next()) {
+                        repack(bytes[0], codes, scales);
+                    }
                 }
             }
         }
-        Ok(())
+        Ok(&mut self.packed)
     }
 }
 
 /// Multiplies each by [`HALF_SCALE`], and gives whether all are still finite. If not, they are of no more use.
-fn scale_halves(halves: &mut [u16]) -> bool {
+pub fn scale_halves(halves: &mut [u16]) -> bool {
     const EXPONENT: u16 = 0x7c00;
     const SHIFT: u16 = (HALF_SCALE as u16).ilog2() as u16;
     let greatest_exponent = halves.iter().fold(0, |greatest, half| greatest.max(half & EXPONENT));
@@ -203,18 +186,22 @@ fn scale_halves(halves: &mut [u16]) -> bool {
 }
 
 /// One column's place in a section of a panel.
-struct Lane<'a> {
+pub struct Lane<'a> {
     panel: &'a mut [u32],
     index: usize,
 }
 
-impl Lane<'_> {
+impl<'a> Lane<'a> {
+    /// The rows of the panel, and this column's place in each.
+    #[inline(always)]
+    pub fn rows<T: bytemuck::Pod>(self) -> (&'a mut [[T; PANEL]], usize) {
+        // The remainder changes nothing, and spares a check of bounds.
+        (bytemuck::cast_slice_mut::<u32, T>(self.panel).as_chunks_mut().0, self.index % PANEL)
+    }
+
     fn fill<T: bytemuck::Pod>(self, items: impl Iterator<Item = T>) {
-        let rows = bytemuck::cast_slice_mut::<u32, T>(self.panel).as_chunks_mut::<PANEL>().0;
-        for (row, item) in rows.iter_mut().zip(items) {
-            // The remainder changes nothing, and spares a check of bounds.
-            row[self.index % PANEL] = item;
-        }
+        let (rows, index) = self.rows();
+        rows.iter_mut().zip(items).for_each(|(row, item)| row[index] = item);
     }
 
     /// Stores `bits` of each byte, from `low_bit` up, in as few words as hold them. A byte keeps its place in its word.

@@ -13,7 +13,8 @@ pub struct Step {
     pub labels: Vec<Label>,
 }
 
-/// A slot is written by one step, or in parts by several, and only then read. Inputs are never written.
+/// A slot is written by one step, or in parts by several, and only then read. Inputs are never written,
+/// except that steps append to caches. No pass moves such a step.
 #[derive(Clone, Debug, Default)]
 pub struct Program {
     pub steps: Vec<Step>,

@@ -4,6 +4,10 @@
 pub enum Class {
     /// A product or a convolution can apply it as it stores its result.
     Activation,
+    /// Gives 0 or 1, for each case: x is less than y, equal to it, greater, or one of them is NaN.
+    Comparison([u32; 4]),
+    /// Gives 0 or 1, for each case: neither is true, only x is, only y is, or both are. All but zero is true.
+    Logic([u32; 4]),
     Plain,
 }
 
@@ -46,6 +50,17 @@ table! {
         Maximum = "maximum" => row(2, Class::Plain, Takes::Any),
         Minimum = "minimum" => row(2, Class::Plain, Takes::Any),
         Pow = "pow" => row(2, Class::Plain, Takes::Floats),
+        Equal = "equal" => row(2, Class::Comparison([0, 1, 0, 0]), Takes::Any),
+        NotEqual = "notEqual" => row(2, Class::Comparison([1, 0, 1, 1]), Takes::Any),
+        Less = "less" => row(2, Class::Comparison([1, 0, 0, 0]), Takes::Any),
+        LessEqual = "lessEqual" => row(2, Class::Comparison([1, 1, 0, 0]), Takes::Any),
+        Greater = "greater" => row(2, Class::Comparison([0, 0, 1, 0]), Takes::Any),
+        GreaterEqual = "greaterEqual" => row(2, Class::Comparison([0, 1, 1, 0]), Takes::Any),
+        And = "logicalAnd" => row(2, Class::Logic([0, 0, 0, 1]), Takes::Any),
+        Or = "logicalOr" => row(2, Class::Logic([0, 1, 1, 1]), Takes::Any),
+        Xor = "logicalXor" => row(2, Class::Logic([0, 1, 1, 0]), Takes::Any),
+        // y where x is not zero, and else z.
+        Where = "where" => row(3, Class::Plain, Takes::Any),
         // These two are steps of softmax, and keep to its rule for -Infinity on every device. They are `x * y + z`,
         // and `exp(x - y)` for an x that is at most y.
         ScaleAndShift = "scale-and-shift" => row(3, Class::Plain, Takes::Floats),
@@ -65,6 +80,15 @@ impl Function {
 
     pub const fn is_activation(self) -> bool {
         matches!(self.row().class, Class::Activation)
+    }
+
+    pub const fn is_logic(self) -> bool {
+        matches!(self.row().class, Class::Logic(_))
+    }
+
+    /// The results of a comparison or of logic, case by case.
+    pub const fn truth_table(self) -> Option<[u32; 4]> {
+        if let Class::Comparison(table) | Class::Logic(table) = self.row().class { Some(table) } else { None }
     }
 
     pub const fn takes_integers(self) -> bool {

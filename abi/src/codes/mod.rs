@@ -73,6 +73,11 @@ named! {
     Semiring { SumProduct = "sum-product", MinSum = "min-sum", MaxSum = "max-sum", }
 }
 
+named! {
+    /// What a cumulative sum gives: for each element the sum with it or without it, or one total for each span.
+    ScanOutput { Inclusive = "inclusive", Exclusive = "exclusive", Totals = "totals", }
+}
+
 impl Semiring {
     /// The result for an empty row.
     pub const fn identity(self) -> f32 {
@@ -108,6 +113,14 @@ pub const PANEL: usize = 8;
 pub const MIN_GROUP: usize = 16;
 /// In weights with two levels of scales, the run along K that shares the outer one.
 pub const SUPER_BLOCK: usize = 256;
+
+/// The most elements of a head, in attention and in its caches.
+pub const MAX_HEAD_SIZE: usize = 256;
+/// The words that follow a query's result over one split of the keys: its greatest logit, and the sum of its
+/// exponentials relative to that.
+pub const SPLIT_STATE: usize = 2;
+/// The elements of a row that a cumulative sum takes in one go.
+pub const SCAN_SPAN: usize = 2048;
 
 /// A running f32 sum may lose 2⁻²⁴ of itself with each term, which over this many comes to 1e-3.
 pub const LONGEST_SUM: usize = 1 << 14;
@@ -156,6 +169,9 @@ pub mod fit {
         9.478875e-08,
     ];
     pub const TAIL_LIMIT: f32 = 6.0;
+    /// sin(x) / x and cos(x) as polynomials in x², for |x| ≤ π/4. These two are Taylor's.
+    pub const SIN: [f32; 5] = [1.0, -1.0 / 6.0, 1.0 / 120.0, -1.0 / 5040.0, 1.0 / 362_880.0];
+    pub const COS: [f32; 5] = [1.0, -1.0 / 2.0, 1.0 / 24.0, -1.0 / 720.0, 1.0 / 40_320.0];
     /// ln(2) in two parts. The first is short, so that its product with an exponent is exact.
     pub const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
     /// The tanh form of gelu is `x * sigmoid(x * (a + b * x²))`.

@@ -10,19 +10,24 @@
 //! | `Axes`, `Strides`               | A table of strides, and the next of its three lanes. A `View` takes one. |
 //! | Another struct, or an array     | Its fields or items, in order.                                           |
 //!
+//! A kernel that changes a cache in place has that as its last input.
+//!
 //! An override may say whether a length is aligned, so a few pipelines serve all lengths.
 
 /// Calls the macro `$declare` with the enums that may be overrides, and with every struct of arguments.
 #[macro_export]
 macro_rules! kernel_arguments {
     ($declare:ident) => {
-        use $crate::codes::{DType, Function, Reduction, Semiring, ZeroMode};
+        use $crate::codes::{DType, Function, Reduction, ScanOutput, Semiring, ZeroMode};
         use $crate::codes::{MAX_EPILOGUE_TERMS, MAX_MAP_INPUTS, MAX_MAP_STEPS};
         use $crate::kernels::layout::table::MAX_VIEWS;
-        use $crate::kernels::{Access, RequantizeMode, RhsKind, TermKind};
+        use $crate::kernels::{Access, PrologueKind, RequantizeMode, RhsKind, TermKind};
 
         $declare! {
-            enums { Access, DType, Function, Reduction, RequantizeMode, RhsKind, Semiring, TermKind, ZeroMode }
+            enums {
+                Access, DType, Function, PrologueKind, Reduction, RequantizeMode, RhsKind, ScanOutput, Semiring,
+                TermKind, ZeroMode
+            }
 
             // Groups that several kernels share.
 
@@ -146,6 +151,20 @@ macro_rules! kernel_arguments {
                 units: usize,
             }
 
+            struct Scatter {
+                rows: Axes,
+                x: View,
+                indices: View,
+                updates: View,
+                domain: DType,
+                adds: bool,
+                are_sorted: bool,
+                /// The elements of a row of `x`, and the updates of one.
+                extent: usize,
+                count: usize,
+                units: usize,
+            }
+
             struct Embedding {
                 rows: Axes,
                 ids: View,
@@ -227,6 +246,22 @@ macro_rules! kernel_arguments {
                 length: usize,
             }
 
+            struct Scan {
+                rows: Axes,
+                x: View,
+                /// What each team starts from.
+                carried: View,
+                domain: DType,
+                output: ScanOutput,
+                reverse: bool,
+                team: Team,
+                scratch: SharedLength,
+                /// The elements of a row, and its spans.
+                length: usize,
+                spans: usize,
+                teams: usize,
+            }
+
             struct Sort {
                 rows: Axes,
                 /// The elements, or the entries that the pass before kept.
@@ -258,6 +293,122 @@ macro_rules! kernel_arguments {
                 count: usize,
                 /// The last pass stores only indices.
                 with_keys: bool,
+            }
+
+            // Attention.
+
+            /// An operand with axes for the batch, which is the latest `Axes`, the heads, and then rows and columns.
+            struct Heads {
+                view: View,
+                head_step: usize,
+            }
+
+            struct Rotation {
+                is_used: bool,
+                frequencies: View,
+                size: usize,
+                interleaved: bool,
+            }
+
+            /// Each unit takes a quad of a head.
+            struct Rope {
+                rows: Axes,
+                x: View,
+                offset: View,
+                rotation: Rotation,
+                tokens: usize,
+                head_size: usize,
+                units: usize,
+            }
+
+            /// The keys and values to be appended to a cache.
+            struct NewHeads {
+                batch: Axes,
+                k: Heads,
+                v: Heads,
+                rotation: Rotation,
+                place: CachePlace,
+            }
+
+            struct CachePlace {
+                is_half: bool,
+                /// The elements of one head's keys and values.
+                plane_length: usize,
+                /// The positions that the cache holds already.
+                past: usize,
+            }
+
+            struct Append {
+                new_heads: NewHeads,
+                heads: usize,
+                head_size: usize,
+                tokens: usize,
+                units: usize,
+                cache: Buffer,
+            }
+
+            struct Attention {
+                batch: Axes,
+                q: Heads,
+                /// A model has one size of head, and a compiler that knows it unrolls the loops over it.
+                key_size: Override,
+                value_size: Override,
+                unpacks_f16: bool,
+                /// `Tanh` if the scores are capped.
+                cap: Function,
+                softcap: f32,
+                scale: f32,
+                batch_size: usize,
+                heads: usize,
+                kv_heads: usize,
+                /// The most heads that share a KV head.
+                group: usize,
+                tokens: usize,
+                keys: usize,
+                /// The keys that the first token sees, before they are clipped. Each later token's are one on.
+                first_visible: i32,
+                end_visible: i32,
+                /// The KV heads of all the sequences, and the workgroups of each along three axes.
+                planes: usize,
+                query_tiles: usize,
+                column_tiles: usize,
+                splits: usize,
+                slice: Slice,
+            }
+
+            struct MaskedAttention {
+                attention: Attention,
+                batch: Axes,
+                k: Heads,
+                v: Heads,
+                mask: Heads,
+                /// The quads of four queries.
+                staged: SharedLength,
+            }
+
+            struct DecodingStep {
+                attention: Attention,
+                new_heads: NewHeads,
+                /// The quads of four queries, and of a key and a value.
+                staged: SharedLength,
+                axes: Axes,
+                /// That of the queries, and that of the new keys.
+                norms: [HeadNorm; 2],
+                cache: View,
+            }
+
+            struct HeadNorm {
+                is_used: bool,
+                scale: View,
+                epsilon: f32,
+            }
+
+            /// Each unit takes one element of the result.
+            struct MergeSplits {
+                partials: Buffer,
+                splits: usize,
+                queries: usize,
+                size: usize,
             }
 
             // Products.
@@ -299,10 +450,20 @@ macro_rules! kernel_arguments {
                 has_offsets: bool,
             }
 
-            struct RoundedGemv {
+            struct StagedGemv {
                 product: Product,
+                prologue: Prologue,
                 epilogue: Epilogue,
                 team: Team,
+            }
+
+            struct Prologue {
+                kind: PrologueKind,
+                axes: Axes,
+                /// The scale of a norm, or the gate.
+                operand: View,
+                activation: Function,
+                epsilon: f32,
             }
 
             struct DirectProduct {

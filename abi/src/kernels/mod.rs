@@ -17,12 +17,34 @@ pub const STRIPE_UNITS: usize = 16;
 /// The most entries that one workgroup sorts.
 pub const SORT_SIZE: usize = 1024;
 
+/// The elements of a cumulative sum that one unit takes.
+pub const SCAN_RUN: usize = crate::codes::SCAN_SPAN / UNITS;
+
+/// The shapes of the kernels of attention.
+pub mod attention {
+    /// The queries of a tile, the keys that it takes at once, and the most columns of its values.
+    pub const TILE_QUERIES: u32 = 32;
+    pub const TILE_KEYS: u32 = 32;
+    pub const TILE_COLUMNS: u32 = 128;
+    pub const TILE_UNITS: usize = (TILE_QUERIES / 4 * TILE_KEYS / 4) as usize;
+    /// With few queries, a split of the keys is a multiple of this, which keeps whole subgroups busy or idle.
+    pub const ROW_KEY_MULTIPLE: u32 = 32;
+}
+
 /// The names of the shaders, apart from those in [`variants`].
 pub mod shader {
     pub const MAP: &str = "map";
     pub const MAP_CHAIN: &str = "map-chain";
     pub const COPY_TO_PART: &str = "copy-to-part";
     pub const GATHER: &str = "gather";
+    pub const SCATTER: &str = "scatter";
+    pub const SCAN: &str = "scan";
+    pub const ROPE: &str = "rope";
+    pub const APPEND: &str = "append";
+    pub const ATTENTION_TILE: &str = "attention-tile";
+    pub const ATTENTION_ROWS: &str = "attention-rows";
+    pub const DECODING_STEP: &str = "decoding-step";
+    pub const MERGE_SPLITS: &str = "merge-splits";
     pub const EMBEDDING: &str = "embedding";
     pub const DEPTHWISE: &str = "depthwise";
     pub const SORT: &str = "sort";
@@ -30,6 +52,7 @@ pub mod shader {
     pub const ADD_SPLITS: &str = "add-splits";
     pub const ROUND_ROWS: &str = "round-rows";
     pub const ROUNDED_GEMV: &str = "rounded-gemv";
+    pub const STAGED_GEMV: &str = "staged-gemv";
     /// The modest tile, for the semirings that take extremes.
     pub const EXTREME_TILE: &str = "extreme-32x32";
     pub const REDUCE: TeamShader = TeamShader { plain: "reduce", with_subgroups: "reduce-subgroups" };
@@ -93,6 +116,11 @@ named! {
         SixBitWeights = "6-bit-weights",
         EightBitWeights = "8-bit-weights",
     }
+}
+
+named! {
+    /// What is done to a row of A before it is multiplied.
+    PrologueKind { None = "none", Norm = "norm", Gate = "gate", }
 }
 
 named! {

@@ -82,7 +82,7 @@ struct Strip {
 
 /// Four steps of K by four columns of a matrix or of dense weights, from `corner` on. Beyond K they are 0.
 #[cube]
-fn load_block(b: Rhs, corner: u32, k_left: u32) -> Array<F4> {
+pub fn load_block(b: Rhs, corner: u32, k_left: u32) -> Array<F4> {
     let (view, transposed) = (b.view(), b.kind().is(RhsKind::Transposed));
     let (step, row_step) = (view.step(), view.row_step());
     // Each line runs along the faster axis, so those of a transposed matrix are its columns.

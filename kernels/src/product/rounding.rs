@@ -11,7 +11,7 @@ use crate::math::magnitude;
 
 /// Sixteen values of a row, from `first_k` on. Beyond `end_k` they are 0.
 #[cube]
-pub fn read_sixteen(a: View, start: u32, first_k: u32, end_k: u32) -> Array<U4> {
+fn read_sixteen(a: View, start: u32, first_k: u32, end_k: u32) -> Array<U4> {
     let mut values = Array::<U4>::new(4usize);
     #[unroll]
     for quad in 0..4usize {

@@ -124,7 +124,8 @@ impl Blocking {
 impl Method {
     pub fn choose(op: &Product, b: &RhsPiece, machine: Machine, choices: &Choices) -> Self {
         let blocks = if let RhsPiece::Weights(weights) = b { weights.blocks() } else { None };
-        if let Some(class) = Class::of_integer(op) {
+        // Joined weights may have a piece of floats, which is multiplied as floats.
+        if let Some(class) = Class::of_integer(op).filter(|_| blocks.is_some() || !op.a.dtype.is_float()) {
             let is_relaxed = INTEGER_VARIANTS[choices.get(class).unwrap_or(0)] == "relaxed-dot";
             return Self::Integer(if is_relaxed {
                 machine.dot.fastest(blocks, op.a.dtype.is_float())

@@ -6,7 +6,7 @@ use std::array::from_fn;
 use crate::codes::{PANEL, Semiring};
 use crate::cpu::simd::{V, four_times, load_in_order};
 use crate::cpu::tile::Sums;
-use crate::cpu::tuning::product::{EXTREMES_VARIANT, FLOAT_VARIANTS, RegisterTile};
+use crate::cpu::tuning::product::{EXTREMES_VARIANT, FLOAT_VARIANTS, LEFTOVER_TILES, RegisterTile};
 
 pub const MAX_ROWS: usize = 6;
 /// The steps of K in one turn of the loop. V8 spends an instruction on each pointer and each offset of a broadcast.
@@ -82,6 +82,19 @@ pub const fn kernel(registers: RegisterTile, semiring: Semiring) -> fn(&mut Floa
         (Semiring::MinSum, 4, 1) => run::<MinSum, 4, 1>,
         (Semiring::MaxSum, 4, 1) => run::<MaxSum, 4, 1>,
         _ => panic!("no micro-kernel has these registers"),
+    }
+}
+
+/// Stores `a` times `b`, or adds it, for operands that are in a cache. `sums` has rows of `pitch` vectors, with room
+/// for [`MAX_ROWS`] more, and for a multiple of four panels.
+pub fn multiply_strips(a: Rows, b: Columns, depth: usize, (sums, pitch): (&mut [V], usize), accumulate: bool) {
+    for first in (0..a.count).step_by(MAX_ROWS) {
+        let count = MAX_ROWS.min(a.count - first);
+        let leftover = LEFTOVER_TILES.into_iter().find(|tile| count <= tile.rows);
+        let registers = leftover.unwrap_or(RegisterTile { rows: MAX_ROWS, panels: 1 });
+        let a = Rows { words: &a.words[first * a.pitch..], count, ..a };
+        let sums = Sums::new(&mut sums[first * pitch..], registers.rows, pitch);
+        kernel(registers, Semiring::SumProduct)(&mut FloatParams { a, b, depth, sums, accumulate });
     }
 }
 

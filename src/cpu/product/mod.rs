@@ -23,7 +23,9 @@ use block::Block;
 use epilogue::{BlockOutput, EpilogueReader};
 
 pub use method::{Machine, Method, variants};
+pub use micro::{Columns, MAX_ROWS, Rows, multiply_strips};
 use operands::{Operands, RhsPiece};
+pub use pack::Panels;
 
 use super::grid::Grid;
 use super::inputs::{InputList, Inputs};

@@ -8,7 +8,7 @@ use super::health::{Dependency, Health, ScopeId};
 use super::queue::{BatchId, Queue};
 use super::replay::Replay;
 use super::timestamps::Timestamps;
-use crate::backend::{Backend, Plan};
+use crate::backend::{Backend, Insertion, Plan};
 use crate::backlog::Backlog;
 use crate::error::{INVALID, OUT_OF_MEMORY, Result, TOO_LARGE};
 use crate::gpu::plan::{self, Abilities, Dispatch};
@@ -198,6 +198,9 @@ impl Backend for Gpu {
     const ROWS_TO_FILL: usize = 512;
     const FEW_COLUMNS: usize = 8;
     const WIDENS_F16_SLOWLY: bool = false;
+    const KEEPS_CACHES_IN_PANELS: bool = false;
+    const FUSES_DECODING: bool = true;
+    const MOST_UNSORTED_UPDATES: usize = plan::MOST_UNSORTED_UPDATES;
 
     fn stores_narrow(op: &Op) -> bool {
         plan::stores_narrow(op)
@@ -260,16 +263,17 @@ impl Backend for Gpu {
         self.add_to_backlog(&plan);
     }
 
-    fn retain(&mut self, plan: Plan<Dispatch>) -> Replay {
-        Replay::new(plan)
+    fn retain(&mut self, plan: Plan<Dispatch>, foreseen: Vec<Dispatch>) -> Replay {
+        Replay::new(plan, foreseen)
     }
 
     fn can_replay(&self, replay: &Replay) -> bool {
         replay.check().is_ok()
     }
 
-    fn replay(&mut self, replay: &mut Replay, bindings: Bindings) {
-        replay.push(&mut self.queue, bindings);
-        self.add_to_backlog(&replay.plan);
+    fn replay(&mut self, replay: &mut Replay, insertions: Vec<Insertion<Dispatch>>, bindings: Bindings) {
+        replay.push(&mut self.queue, &insertions, bindings);
+        let cost = insertions.iter().fold(replay.plan.cost, |cost, insertion| cost.saturating_add(insertion.plan.cost));
+        self.backlog.add(self.queue.last_batch().0, replay.plan.operations, cost);
     }
 }

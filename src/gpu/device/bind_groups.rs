@@ -20,25 +20,26 @@ pub struct Resources {
     pub parameters: Block,
     /// The inputs, of which a constant has no buffer, then the output.
     pub buffers: ArrayVec<[Option<BufferId>; MAX_BUFFERS]>,
+    updates_last_input: bool,
 }
 
 impl Resources {
     pub fn of(dispatch: &Dispatch, parameters: Block, bindings: Bindings) -> Self {
         let values = dispatch.inputs.iter().copied().chain([Some(dispatch.output)]);
         let buffers = values.map(|value| value.map(|value| bindings.buffer(value))).collect();
-        Self { parameters, buffers }
+        Self { parameters, buffers, updates_last_input: dispatch.updates_last_input }
     }
 }
 
 /// Buffers are named by the scopes that made them, since their ids are reused.
-type Key = (ScopeId, [usize; 2], ArrayVec<[ScopeId; MAX_BUFFERS]>);
+type Key = (ScopeId, [usize; 2], bool, ArrayVec<[ScopeId; MAX_BUFFERS]>);
 
 pub struct BindGroups {
     device: wgpu::Device,
     /// Bound in the place of a constant.
     placeholder: wgpu::Buffer,
-    /// By the number of inputs.
-    layouts: [Option<wgpu::BindGroupLayout>; MAX_BUFFERS],
+    /// By the number of inputs, and whether the last is written.
+    layouts: [[Option<wgpu::BindGroupLayout>; 2]; MAX_BUFFERS],
     cache: FxHashMap<Key, wgpu::BindGroup>,
 }
 
@@ -56,7 +57,7 @@ impl BindGroups {
         let name = |buffer: &Option<BufferId>| buffer.map_or(ScopeId::default(), |id| pool.get(id).creation.scope);
         let names = resources.buffers.iter().map(name).collect();
         let Block { buffer, offset, bytes } = &resources.parameters;
-        let key = (buffer.creation.scope, [*offset, *bytes], names);
+        let key = (buffer.creation.scope, [*offset, *bytes], resources.updates_last_input, names);
         if let Some(group) = self.cache.get(&key) {
             return group.clone();
         }
@@ -69,7 +70,7 @@ impl BindGroups {
     }
 
     fn create(&mut self, resources: &Resources, pool: &Pool<Buffer>) -> wgpu::BindGroup {
-        let layout = &self.layout(resources.buffers.len() - 1);
+        let layout = &self.layout(resources.buffers.len() - 1, resources.updates_last_input);
         let Block { buffer, offset, bytes } = &resources.parameters;
         let (offset, size) = (*offset as u64, wgpu::BufferSize::new(*bytes as u64));
         let parameters = wgpu::BufferBinding { buffer: &buffer.inner, offset, size };
@@ -81,9 +82,10 @@ impl BindGroups {
         self.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries })
     }
 
-    pub fn layout(&mut self, inputs: usize) -> wgpu::BindGroupLayout {
+    pub fn layout(&mut self, inputs: usize, updates_last_input: bool) -> wgpu::BindGroupLayout {
         let entry = |binding: usize| {
-            let storage = wgpu::BufferBindingType::Storage { read_only: binding <= inputs };
+            let storage =
+                wgpu::BufferBindingType::Storage { read_only: binding + usize::from(updates_last_input) <= inputs };
             let ty = if binding == 0 { wgpu::BufferBindingType::Uniform } else { storage };
             let ty = wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None };
             wgpu::BindGroupLayoutEntry {
@@ -97,6 +99,6 @@ impl BindGroups {
             let entries: Vec<_> = (0..inputs + 2).map(entry).collect();
             self.device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries: &entries })
         };
-        self.layouts[inputs].get_or_insert_with(create).clone()
+        self.layouts[inputs][usize::from(updates_last_input)].get_or_insert_with(create).clone()
     }
 }

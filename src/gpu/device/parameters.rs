@@ -7,11 +7,15 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::buffer::Buffer;
+use crate::gpu::plan::Dispatch;
 
 /// WebGPU's default alignment of uniform offsets, in words.
 const ALIGNMENT: usize = 256 / 4;
 /// Room for about a thousand different dispatches.
 const CACHE_BYTES: usize = 512 << 10;
+
+/// Room for about forty, after those.
+const TRANSIENT_BYTES: usize = 32 << 10;
 
 pub const USAGE: wgpu::BufferUsages = wgpu::BufferUsages::UNIFORM.union(wgpu::BufferUsages::COPY_DST);
 
@@ -38,18 +42,35 @@ pub struct ParameterCache {
     uploaded_bytes: usize,
     /// The blocks that follow those, and go with the next batch.
     pending: Vec<u32>,
+    /// The blocks that serve the next batch only. Each batch's start in the same place, so while their words change from
+    /// token to token, their bind groups do not.
+    transient: Vec<u32>,
+    transient_offsets: Vec<usize>,
 }
 
 impl ParameterCache {
     pub fn new(device: &wgpu::Device) -> Self {
-        let buffer = Rc::new(Buffer::unchecked(device, CACHE_BYTES, USAGE));
-        Self { buffer, offsets: FxHashMap::default(), uploaded_bytes: 0, pending: Vec::new() }
+        let buffer = Rc::new(Buffer::unchecked(device, CACHE_BYTES + TRANSIENT_BYTES, USAGE));
+        let (offsets, pending, transient, transient_offsets) = Default::default();
+        Self { buffer, offsets, uploaded_bytes: 0, pending, transient, transient_offsets }
     }
 
-    /// The block that holds `parameters`, or `None` if they are new and the cache is full.
-    pub fn block_of(&mut self, parameters: &[u32]) -> Option<Block> {
-        let offset = self.offsets.get(parameters).copied().or_else(|| self.add(parameters))?;
+    /// The block that holds a dispatch's parameters, or `None` if they are new and there is no room.
+    pub fn block_of(&mut self, Dispatch { parameters, is_transient, .. }: &Dispatch) -> Option<Block> {
+        let offset = match is_transient {
+            true => CACHE_BYTES + self.add_transient(parameters)?,
+            false => self.offsets.get(parameters).copied().or_else(|| self.add(parameters))?,
+        };
         Some(Block { buffer: self.buffer.clone(), offset, bytes: 4 * parameters.len() })
+    }
+
+    /// The layers of a model mostly share one block.
+    fn add_transient(&mut self, parameters: &[u32]) -> Option<usize> {
+        let known = self.transient_offsets.iter().find(|&offset| self.transient[offset / 4..].starts_with(parameters));
+        if known.is_some() || 4 * (self.transient.len() + parameters.len()) > TRANSIENT_BYTES {
+            return known.copied();
+        }
+        Some(*self.transient_offsets.push_mut(append(&mut self.transient, parameters)))
     }
 
     fn add(&mut self, parameters: &[u32]) -> Option<usize> {
@@ -66,6 +87,11 @@ impl ParameterCache {
             queue.write_buffer(&self.buffer.inner, self.uploaded_bytes as u64, bytemuck::cast_slice(&self.pending));
             self.uploaded_bytes += 4 * self.pending.len();
             self.pending.clear();
+        }
+        if !self.transient.is_empty() {
+            queue.write_buffer(&self.buffer.inner, CACHE_BYTES as u64, bytemuck::cast_slice(&self.transient));
+            self.transient.clear();
+            self.transient_offsets.clear();
         }
     }
 

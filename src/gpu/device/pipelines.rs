@@ -67,8 +67,14 @@ impl Pipelines {
 
     /// Asks the device for a dispatch's pipeline, and does not keep it.
     pub fn request(&mut self, dispatch: &Dispatch, bind_groups: &mut BindGroups) -> wgpu::ComputePipeline {
-        let new_shader =
-            || Shader::new(&self.device, &self.texts, dispatch.shader, &bind_groups.layout(dispatch.inputs.len()));
+        let new_shader = || {
+            Shader::new(
+                &self.device,
+                &self.texts,
+                dispatch.shader,
+                &bind_groups.layout(dispatch.inputs.len(), dispatch.updates_last_input),
+            )
+        };
         let shader = self.shaders.entry(dispatch.shader).or_insert_with(new_shader);
         let ids: Vec<_> = (0..dispatch.overrides.len()).map(|id| id.to_string()).collect();
         let constants: Vec<_> =

@@ -52,14 +52,14 @@ impl Queue {
     pub fn push(&mut self, dispatches: &[Dispatch], bindings: Bindings) {
         let mut is_isolated = false;
         for dispatch in dispatches {
-            let (pipeline, resources) = (self.pipeline(dispatch), self.resources(dispatch, bindings));
+            let pipeline = self.pipeline(dispatch);
             // One invalid object spoils a whole submission, so an operation with one that may prove so goes alone.
-            let isolates = !is_isolated && !self.are_proven(&pipeline, &resources);
+            let isolates = !is_isolated && !self.are_proven(dispatch, &pipeline, bindings);
             if isolates || self.batch.is_full(MAX_EAGER_DISPATCHES) {
                 self.flush();
             }
             is_isolated |= isolates;
-            self.append(dispatch, pipeline, resources);
+            self.append(dispatch, pipeline, bindings);
         }
         self.end_operation(is_isolated);
     }
@@ -68,8 +68,8 @@ impl Queue {
     pub fn push_timed(&mut self, dispatches: &[Dispatch], bindings: Bindings, mut timestamps: Option<&mut Timestamps>) {
         let (device, mut is_first) = (self.device.clone(), true);
         for (index, dispatch) in dispatches.iter().enumerate() {
-            let (pipeline, resources) = (self.pipeline(dispatch), self.resources(dispatch, bindings));
-            self.append(dispatch, pipeline, resources);
+            let pipeline = self.pipeline(dispatch);
+            self.append(dispatch, pipeline, bindings);
             let is_last = index + 1 == dispatches.len();
             if is_last || self.batch.has_ample_work() {
                 self.submit(timestamps.as_mut().and_then(|timestamps| timestamps.writes(&device, is_first, is_last)));
@@ -90,26 +90,36 @@ impl Queue {
         }
     }
 
-    fn are_proven(&self, pipeline: &Pipeline, resources: &Resources) -> bool {
-        let buffers = resources.buffers.iter().flatten().map(|&id| &self.pool.get(id).creation);
+    fn are_proven(&self, dispatch: &Dispatch, pipeline: &Pipeline, bindings: Bindings) -> bool {
+        let buffers = dispatch.values().map(|value| &self.pool.get(bindings.buffer(value)).creation);
         buffers.chain([&pipeline.creation]).all(|creation| self.errors.is_proven(creation))
     }
 
-    fn resources(&mut self, dispatch: &Dispatch, bindings: Bindings) -> Resources {
-        let parameters = self.parameters.block_of(&dispatch.parameters).unwrap_or_else(|| {
-            self.forget_parameters();
-            self.parameters.block_of(&dispatch.parameters).expect("room in an empty cache")
+    /// The dispatch must go in the batch that is open afterwards.
+    pub fn resources(&mut self, dispatch: &Dispatch, bindings: Bindings) -> Resources {
+        let parameters = self.parameters.block_of(dispatch).unwrap_or_else(|| {
+            if dispatch.is_transient {
+                _ = self.flush()
+            } else {
+                self.forget_parameters()
+            }
+            self.parameters.block_of(dispatch).expect("room in an empty cache")
         });
         Resources::of(dispatch, parameters, bindings)
     }
 
-    fn append(&mut self, dispatch: &Dispatch, pipeline: Pipeline, resources: Resources) {
+    fn append(&mut self, dispatch: &Dispatch, pipeline: Pipeline, bindings: Bindings) {
+        let resources = self.resources(dispatch, bindings);
         let mut sources = Vec::with_capacity(2 * resources.buffers.len());
         for &id in resources.buffers.iter().flatten() {
             sources.extend(self.pool.get(id).healths());
         }
         let result = sources.pop().expect("the output's contents");
         sources.push(pipeline.creation.health);
+        if let Some(cache) = dispatch.updated() {
+            let result = self.pool.get(bindings.buffer(cache)).contents.clone();
+            self.batch.dependencies.push(Dependency { sources: sources.clone(), result });
+        }
         self.batch.dependencies.push(Dependency { sources, result });
         self.batch.push(dispatch, pipeline.inner, Binding::Wanted(resources));
     }

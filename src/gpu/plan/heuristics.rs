@@ -40,6 +40,22 @@ pub mod top_k {
     pub const SHORT_RUN: usize = 64;
 }
 
+pub mod attention {
+    /// With more queries for a KV head, a tile is faster than workgroups that each read all the keys for four.
+    pub const MAX_ROW_QUERIES: usize = 8;
+    /// One workgroup goes through this many keys in less time than a second dispatch takes.
+    pub const MAX_UNSPLIT_ROW_KEYS: usize = 512;
+    /// A tile's split has at least this many keys, to be worth its partial results.
+    pub const MIN_TILE_SPLIT_KEYS: usize = 128;
+    /// A unit merges the splits one after another.
+    pub const MAX_SPLITS: usize = 64;
+}
+
+pub mod scatter {
+    /// Every unit reads all of a row's indices, unless they are sorted. That takes several dispatches.
+    pub const MOST_UNSORTED_UPDATES: usize = 256;
+}
+
 pub mod product {
     /// The counts of splits of K whose time is estimated. They thin out as each makes less difference.
     pub const SPLITS: [usize; 12] = [1, 2, 3, 4, 6, 8, 12, 16, 32, 64, 128, 256];

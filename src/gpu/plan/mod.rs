@@ -2,6 +2,7 @@
 
 mod abilities;
 mod arguments;
+mod attention;
 mod depthwise;
 mod heuristics;
 mod map;
@@ -12,6 +13,8 @@ mod product;
 mod profile;
 mod reduce;
 mod rhs;
+mod rope;
+mod scan;
 mod team;
 #[cfg(test)]
 mod tests;
@@ -19,6 +22,7 @@ mod top_k;
 mod view;
 
 pub use abilities::Abilities;
+pub use heuristics::scatter::MOST_UNSORTED_UPDATES;
 pub use planner::Dispatch;
 pub use profile::Profile;
 
@@ -45,7 +49,11 @@ pub fn variants(abilities: &Abilities, class: Class) -> Vec<&'static str> {
 pub fn stores_narrow(op: &Op) -> bool {
     match op {
         Op::Map(_) => true,
-        Op::Product(product) => matches!(product.epilogue, Epilogue::Float(_)) && product.n().is_multiple_of(2),
+        Op::Product(product) => {
+            let are_even =
+                product.n().is_multiple_of(2) && op.weights().iter().all(|piece| piece.columns.is_multiple_of(2));
+            matches!(product.epilogue, Epilogue::Float(_)) && are_even
+        }
         _ => false,
     }
 }
@@ -64,6 +72,11 @@ pub fn plan(op: &Op, out: &Output, abilities: &Abilities, choices: &Choices) -> 
         Op::Depthwise(op) => depthwise::plan(&mut planner, op, out),
         Op::Gather(op) => moves::gather(&mut planner, op, out),
         Op::Embedding(op) => moves::embedding(&mut planner, op, out),
+        Op::Scatter(op) => moves::scatter(&mut planner, op, out),
+        Op::Scan(op) => scan::plan(&mut planner, op, out),
+        Op::Rope(op) => rope::plan(&mut planner, op, out.value),
+        Op::Append(op) => rope::append(&mut planner, op, out.value),
+        Op::Attention(op) => attention::plan(&mut planner, op, out),
     }
-    planner.finish()
+    planner.finish(op.append().is_some())
 }

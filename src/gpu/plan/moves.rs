@@ -1,11 +1,11 @@
-//! Plans that move elements without arithmetic.
+//! Plans that move elements.
 
 use webgemm_abi::kernels::shader;
 
 use super::arguments::{self, Axes, Rhs, View};
 use super::planner::Planner;
 use crate::layout::dims;
-use crate::op::{Embedding, Gather, Operand, Output};
+use crate::op::{Embedding, Gather, Operand, Output, Scatter};
 
 pub fn gather(planner: &mut Planner, op: &Gather, out: &Output) {
     let args = arguments::Gather {
@@ -17,6 +17,23 @@ pub fn gather(planner: &mut Planner, op: &Gather, out: &Output) {
         units: out.len,
     };
     planner.dispatch_units(shader::GATHER, &args, out.value, out.len);
+}
+
+pub fn scatter(planner: &mut Planner, op: &Scatter, out: &Output) {
+    let (&extent, rows) = op.shape.split_last().expect("an axis");
+    let args = arguments::Scatter {
+        rows: Axes::of(rows),
+        x: View::singly(&op.x),
+        indices: View::singly(&op.indices),
+        updates: View::singly(&op.updates),
+        domain: op.x.dtype.wide(),
+        adds: op.adds,
+        are_sorted: op.are_sorted,
+        extent,
+        count: op.count,
+        units: out.len,
+    };
+    planner.dispatch_units(shader::SCATTER, &args, out.value, out.len);
 }
 
 /// Each piece of the weights gets a pass over the whole result, which fills the rows whose ids it has.

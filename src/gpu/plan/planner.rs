@@ -18,10 +18,26 @@ pub struct Dispatch {
     pub parameters: Vec<u32>,
     /// `None` binds a placeholder.
     pub inputs: Vec<Option<Value>>,
+    /// Whether it also writes its last input, which is a cache.
+    pub updates_last_input: bool,
     pub output: Value,
+    /// Whether its parameters change as a cache grows, and so are not worth keeping.
+    pub is_transient: bool,
     pub workgroups: [u32; 2],
     /// Its share of the operation's cost.
     pub cost: u64,
+}
+
+impl Dispatch {
+    /// All that it binds, but for its parameters.
+    pub fn values(&self) -> impl Iterator<Item = Value> {
+        self.inputs.iter().flatten().copied().chain([self.output])
+    }
+
+    /// The cache that it writes, if any.
+    pub fn updated(&self) -> Option<Value> {
+        self.inputs.last().copied().flatten().filter(|_| self.updates_last_input)
+    }
 }
 
 pub struct Planner<'a> {
@@ -50,7 +66,29 @@ impl<'a> Planner<'a> {
         let Encoder { overrides, parameters, inputs, .. } = Encoder::encode(arguments);
         let workgroups = [(workgroups as u32).min(GRID_WIDTH), (workgroups as u32).div_ceil(GRID_WIDTH)];
         self.variant.get_or_insert(shader);
-        self.dispatches.push(Dispatch { shader, overrides, parameters, inputs, output, workgroups, cost: 0 });
+        self.dispatches.push(Dispatch {
+            shader,
+            overrides,
+            parameters,
+            inputs,
+            updates_last_input: false,
+            output,
+            is_transient: false,
+            workgroups,
+            cost: 0,
+        });
+    }
+
+    /// As `dispatch`, for a kernel that also writes its last input.
+    pub fn dispatch_updating(
+        &mut self,
+        shader: &'static str,
+        arguments: &dyn Argument,
+        output: Value,
+        workgroups: usize,
+    ) {
+        self.dispatch(shader, arguments, output, workgroups);
+        self.dispatches.last_mut().expect("just added").updates_last_input = true;
     }
 
     /// As `dispatch`, for a kernel whose units work alone.
@@ -65,10 +103,10 @@ impl<'a> Planner<'a> {
         (0..tiles).step_by(each).map(move |first| Slice { first, end: tiles.min(first + each) })
     }
 
-    pub fn finish(mut self) -> Plan<Dispatch> {
+    pub fn finish(mut self, is_transient: bool) -> Plan<Dispatch> {
         let cost = self.cost;
         let share = cost / self.dispatches.len() as u64;
-        self.dispatches.iter_mut().for_each(|dispatch| dispatch.cost = share);
+        self.dispatches.iter_mut().for_each(|dispatch| (dispatch.cost, dispatch.is_transient) = (share, is_transient));
         let variant = self.variant.unwrap_or_default();
         Plan { work: self.dispatches, temporaries: self.temporary_bytes, variant, cost, operations: 1 }
     }

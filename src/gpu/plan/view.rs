@@ -2,7 +2,7 @@
 
 use webgemm_abi::kernels::Access;
 
-use super::arguments::{Axes, Buffer, Part, Slice, Strides, View, Window, WindowAxis};
+use super::arguments::{Axes, Buffer, Heads, Part, Slice, Strides, View, Window, WindowAxis};
 use crate::layout::dims;
 use crate::op::{self, Operand, Source};
 
@@ -57,6 +57,16 @@ impl View {
         };
         let strides = Strides { offset, strides: x.strides };
         Self { buffer: Buffer(x.value()), access, dtype: x.dtype, strides }
+    }
+}
+
+impl Heads {
+    pub fn along_rows(x: &Operand) -> Self {
+        Self { view: View::along_rows(x), head_step: x.strides[1] }
+    }
+
+    pub fn scattered(x: &Operand) -> Self {
+        Self { view: View::scattered(x), head_step: x.strides[1] }
     }
 }
 

@@ -23,7 +23,8 @@ pub fn absorb(producer: &Step, consumer: &Map, out: &Output) -> Option<Op> {
 /// is one that could move an integer `result` by a whole step.
 fn may_skip_store(map: &Map, dtype: DType, result: DType) -> bool {
     let is_cast = map.steps.last().is_some_and(|step| step.function == Function::Identity);
-    dtype == map.domain || dtype == DType::F16 && !is_cast && result.is_float()
+    let is_truth = map.steps.last().is_some_and(|step| step.function.truth_table().is_some());
+    dtype == map.domain || is_truth || dtype == DType::F16 && !is_cast && result.is_float()
 }
 
 /// Adds the steps of `map` to `chain`, if they fit. `computed` gives the inputs that the chain already has as steps.

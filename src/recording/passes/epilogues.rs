@@ -1,9 +1,10 @@
-//! Has a product or a convolution take in the bias, residual, scale or activation that follows it.
+//! Has a product or a convolution take in the bias, residual, scale or activation that follows it, and a norm
+//! its bias or residual.
 
-use crate::codes::{DType, Function};
+use crate::codes::{DType, Function, Normalization};
 use crate::layout::{dims, fold_all, refine, restride};
 use crate::op::{Argument, Combine, Depthwise, DepthwiseKind, Dims, Epilogue, FloatEpilogue, MAX_RANK, Map, Op};
-use crate::op::{Operand, Output, Product, Source, Term};
+use crate::op::{Normalize, Operand, Output, Product, Source, Term};
 use crate::recording::program::Step;
 
 /// What an elementwise step does to a sum.
@@ -20,6 +21,7 @@ pub fn absorb(producer: &Step, consumer: &Map, out: &Output) -> Option<Op> {
     match &producer.op {
         Op::Product(product) => into_product(product.clone(), follower(producer, consumer)?),
         Op::Depthwise(depthwise) => into_depthwise(depthwise.clone(), follower(producer, consumer)?),
+        Op::Normalize(norm) => into_norm(norm.clone(), follower(producer, consumer)?),
         _ => None,
     }
 }
@@ -126,4 +128,12 @@ fn into_depthwise(mut depthwise: Depthwise, follower: Follower) -> Option<Op> {
         }
     }
     Some(Op::Depthwise(depthwise))
+}
+
+/// A norm that has no bias has room for an addend.
+fn into_norm(norm: Normalize, follower: Follower) -> Option<Op> {
+    let Follower::Term(Term { operand, combine: Combine::Add { factor: 1.0 } }, shape) = follower else { return None };
+    let has_room = norm.kind != Normalization::Softmax && norm.bias.source == Source::Constant(0);
+    let bias = Operand { strides: restride(&shape, &operand.strides, &norm.shape)?, ..operand };
+    has_room.then_some(Op::Normalize(Normalize { bias, ..norm }))
 }

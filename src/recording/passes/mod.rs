@@ -1,6 +1,7 @@
 //! Pure rewrites of a program, in the order that they run: drop unused steps, fuse, widen, and share buffers.
 
 mod chains;
+mod decoding;
 mod epilogues;
 mod fusion;
 mod lifetimes;
@@ -12,18 +13,23 @@ pub use lifetimes::{Sharing, share_buffers};
 use super::program::{Program, Step};
 use crate::op::{Map, Op, Output, Value};
 
-/// `stores_narrow` is the back end's.
-pub fn optimise(program: &mut Program, stores_narrow: fn(&Op) -> bool) {
+/// `stores_narrow` and `fuses_decoding` are the back end's.
+#[inline]
+pub fn optimise(program: &mut Program, stores_narrow: fn(&Op) -> bool, fuses_decoding: bool) {
     drop_unused(program);
     fusion::fuse(program, epilogues::absorb);
     fusion::fuse(program, chains::absorb);
+    if fuses_decoding {
+        decoding::fuse(program);
+    }
     widen(program, stores_narrow);
 }
 
-/// Drops the steps that no result depends on.
+/// Drops the steps that neither a result nor a cache depends on.
 fn drop_unused(program: &mut Program) {
     let mut needed = program.result_flags();
     for step in program.steps.iter().rev() {
+        needed[step.written_slot()] |= step.op.append().is_some();
         if needed[step.written_slot()] {
             step.read_slots().into_iter().for_each(|slot| needed[slot] = true);
         }

@@ -66,6 +66,7 @@ impl Builder {
                 shape: dims(&SHAPE),
                 k: 4,
                 a,
+                prologue: None,
                 b,
                 semiring: crate::codes::Semiring::SumProduct,
                 epilogue,

@@ -18,6 +18,8 @@ use crate::tuning::{Choices, Class};
 pub enum FloatKernel {
     Tiled(&'static Tile),
     Direct(&'static Direct),
+    /// It is for a product with a prologue, and is no variant to be tuned.
+    StagedGemv,
     /// These two round A to bytes.
     RoundedGemv,
     RoundedTile,
@@ -28,6 +30,7 @@ impl FloatKernel {
         match self {
             Self::Tiled(tile) => tile.name,
             Self::Direct(direct) => direct.name,
+            Self::StagedGemv => shader::STAGED_GEMV,
             Self::RoundedGemv => shader::ROUNDED_GEMV,
             Self::RoundedTile => ROUNDED_TILE.name,
         }
@@ -79,6 +82,11 @@ pub fn choose(piece: &Piece, abilities: &Abilities, choices: &Choices) -> FloatP
     let gemv = FloatKernel::RoundedGemv;
     let is_row = piece.op.m() <= MAX_BYTE_GEMV_ROWS && abilities.packed_dot && can_compute(gemv, piece, abilities);
     let chosen = tuned.or(is_row.then_some(gemv));
+    if piece.op.prologue.is_some() {
+        // A norm needs the whole row, so K is not split.
+        let kernel = if let Some(FloatKernel::RoundedGemv) = chosen { gemv } else { FloatKernel::StagedGemv };
+        return estimate(kernel, 1, piece, abilities.profile).0;
+    }
     let suitable = quantized_variants(abilities).filter(|&kernel| chosen.is_none() && suits(kernel, piece, abilities));
     fastest(chosen.into_iter().chain(suitable), piece, abilities.profile).0
 }
@@ -103,7 +111,7 @@ fn can_compute(kernel: FloatKernel, piece: &Piece, abilities: &Abilities) -> boo
     // The rounded kernels do not sum in stretches, but each of their terms stands for a run of K.
     let may_round = piece.may_round_a() && (1..=MIN_GROUP * LONGEST_SUM).contains(&piece.op.k);
     match kernel {
-        FloatKernel::Tiled(_) => true,
+        FloatKernel::Tiled(_) | FloatKernel::StagedGemv => true,
         // Only the tiled kernels read an image's patches.
         FloatKernel::Direct(_) => !matches!(piece.b, PieceRhs::Image(..)),
         FloatKernel::RoundedGemv => may_round,
@@ -122,7 +130,7 @@ fn suits(kernel: FloatKernel, piece: &Piece, abilities: &Abilities) -> bool {
         FloatKernel::Direct(_) => {
             piece.op.k <= MAX_UNSTAGED_K || piece.planes > 1 && piece.op.m().max(piece.op.n()) <= MAX_TINY_SIDE
         }
-        FloatKernel::RoundedGemv => false,
+        FloatKernel::StagedGemv | FloatKernel::RoundedGemv => false,
         FloatKernel::RoundedTile => true,
     };
     is_worth_trying && can_compute(kernel, piece, abilities)
@@ -139,7 +147,7 @@ pub fn estimate(kernel: FloatKernel, splits: usize, piece: &Piece, profile: &Pro
     let (plan, Loop { steps, latency, work }) = match kernel {
         FloatKernel::Tiled(tile) => tiled(tile, split_k, profile),
         FloatKernel::Direct(variant) => direct(variant, split_k, piece, profile),
-        FloatKernel::RoundedGemv => rounded_gemv(split_k, piece, profile),
+        FloatKernel::StagedGemv | FloatKernel::RoundedGemv => staged_gemv(kernel, split_k, piece, profile),
         FloatKernel::RoundedTile => rounded_tile(split_k, profile),
     };
     let (splits, cores) = (piece.splits(plan.blocking) as f32, profile.cores as f32);
@@ -180,14 +188,14 @@ fn rounded_tile(split_k: usize, profile: &Profile) -> (FloatPlan, Loop) {
     (FloatPlan { kernel: FloatKernel::RoundedTile, blocking, team: 1 }, k_loop)
 }
 
-fn rounded_gemv(split_k: usize, piece: &Piece, profile: &Profile) -> (FloatPlan, Loop) {
+fn staged_gemv(kernel: FloatKernel, split_k: usize, piece: &Piece, profile: &Profile) -> (FloatPlan, Loop) {
     let k = split_k.min(piece.op.k);
     let (steps, team) = (k.div_ceil(MIN_GROUP), piece.byte_gemv_team(k, profile));
     let blocking = Blocking { rows: 1, columns: 4 * UNITS / team, k: split_k };
     let work = UNITS as f32 * profile.model.direct_step / profile.core_rate;
     // Two more steps round A and merge the team's sums.
     let k_loop = Loop { steps: steps.div_ceil(team) + 2, latency: profile.model.direct_latency + work, work };
-    (FloatPlan { kernel: FloatKernel::RoundedGemv, blocking, team }, k_loop)
+    (FloatPlan { kernel, blocking, team }, k_loop)
 }
 
 /// Shares a workgroup's units among K, then the rows, then the columns.

@@ -1,17 +1,18 @@
 //! The dispatches of a float product. With K split, the first stores partial sums, and a second adds them up.
 
-use webgemm_abi::kernels::{TermKind, shader};
+use webgemm_abi::kernels::{PrologueKind, TermKind, shader};
 
 use super::estimate::{FloatKernel, FloatPlan, choose};
 use super::piece::Piece;
 use super::rounded::{describe_rounded, round_rows};
 use crate::codes::{DType, Function, LONGEST_SUM, Semiring};
 use crate::gpu::plan::arguments::{
-    AddSplits, Argument, Buffer, DirectProduct, Epilogue, Product, RoundedGemv, Team, Term, TiledProduct, View,
+    AddSplits, Argument, Axes, Buffer, DirectProduct, Epilogue, Product, Prologue, StagedGemv, Team, Term,
+    TiledProduct, View,
 };
 use crate::gpu::plan::planner::Planner;
 use crate::gpu::plan::view::is_whole_quads;
-use crate::op::{Combine, FloatEpilogue, Operand, Output, Part, Value};
+use crate::op::{self, Combine, FloatEpilogue, Operand, Output, Part, Value};
 
 pub fn plan(
     planner: &mut Planner,
@@ -96,8 +97,9 @@ fn multiply(
                 let tiles_shift = plan.tiles_in_workgroup().ilog2() as usize;
                 dispatch(direct.name, &DirectProduct { product, epilogue, team: team(), long_k, tiles_shift });
             }
-            FloatKernel::RoundedGemv => {
-                dispatch(shader::ROUNDED_GEMV, &RoundedGemv { product: product(piece.rhs()), epilogue, team: team() });
+            FloatKernel::StagedGemv | FloatKernel::RoundedGemv => {
+                let (product, prologue) = (product(piece.rhs()), describe_prologue(op.prologue));
+                dispatch(plan.kernel.name(), &StagedGemv { product, prologue, epilogue, team: team() });
             }
             FloatKernel::RoundedTile => {
                 let a = View::singly(rounded_a.expect("rounded by now"));
@@ -105,6 +107,17 @@ fn multiply(
             }
         }
     }
+}
+
+fn describe_prologue(prologue: Option<op::Prologue>) -> Prologue {
+    let (kind, operand, activation, epsilon) = match prologue {
+        None => (PrologueKind::None, View::unused(), Function::Identity, 0.0),
+        Some(op::Prologue::Norm(norm)) => {
+            (PrologueKind::Norm, View::along_rows(&norm.scale), Function::Identity, norm.epsilon)
+        }
+        Some(op::Prologue::Gate { gate, activation }) => (PrologueKind::Gate, View::along_rows(&gate), activation, 0.0),
+    };
+    Prologue { kind, axes: Axes::of(&[]), operand, activation, epsilon }
 }
 
 fn describe_epilogue(piece: &Piece, epilogue: &FloatEpilogue) -> Epilogue {

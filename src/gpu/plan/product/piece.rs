@@ -71,7 +71,7 @@ impl<'a> Piece<'a> {
     }
 
     pub fn may_round_a(&self) -> bool {
-        matches!(self.op.b, Rhs::Packed { round_a: true, .. })
+        matches!(self.op.b, Rhs::Packed { round_a: true, .. }) && self.blocks().is_some()
     }
 
     /// Its tiles, cut among dispatches by its share of the cost.
