@@ -1,7 +1,6 @@
 // The benchmark runs from its command line to its chart, never times a wrong result, and never
 // passes off a peer's CPU as its GPU.
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
 import { mkdtemp, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -24,11 +23,7 @@ import { cost, gemvBytes, outputSize } from '../bench/workloads/cost.ts';
 import { randomRows } from '../bench/workloads/random-rows.ts';
 import { WORKLOADS } from '../bench/workloads/workloads.ts';
 import { softwareVulkan } from './hosts/hosts.js';
-
-function script(path, ...args) {
-  const options = { cwd: new URL('..', import.meta.url), encoding: 'utf8', stdio: 'pipe' };
-  return execFileSync(process.execPath, ['--import', 'tsx', path, ...args], options);
-}
+import { script } from './script.js';
 
 const ON_GPU = { dispatches: 1, readBacks: 0, uploadedBytes: 0 };
 const ON_CPU = { dispatches: 0, readBacks: 0, uploadedBytes: 0 };
