@@ -103,6 +103,8 @@ async function compile(name: string, bindgen: Promise<string>): Promise<string> 
       // V8 unrolls short loops by itself.
       '-Cllvm-args=-unroll-runtime=false',
       ...features.map((feature) => `-Ctarget-feature=+${feature}`),
+      // Without SIMD, each vector operation is four, and unrolling those would take the module over its budget.
+      ...(name === 'none' ? ['-Copt-level=s'] : []),
     ];
     await run('cargo', [...cargo, `--target-dir=${directory}`, ...OWN_STD.args, ...args, '--', ...own], {
       RUSTFLAGS: ['--cfg=web_sys_unstable_apis', ...OWN_STD.flags, ...flags].join(' '),

@@ -56,6 +56,20 @@ impl Weights {
     }
 }
 
+/// One section of some panels, from the same place in each.
+pub struct PanelRows<'a> {
+    words: &'a [u32],
+    pitch: usize,
+}
+
+impl PanelRows<'_> {
+    /// The first `len` vectors of one of them.
+    #[inline(always)]
+    pub fn of(&self, panel: usize, len: usize) -> &[V] {
+        vectors(self.words, panel * self.pitch, 4 * len)
+    }
+}
+
 /// The tables of some groups of a panel, two vectors a group.
 #[derive(Clone, Copy)]
 pub struct Tables<'a> {
@@ -145,6 +159,12 @@ impl WeightsReader<'_> {
     #[inline]
     pub fn half_rows(&self, section: Section, panel: usize, rows: Range<usize>) -> &[V] {
         vectors(self.floats.words, self.start(section, panel) / 4 + 4 * rows.start, 4 * rows.len())
+    }
+
+    /// A section of the panels from `panel` on, without the first `skipped` bytes of each.
+    pub fn panel_rows(&self, section: Section, panel: usize, skipped: usize) -> PanelRows<'_> {
+        let words = &self.floats.words[(self.start(section, panel) + skipped) / 4..];
+        PanelRows { words, pitch: self.sections[section].panel_bytes / 4 }
     }
 
     /// Some rows of a section whose items are words.

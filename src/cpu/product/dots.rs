@@ -76,10 +76,10 @@ impl Dot {
 }
 
 // The kinds of `Dot` as const parameters, which cannot be enums.
-const PAIRS: u8 = 0;
-const BYTES: u8 = 1;
+pub const PAIRS: u8 = 0;
+pub const BYTES: u8 = 1;
 #[cfg(target_feature = "relaxed-simd")]
-const SHORTS: u8 = 2;
+pub const SHORTS: u8 = 2;
 const SMALL_BYTES: u8 = 3;
 /// Two 16-bit ones. A pair dot product with these adds up neighbours.
 pub const SHORT_ONES: u32 = 0x0001_0001;
@@ -87,7 +87,7 @@ pub const SHORT_ONES: u32 = 0x0001_0001;
 /// Adds the products of one word of A with four columns of B to their sums.
 #[inline(always)]
 #[cfg_attr(not(target_feature = "relaxed-simd"), expect(unused_variables))]
-fn step<const DOT: u8>(a: V, b: V, sums: V, ones: V) -> V {
+pub fn step<const DOT: u8>(a: V, b: V, sums: V, ones: V) -> V {
     match DOT {
         #[cfg(target_feature = "relaxed-simd")]
         BYTES => a.dot_bytes(b, sums),

@@ -11,12 +11,14 @@ use super::epilogue::BlockOutput;
 use super::integer_pack::{expand_codes, make_signed, pack_bytes, padded_floats, round_to_bytes, round_to_shorts};
 use super::operands::{Operands, RhsReader};
 use super::requantize::Totals;
+use super::row_dots::{self, RowKernel, RowParams};
 use crate::codes::{DType, MIN_GROUP, PANEL, ZeroMode};
 use crate::cpu::scratch::carve;
 use crate::cpu::simd::{V, words, words_mut};
 use crate::cpu::tuning::LINE_WORDS;
 use crate::cpu::tuning::product::integer::{DEPTH, KERNEL_ROWS, MAX_GROUP, MAX_GROUP_OF_SHORTS, STREAMING_DEPTH};
 use crate::cpu::weights::WeightsReader;
+use crate::op::Section;
 
 #[inline(never)]
 pub fn multiply(operands: &Operands, dot: Dot, block: &Block, output: &mut BlockOutput, mut scratch: &mut [V]) {
@@ -30,9 +32,13 @@ pub fn multiply(operands: &Operands, dot: Dot, block: &Block, output: &mut Block
             None => product.copy_a(&depth, totals.rows, &mut scratch),
         };
         let packed_b = product.pack_matrix(&depth, totals.columns, &mut scratch);
-        match dot.nibble_kernel().filter(|_| product.is_four_bit && block.rows.len() == 1) {
-            Some(kernel) => product.multiply_nibbles(kernel, &depth, &a, sums, scratch),
-            None => product.multiply_panels(&depth, &a, packed_b, sums, scratch),
+        let one_row_meets = product.weights.filter(|_| block.rows.len() == 1 && product.group.is_some());
+        if let Some(kernel) = one_row_meets.and_then(|weights| row_dots::kernel(dot, weights, depth.len())) {
+            product.multiply_row(kernel, &depth, &a, sums);
+        } else if let Some(kernel) = one_row_meets.and(dot.nibble_kernel()).filter(|_| product.is_four_bit) {
+            product.multiply_nibbles(kernel, &depth, &a, sums, scratch);
+        } else {
+            product.multiply_panels(&depth, &a, packed_b, sums, scratch);
         }
     }
     output.store(0..block.rows.len(), sums, Some(&totals), scratch);
@@ -144,7 +150,22 @@ impl<'a> BlockProduct<'a> {
         packed.as_chunks().0
     }
 
-    /// Adds the products of one row with each panel of 4-bit weights to `sums`.
+    /// Adds the products of one row with each panel of plain weights to `sums`.
+    fn multiply_row(&self, kernel: RowKernel, depth: &Range<usize>, a: &RowCodes, sums: &mut [V]) {
+        let weights = self.weights.expect("the kernel was chosen for weights");
+        let (blocks, first_panel) = (weights.blocks(), self.block.columns.start / PANEL);
+        let params = RowParams {
+            a: a.words,
+            row_scales: &a.scales[..a.groups],
+            codes: weights.panel_rows(Section::Values, first_panel, depth.start * blocks.bits * PANEL / 8),
+            scales: weights.panel_rows(Section::Scales, first_panel, (depth.start >> blocks.group_shift) * 2 * PANEL),
+            bias: self.dot.bias(),
+            zero: blocks.zero,
+        };
+        kernel(&params, &mut sums.as_chunks_mut().0[..self.panels()]);
+    }
+
+    /// As `multiply_row`, for 4-bit weights with any tables.
     fn multiply_nibbles(
         &self,
         kernel: NibbleKernel,

@@ -15,6 +15,7 @@ mod micro;
 mod operands;
 mod pack;
 mod requantize;
+mod row_dots;
 mod tanh;
 mod tiling;
 mod tiny;
