@@ -2,13 +2,25 @@
 // `--this-node` stands for the one module that this Node runs by default. With `--scripts` alone, it builds no module.
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
-import { dirname } from 'node:path';
-import { build } from 'esbuild';
+import { dirname, resolve } from 'node:path';
+import { build, type Plugin } from 'esbuild';
 import { pickSimd } from '../js/wasm/simd.js';
 import { glues, wrapInFactory } from './glue.js';
 import { buildModules, modified, MODULES } from './modules.js';
 import { reportSizes } from './sizes.js';
 import { run } from './toolchain.js';
+
+/** Has a front end take the core, and so its error class, from index.js. The path is relative, to need no import map. */
+const sharedCore: Plugin = {
+  name: 'shared-core',
+  setup(bundler) {
+    const core = { path: './index.js', external: true };
+    bundler.onResolve({ filter: /^webgemm$/ }, () => core);
+    bundler.onResolve({ filter: /\/error\.js$/ }, ({ path, resolveDir }) =>
+      resolve(resolveDir, path) === resolve('js/error.js') ? core : undefined,
+    );
+  },
+};
 
 async function bundleScripts(): Promise<void> {
   for (const file of readdirSync('pkg')) if (!file.endsWith('.wasm')) rmSync(`pkg/${file}`, { recursive: true });
@@ -20,10 +32,11 @@ async function bundleScripts(): Promise<void> {
   // The glues go in index.js itself, since service workers ban `import()`.
   const entryPoints = { index: named, worker: 'js/wasm/worker.ts' };
   await build({ ...shared, entryPoints, outdir: 'pkg', plugins: [glues] });
+  await build({ ...shared, entryPoints: ['js/llm/index.ts'], outfile: 'pkg/llm.js', plugins: [sharedCore] });
 }
 
 /** Copies the declarations that the public ones reach, and no internal ones. */
-function publishDeclarations(file = 'index.d.ts'): void {
+function publishDeclarations(file: string): void {
   if (modified(`pkg/${file}`)) return;
   const text = readFileSync(`target/types/${file}`, 'utf8');
   mkdirSync(dirname(`pkg/${file}`), { recursive: true });
@@ -51,6 +64,6 @@ for (const [glue, source] of await buildModules(names)) await wrapInFactory(glue
 console.error('Bundling the scripts and their types.');
 await bundleScripts();
 await run(process.execPath, ['node_modules/typescript/bin/tsc', '--project', 'js', '--noCheck']);
-publishDeclarations();
+for (const file of ['index.d.ts', 'llm/index.d.ts']) publishDeclarations(file);
 if (names.length === Object.keys(MODULES).length) reportSizes();
 else console.error('Built part of pkg/. `npm run build` or `npm pack` builds the rest.');

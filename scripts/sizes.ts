@@ -1,20 +1,22 @@
-// Prints what a visitor downloads up to a first product, and fails if that is over its limit.
+// Prints what a visitor downloads up to a first product, and what language models add. Fails if one is over its limit.
 import { readFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 
-const LIMITS = { wasm: 300_000, webgpu: 350_000 };
+const LIMITS = { wasm: 300_000, webgpu: 350_000, llm: 60_000 };
+
+const withCore = (module: string, ...scripts: string[]): string[] => ['index.js', `${module}.wasm`, ...scripts];
 
 export function reportSizes(): void {
-  const paths: [name: string, limit: number, scripts: string[]][] = [
-    ['webgpu', LIMITS.webgpu, []],
-    ['relaxed-threads', LIMITS.wasm, ['worker.js']],
-    ['simd128-threads', LIMITS.wasm, ['worker.js']],
-    ['relaxed', LIMITS.wasm, []],
-    ['simd128', LIMITS.wasm, []],
-    ['none', LIMITS.wasm, []],
+  const paths: [name: string, limit: number, files: string[]][] = [
+    ['webgpu', LIMITS.webgpu, withCore('webgpu')],
+    ['relaxed-threads', LIMITS.wasm, withCore('relaxed-threads', 'worker.js')],
+    ['simd128-threads', LIMITS.wasm, withCore('simd128-threads', 'worker.js')],
+    ['relaxed', LIMITS.wasm, withCore('relaxed')],
+    ['simd128', LIMITS.wasm, withCore('simd128')],
+    ['none', LIMITS.wasm, withCore('none')],
+    ['webgemm/llm', LIMITS.llm, ['llm.js']],
   ];
-  for (const [name, limit, scripts] of paths) {
-    const files = ['index.js', `${name}.wasm`, ...scripts];
+  for (const [name, limit, files] of paths) {
     const bytes = files.reduce((total, file) => total + gzipSync(readFileSync(`pkg/${file}`)).length, 0);
     console.error(`${name.padEnd(16)} ${(bytes / 1000).toFixed(0).padStart(4)} KB gzipped, of ${limit / 1000} allowed`);
     // Unminified shaders are for testing only.
