@@ -1,1 +1,3 @@
+export { openGguf, openSafetensors } from './files/readers.js';
+export { loadModel } from './load.js';
 export type * from './types.js';

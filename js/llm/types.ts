@@ -1,5 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 // The public types of 'webgemm/llm'.
+import type { WeightsSource } from 'webgemm';
 
 /** Bytes that may be far away, and too many to hold at once. A string or URL is fetched; under Node it may be a path. */
 export type Source = string | URL | Blob | Response | ReadableStream<Uint8Array> | ArrayBuffer | Uint8Array;
@@ -26,6 +27,46 @@ export interface LoadOptions extends ReadOptions {
 
 /** A value of a GGUF file's metadata. A 64-bit integer is a bigint only if a number cannot hold it. */
 export type GgufValue = number | bigint | boolean | string | readonly GgufValue[];
+
+/** The types that `ctx.weights` takes as the format 'gguf'. */
+export type WeightsType = Extract<WeightsSource, { format: 'gguf' }>['type'];
+
+/** Later releases may add types. */
+export type GgufType =
+  | WeightsType
+  | ('IQ1_S' | 'IQ1_M' | 'IQ2_XXS' | 'IQ2_XS' | 'IQ2_S' | 'IQ3_XXS' | 'IQ3_S' | 'TQ1_0' | 'TQ2_0' | 'Q1_0' | 'NVFP4')
+  | ('I8' | 'I16' | 'I32' | 'I64' | 'F64');
+
+/** Later releases may add types. */
+export type SafetensorsType =
+  | ('F64' | 'F32' | 'F16' | 'BF16' | 'F8_E5M2' | 'F8_E4M3' | 'F8_E8M0')
+  | ('I64' | 'I32' | 'I16' | 'I8' | 'U64' | 'U32' | 'U16' | 'U8' | 'BOOL');
+
+export interface TensorInfo<Type extends string = string> {
+  readonly name: string;
+  readonly type: Type;
+  /** The outermost extent first, in both formats: a linear layer is [outputs, inputs]. */
+  readonly shape: readonly number[];
+  /** From the start of the file. */
+  readonly byteOffset: number;
+  readonly byteLength: number;
+}
+
+export interface StoredTensor<Type extends string = string> extends TensorInfo<Type> {
+  /** Its bytes as the file has them, in a buffer of their own that belongs to the caller. */
+  readonly data: Uint8Array<ArrayBuffer>;
+}
+
+/** An open file whose header was read and checked. */
+export interface TensorFile<Value, Type extends string> extends Disposable {
+  readonly metadata: ReadonlyMap<string, Value>;
+  /** In the order of their bytes. */
+  readonly tensors: readonly TensorInfo<Type>[];
+  /** The tensors that `filter` accepts, or all, as they arrive. It works once, and the end of the loop closes the file. */
+  read(filter?: (tensor: TensorInfo<Type>) => boolean): AsyncIterable<StoredTensor<Type>>;
+  /** Stops the download. Safe twice. */
+  dispose(): void;
+}
 
 export interface GenerateOptions {
   /** By default it goes on until an end token or a full context. */

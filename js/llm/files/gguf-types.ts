@@ -1,0 +1,48 @@
+// GGML's tensor types.
+import type { GgufType } from '../types.js';
+
+type Layout = readonly [name: GgufType, blockValues: number, blockBytes: number];
+
+/** The types that the core multiplies by, under their numbers in a file. */
+const WEIGHTS: Record<number, Layout> = {
+  0: ['F32', 1, 4],
+  1: ['F16', 1, 2],
+  2: ['Q4_0', 32, 18],
+  3: ['Q4_1', 32, 20],
+  6: ['Q5_0', 32, 22],
+  7: ['Q5_1', 32, 24],
+  8: ['Q8_0', 32, 34],
+  10: ['Q2_K', 256, 84],
+  11: ['Q3_K', 256, 110],
+  12: ['Q4_K', 256, 144],
+  13: ['Q5_K', 256, 176],
+  14: ['Q6_K', 256, 210],
+  20: ['IQ4_NL', 32, 18],
+  23: ['IQ4_XS', 256, 136],
+  30: ['BF16', 1, 2],
+  39: ['MXFP4', 32, 17],
+};
+
+/** These can only be read. */
+const OTHERS: Record<number, Layout> = {
+  16: ['IQ2_XXS', 256, 66],
+  17: ['IQ2_XS', 256, 74],
+  18: ['IQ3_XXS', 256, 98],
+  19: ['IQ1_S', 256, 50],
+  21: ['IQ3_S', 256, 110],
+  22: ['IQ2_S', 256, 82],
+  24: ['I8', 1, 1],
+  25: ['I16', 1, 2],
+  26: ['I32', 1, 4],
+  27: ['I64', 1, 8],
+  28: ['F64', 1, 8],
+  29: ['IQ1_M', 256, 56],
+  34: ['TQ1_0', 256, 54],
+  35: ['TQ2_0', 256, 66],
+  40: ['NVFP4', 64, 36],
+  41: ['Q1_0', 128, 18],
+};
+
+export const layoutOf = (code: number): Layout | undefined => WEIGHTS[code] ?? OTHERS[code];
+
+export const WEIGHT_TYPES: readonly string[] = Object.values(WEIGHTS).map(([name]) => name);
