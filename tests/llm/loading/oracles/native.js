@@ -1,0 +1,37 @@
+// Runs native llama.cpp, from the installation whose prefix is in LLAMA_CPP.
+import { execFileSync } from 'node:child_process';
+import { existsSync, mkdirSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+
+const PREFIX = process.env.LLAMA_CPP;
+if (!PREFIX) throw new Error('Set LLAMA_CPP to the prefix of llama.cpp: micromamba create -p PREFIX llama.cpp');
+
+export const here = (path) => fileURLToPath(new URL(path, import.meta.url));
+export const WORK = here('../../../../target/llm-oracles');
+mkdirSync(WORK, { recursive: true });
+
+export const tool = (name) => `${PREFIX}/bin/${name}`;
+export const run = (program, args, input) =>
+  execFileSync(program, args.map(String), { input, stdio: 'pipe', maxBuffer: 2 ** 30 });
+
+export function rowsOf(bytes, count) {
+  const values = new Float32Array(new Uint8Array(bytes).buffer);
+  const length = values.length / count;
+  return Array.from({ length: count }, (_, row) => values.subarray(row * length, (row + 1) * length));
+}
+
+/** The scores after each of `tokens`, and after each of `steps` greedy tokens more. */
+export function llamaScores(path, contextLength, tokens, steps = 0) {
+  const program = `${WORK}/llama-scores`;
+  if (!existsSync(program)) {
+    const libraries = [
+      `-L${PREFIX}/lib`,
+      `-Wl,-rpath,${PREFIX}/lib`,
+      '-Wl,--allow-shlib-undefined',
+      '-lllama',
+      '-lggml',
+    ];
+    run('c++', [here('llama-scores.cc'), '-o', program, `-I${PREFIX}/include`, ...libraries]);
+  }
+  return rowsOf(run(program, [path, contextLength, steps, ...tokens]), tokens.length + steps);
+}
