@@ -1,0 +1,75 @@
+// A decoder, with the tokens that its caches hold, so that a prompt runs only from where it differs from them.
+import type { Context, Tensor } from 'webgemm';
+import type { Decoder } from '../model/decoder.js';
+import type { Turn } from './turns.js';
+
+export class Sequence {
+  readonly #ctx: Context;
+  readonly #decoder: Decoder;
+  /** The last of these may not have been run yet, and the caches may hold more: tokens that were never read. */
+  #tokens: number[] = [];
+
+  constructor(ctx: Context, decoder: Decoder) {
+    this.#ctx = ctx;
+    this.#decoder = decoder;
+  }
+
+  /** Cuts the caches back to what they share with `prompt`, and gives that length. Its last token must run again. */
+  rewind(prompt: readonly number[]): number {
+    const most = Math.min(this.#decoder.length, prompt.length - 1);
+    let shared = 0;
+    while (shared < most && this.#tokens[shared] === prompt[shared]) shared++;
+    this.#decoder.truncate(shared);
+    this.#tokens.length = shared;
+    return shared;
+  }
+
+  /**
+   * After `rewind`, runs the rest of `prompt`, and passes the scores after it to `use`, which must not keep them.
+   * Only a chunk or two are queued at a time, so that little is left to run after an abort.
+   */
+  async run<T>(prompt: readonly number[], turn: Turn, use: (scores: Tensor) => T): Promise<T> {
+    const [ctx, decoder] = [this.#ctx, this.#decoder];
+    let previous = Promise.resolve();
+    for (;;) {
+      turn.check();
+      const chunk = prompt.slice(this.#tokens.length, this.#tokens.length + decoder.maxChunk);
+      const isLast = this.#tokens.length + chunk.length === prompt.length;
+      const upload = () => ctx.tensor(Int32Array.from(chunk));
+      if (isLast) {
+        const scores = ctx.scope(() => decoder.forward(upload()));
+        this.#tokens.push(...chunk);
+        return consume(scores, use);
+      }
+      ctx.scope(() => decoder.feed(upload()));
+      this.#tokens.push(...chunk);
+      const done = this.watch(ctx.sync());
+      // A GPU would stand idle while the page hears that a chunk is done and queues the next.
+      await turn.wait(ctx.backend === 'webgpu' ? previous : done);
+      previous = done;
+    }
+  }
+
+  /** Runs a token that is still on the device. Once it has been read, it goes to `note`. */
+  step<T>(token: Tensor, use: (scores: Tensor) => T): T {
+    return consume(this.#decoder.forward(token), use);
+  }
+
+  note(token: number): void {
+    this.#tokens.push(token);
+  }
+
+  /** Gives back `work`, which need not be awaited. If it fails, nothing in the caches is trusted any more. */
+  watch<T>(work: Promise<T>): Promise<T> {
+    work.catch(() => this.#tokens.fill(-1));
+    return work;
+  }
+}
+
+function consume<T>(scores: Tensor, use: (scores: Tensor) => T): T {
+  try {
+    return use(scores);
+  } finally {
+    scores.dispose();
+  }
+}

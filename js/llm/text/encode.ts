@@ -1,0 +1,60 @@
+// Text to tokens: the added tokens are cut out first, and what lies between them is split into words and merged.
+import { looksSpecial } from './known-tokens.js';
+import { mergerOf } from './merges.js';
+import type { AddedToken, Vocabulary } from './vocabulary.js';
+
+/** A stretch of the text, and the added token that it spells, if it has been found to. */
+interface Span {
+  start: number;
+  end: number;
+  token?: AddedToken;
+}
+
+/** Whether an added token counts as one, where it is spelled at this offset. */
+export type Reads = (token: AddedToken, offset: number) => boolean;
+
+/** Whether a token is one that only a chat template may write. */
+export const isMarkup = (token: AddedToken): boolean => token.isSpecial || looksSpecial(token.spelling);
+
+function* cutOut(token: AddedToken, span: Span, text: string, reads: Reads): Generator<Span> {
+  const { spelling } = token;
+  const stretch = text.slice(span.start, span.end);
+  let start = span.start;
+  for (let at = stretch.indexOf(spelling); at >= 0; at = stretch.indexOf(spelling, at)) {
+    const offset = span.start + at;
+    if (!reads(token, offset)) {
+      at++;
+      continue;
+    }
+    const found = { start: offset, end: offset + spelling.length, token };
+    if (token.stripsLeft) while (found.start > start && isBlank(text[found.start - 1]!)) found.start--;
+    if (token.stripsRight) while (found.end < span.end && isBlank(text[found.end]!)) found.end++;
+    if (found.start > start) yield { start, end: found.start };
+    yield found;
+    start = found.end;
+    at = start - span.start;
+  }
+  if (start < span.end) yield { start, end: span.end };
+}
+
+const isBlank = (character: string): boolean => ' \t\n\v\f\r'.includes(character);
+
+export function encoderOf(vocabulary: Vocabulary): (text: string, reads: Reads) => number[] {
+  const merge = mergerOf(vocabulary, new Set(vocabulary.added.filter(isMarkup).map(({ id }) => id)));
+  // Where two overlap, the longer wins.
+  const added = vocabulary.added
+    .filter(({ spelling }) => spelling !== '')
+    .sort((a, b) => b.spelling.length - a.spelling.length);
+
+  return (given, reads) => {
+    const text = given.toWellFormed();
+    let spans: Span[] = text ? [{ start: 0, end: text.length }] : [];
+    for (const token of added) {
+      if (!text.includes(token.spelling)) continue;
+      spans = spans.flatMap((span) => (span.token ? span : [...cutOut(token, span, text, reads)]));
+    }
+    return spans.flatMap(({ start, end, token }) =>
+      token ? token.id : merge(vocabulary.split(text.slice(start, end), start === 0)),
+    );
+  };
+}

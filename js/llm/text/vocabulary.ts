@@ -1,0 +1,42 @@
+// What a tokenizer is made of, whichever kind of file it came from.
+import { WebGemmError } from 'webgemm';
+
+/** A token that is found in the text by its spelling, before the rest is split into words. */
+export interface AddedToken {
+  id: number;
+  spelling: string;
+  /** A special token is never read out of plain text. */
+  isSpecial: boolean;
+  /** Whether it swallows the white space before it, and after it. */
+  stripsLeft?: boolean;
+  stripsRight?: boolean;
+}
+
+export interface Vocabulary {
+  /** By id. An id that stands for no text has none, or an empty one. */
+  spellings: readonly (string | undefined)[];
+  /** 'bytes' spells each byte as a character, as GPT-2 does. 'pieces' has ▁ for a space and <0x0A> for a byte. */
+  alphabet: 'bytes' | 'pieces';
+  /** Cuts text into words in that alphabet. No merge crosses them. `isFirst` says that no token comes before. */
+  split(text: string, isFirst: boolean): string[];
+  /** The pairs that merge, as 'left right', best first. Or each token's score, if any two merge that spell a token. */
+  merging: { pairs: readonly string[] } | { scores: readonly number[] };
+  /** Whether a word that is a token is taken whole, wherever its merges would lead. */
+  prefersWholeWords: boolean;
+  added: readonly AddedToken[];
+  /** The model's first and last tokens, and what stands for a character that cannot be spelled. */
+  bos?: number;
+  eos?: number;
+  unknown?: number;
+  /** Whether a prompt starts with `bos`. */
+  addsBos: boolean;
+  /** The tokens that end a generation. */
+  ends: ReadonlySet<number>;
+  chatTemplate?: string;
+}
+
+export const SPACE = '▁';
+
+/** The fault of a tokenizer that is broken, or of a kind that is not known here. */
+export const refusal = (message: string, cause?: unknown): WebGemmError =>
+  new WebGemmError('load-failed', message, { cause });
