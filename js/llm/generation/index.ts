@@ -62,6 +62,7 @@ export function makeLanguageModel(ctx: Context, decoder: Decoder, text: TextCode
       try {
         turn.check();
         sequence.rewind(prompt);
+        await turn.wait(sequence.prepare(prompt));
         return await sequence.run(prompt, turn, (scores) => turn.wait(sequence.watch(scores.data('f32'))));
       } finally {
         turn.end();

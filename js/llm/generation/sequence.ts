@@ -24,6 +24,13 @@ export class Sequence {
     return shared;
   }
 
+  /** After `rewind`, has a GPU compile the pipelines of the prompt's chunks side by side. */
+  async prepare(prompt: readonly number[]): Promise<void> {
+    const [count, { maxChunk }] = [prompt.length - this.#tokens.length, this.#decoder];
+    const sizes = new Set([Math.min(count, maxChunk), count % maxChunk || maxChunk]);
+    await Promise.all(Array.from(sizes, (size) => this.#decoder.prepare(size)));
+  }
+
   /**
    * After `rewind`, runs the rest of `prompt`, and passes the scores after it to `use`, which must not keep them.
    * Only a chunk or two are queued at a time, so that little is left to run after an abort.

@@ -41,10 +41,10 @@ export class Steps {
     });
   }
 
-  /** Compiles all that the later steps need, and queues the prompt and its first token. */
+  /** Compiles all that the reply needs, and queues the prompt and its first token. */
   async start(prompt: readonly number[]): Promise<void> {
     const { decoder, sequence } = this.#engine;
-    await this.#turn.wait(Promise.all([this.#sampler.prepare(), this.#left > 1 && decoder.prepare(1)]));
+    await this.#turn.wait(Promise.all([this.#sampler.prepare(), sequence.prepare(prompt), decoder.prepare(1)]));
     await sequence.run(prompt, this.#turn, this.#pick);
   }
 

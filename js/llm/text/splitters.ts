@@ -22,6 +22,8 @@ export const DIGIT = raw`\p{N}`;
 const THREE_DIGITS = raw`\p{N}{1,3}`;
 export const NUMBER = raw`\p{N}+`;
 
+const ASIAN_TEXT = raw`[\u0800-\u9fa5\uac00-\ud7ff&&\S]+`;
+
 export const GPT_2 = anyOf(CONTRACTION, raw` ?\p{L}+`, ` ?${NUMBER}`, SYMBOLS, SPACES);
 
 const likeGpt4 = (digits: string): string =>
@@ -46,10 +48,7 @@ const FAMILIES: [names: string[], family: Family][] = [
   [['qwen2', 'deepseek-r1-qwen', 'stablelm2', 'megrez'], { patterns: [likeGpt4(DIGIT)] }],
   [['tekken'], { patterns: [likeGpt4o(DIGIT)], prefersWholeWords: true, addsBos: true }],
   [['gpt-4o', 'llama4'], { patterns: [likeGpt4o(THREE_DIGITS, `(?i:${CONTRACTION})?`)] }],
-  [
-    ['deepseek-coder'],
-    { patterns: [raw`[\r\n]`, raw`\s?\p{L}+`, raw`\s?\p{P}+`, raw`[\u0800-\u9fa5\uac00-\ud7ff]+`, DIGIT] },
-  ],
+  [['deepseek-coder'], { patterns: [raw`[\r\n]`, raw`\s?\p{L}+`, raw`\s?\p{P}+`, ASIAN_TEXT, DIGIT] }],
 ];
 
 export const FAMILY_NAMES = FAMILIES.flatMap(([names]) => names);

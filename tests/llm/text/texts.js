@@ -1,0 +1,23 @@
+// Text of many scripts, number forms and kinds of white space, on which tokenizers tend to differ.
+export const TEXTS = [
+  '',
+  'Hello, world! The quick brown fox jumps over the lazy dog.',
+  "I'm sure they'll say it's WE'VE and DON'T, o'clock, 'tis, she'D, rock'n'roll and it’s.",
+  'camelCaseName HTTPServerError iPhone snake_case ÉCOLEÉlève straßeStraße ǅungla',
+  'Größe, naïve café, mañana; Łódź, İstanbul, Tiếng Việt. Decomposed: e\u0301 a\u0308\u0323 n\u0303.',
+  'Привет, МИР! Καλημέρα κόσμε. Բարեւ աշխարհ. გამარჯობა. ሰላም ልዑል',
+  'مرحبًا بالعالم، \u200fשָׁלוֹם עוֹלָם! می\u200cخواهم',
+  'नमस्ते दुनिया। வணக்கம் உலகம். ওহে বিশ্ব. สวัสดีชาวโลก ສະບາຍດີ ជំរាបសួរ བཀྲ་ཤིས',
+  '你好，世界。こんにちは、カタカナ！ｶﾀｶﾅ 안녕하세요 \u1112\u1161\u11ab 𠮷野家 Ｆｕｌｌ',
+  '😀 👍🏽 👨‍👩‍👧‍👦 🇯🇵 ❤️ 1️⃣🦙🦙 𝔘𝔫𝔦 ∑∞≠ ©™ €£¥',
+  '1 12 123 1234 12345 123456 1234567 3.14159 -1,000,000.50 1e-10 0xFF 007 a1b22c333 2024-12-31T23:59',
+  '١٢٣٤٥ ۱۲۳۴ १२३४ １２３４ ๑๒๓ x²³ ½¾ ⅧⅨ ①② 𝟘𝟙𝟚𝟛 〇 一二三',
+  ' leading, two  spaces, three   spaces, before a digit   7, and trailing    ',
+  'lines\n\n\nand\r\n\r\nreturns\r \n \n\ttabs\t\t\tx\v\f.\n/\n//!\n\n ',
+  'a\u00a0b \u00a0c\u2003\u2003d\u2009e\u3000\u3000f\u2028g\u2029 h\u0085\u0085i\u1680j\u202f1\u205f',
+  '\ufeffa \ufeff b\ufeff\ufeff c\u200b \u200bd\u180e \u180ee\u00adf\u2060 \u001c\u001f g',
+  'nul\u0000 bell\u0007 \u0004 escape\u001b[0m delete\u007f \ufffd \ue000 \u{10ffff} ▁a▁▁b',
+  'def f(x):\n    return {"a": [x**2, x->y]}  # TODO!!!\n\n\tif (a<=b || c!=d) { $e ^= ~`f`; } // https://a.org/b?c=1&d',
+  'Spelled out: <s></s> <unk> <|endoftext|><|im_start|>user<|im_end|> <0x41> <think>\n\n</think><think',
+  `${' '.repeat(70)}${'='.repeat(90)}${'a'.repeat(300)}${'\n'.repeat(40)}`,
+];

@@ -1,0 +1,147 @@
+// The tokenizers, against what llama-tokenize gave for the same vocabularies.
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { test } from 'node:test';
+import { textOfFolder, textOfGguf } from '../../../js/llm/text/index.ts';
+import { FAMILY_NAMES } from '../../../js/llm/text/splitters.ts';
+import { modelFile } from '../../../scripts/models.ts';
+import { codecOf, EXPECTED } from './codecs.js';
+import { hashOf } from './recording.js';
+import { TEXTS } from './texts.js';
+import { SENTENCE_PIECE, vocabularyNamed } from './vocabularies.js';
+
+function assertAgrees(codec, { texts, ends, first }) {
+  const hashes = texts.split(' ');
+  assert.equal(hashes.length, TEXTS.length);
+  TEXTS.forEach((text, i) => assert.equal(hashOf(codec.tokenize(text)), hashes[i], JSON.stringify(text)));
+  assert.equal([...codec.ends].toSorted((a, b) => a - b).join(' '), ends);
+  assert.equal(codec.tokenizePrompt('').join(' '), first);
+}
+
+test("each family's tokens, end tokens and first token are llama.cpp's", async (t) => {
+  for (const name of [...FAMILY_NAMES, ...Object.keys(SENTENCE_PIECE)])
+    await t.test(name, () => assertAgrees(codecOf(name), EXPECTED[name]));
+});
+
+test('the recorded tokens tell the families apart', () => {
+  const names = ['default', 'gpt-2', 'smollm', 'llama-bpe', 'dbrx', 'qwen2', 'tekken', 'gpt-4o', 'deepseek-coder'];
+  assert.equal(new Set(names.map((name) => EXPECTED[name].texts)).size, names.length);
+});
+
+test("SmolLM2's folder gives the tokens of its GGUF file", async () => {
+  const json = async (name) => JSON.parse(readFileSync(await modelFile('HuggingFaceTB/SmolLM2-135M-Instruct', name)));
+  const [tokenizer, tokenizerConfig] = [await json('tokenizer.json'), await json('tokenizer_config.json')];
+  assertAgrees(textOfFolder({ tokenizer, tokenizerConfig, config: await json('config.json') }), EXPECTED.SmolLM2);
+});
+
+test('text comes back from its tokens, and a stream of it has only whole characters', () => {
+  for (const codec of [codecOf('qwen2'), codecOf('llama-2'), codecOf('gemma-3')]) {
+    // SentencePiece cannot tell ▁ from a space, and puts another space after an added token.
+    for (const text of TEXTS.filter((each) => !/▁|<think>/.test(each))) {
+      const [tokens, stream] = [codec.tokenize(text), codec.stream(true)];
+      const pieces = tokens.map((token) => stream.push(token));
+      assert.equal(codec.detokenize(tokens), text);
+      assert.equal(pieces.join(''), text);
+      assert.ok(pieces.every((piece) => piece.isWellFormed()));
+    }
+  }
+});
+
+test('special tokens are spelled out, unused ones are nothing, and broken characters are U+FFFD', () => {
+  const codec = codecOf('llama-2');
+  const unused = vocabularyNamed('llama-2')['tokenizer.ggml.tokens'].indexOf('[PAD99]');
+  assert.equal(codec.detokenize([1, unused, 1e6, ...codec.tokenize('a'), 2]), '<s> a</s>');
+  assert.equal(codec.detokenize(codec.tokenize('a😀').slice(0, -1)), 'a\ufffd');
+  assert.deepEqual(codec.tokenize('a\ud83d'), codec.tokenize('a\ufffd'));
+});
+
+const gguf = (model, fields) =>
+  textOfGguf(new Map(Object.entries({ model, ...fields }).map(([key, value]) => [`tokenizer.ggml.${key}`, value])));
+
+test('no merge leads to a special token', () => {
+  const codec = gguf('llama', {
+    tokens: ['<unk>', '<s>', '</s>', '<', 's', '>', '<s', '▁'],
+    token_type: [2, 3, 3, 1, 1, 1, 1, 1],
+  });
+  assert.deepEqual(codec.tokenize('<s>?'), [7, 6, 5, 0]);
+});
+
+test('a GGUF tokenizer that is unknown or broken is refused by name', () => {
+  const tokens = ['a', 'b'];
+  for (const [model, fields, message] of [
+    ['bert', { tokens }, /tokenizer.ggml.model is 'bert'/],
+    [undefined, { tokens }, /tokenizer.ggml.model is missing/],
+    ['gpt2', { tokens, merges: [], pre: 'kimi-k2' }, /tokenizer.ggml.pre is 'kimi-k2'.*qwen2/],
+    ['gpt2', { tokens }, /tokenizer.ggml.merges is missing/],
+    ['llama', {}, /tokenizer.ggml.tokens is missing/],
+    ['llama', { tokens: [1, 2] }, /tokenizer.ggml.tokens is \[1, 2\]/],
+    ['llama', { tokens, scores: [0] }, /tokenizer.ggml.scores is \[0\], but must be an array of 2 numbers/],
+    ['llama', { tokens, add_bos_token: 'yes' }, /tokenizer.ggml.add_bos_token is 'yes'/],
+  ])
+    assert.throws(() => gguf(model, fields), { name: 'WebGemmError', code: 'load-failed', message });
+});
+
+/** A tokenizer.json in the style of Llama 2's. */
+const PIECES = {
+  model: {
+    type: 'BPE',
+    vocab: { '<unk>': 0, '<s>': 1, '</s>': 2, '▁': 3, a: 4, b: 5, '▁a': 6, 'a▁': 7, '<0xC3>': 8, '<0xA9>': 9 },
+    merges: ['a ▁', ['▁', 'a']],
+    unk_token: '<unk>',
+    byte_fallback: true,
+  },
+  added_tokens: [
+    ...['<unk>', '<s>', '</s>'].map((content, id) => ({ id, content, special: true })),
+    { id: 10, content: '<x>', lstrip: true, rstrip: true },
+  ],
+  post_processor: { type: 'TemplateProcessing', single: [{ SpecialToken: { id: '<s>' } }, { Sequence: { id: 'A' } }] },
+};
+
+test("a folder's SentencePiece follows its normalizer and pre-tokenizer", () => {
+  const normalizers = [
+    { type: 'Prepend', prepend: '▁' },
+    { type: 'Replace', pattern: { String: ' ' }, content: '▁' },
+  ];
+  const metaspace = (split) => ({
+    pre_tokenizer: { type: 'Metaspace', replacement: '▁', prepend_scheme: 'first', split },
+  });
+  for (const [parts, expected] of [
+    [{ normalizer: { type: 'Sequence', normalizers } }, [3, 7, 4, 8, 9, 0, 10, 3, 5]],
+    [metaspace(false), [3, 7, 4, 8, 9, 0, 10, 5]],
+    [metaspace(true), [6, 6, 8, 9, 0, 10, 5]],
+  ]) {
+    const codec = textOfFolder({ tokenizer: { ...PIECES, ...parts } });
+    assert.deepEqual(codec.tokenize('a aé? <x> b'), expected);
+    assert.equal(codec.detokenize(codec.tokenize('a bé')), 'a bé');
+  }
+});
+
+test("a folder's settings give its first token, its end tokens and its template", () => {
+  const codecWith = (files) => textOfFolder({ tokenizer: PIECES, ...files });
+  assert.deepEqual(codecWith({}).tokenizePrompt('b'), [1, 5]);
+  assert.deepEqual(codecWith({ tokenizerConfig: { add_bos_token: false } }).tokenizePrompt('b'), [5]);
+  const { ends } = codecWith({
+    tokenizerConfig: { eos_token: { content: '<x>' } },
+    config: { eos_token_id: 4 },
+    generationConfig: { eos_token_id: [5, 6] },
+  });
+  assert.deepEqual(ends, new Set([2, 4, 5, 6, 10]));
+
+  const messages = [{ role: 'user', content: '' }];
+  const chat_template = ['tool_use', 'default'].map((name, i) => ({ name, template: 'ab'[i] }));
+  assert.deepEqual(codecWith({ tokenizerConfig: { chat_template } }).tokenizeChat(messages), [1, 5]);
+  assert.deepEqual(codecWith({ tokenizerConfig: { chat_template }, chatTemplate: 'a' }).tokenizeChat(messages), [1, 4]);
+});
+
+test("a folder's tokenizer that is unknown or broken is refused by name", () => {
+  for (const [tokenizer, message] of [
+    [{ model: { type: 'Unigram', vocab: [] } }, /'Unigram'/],
+    [{ ...PIECES, normalizer: { type: 'Nmt' } }, /Nmt/],
+    [{ ...PIECES, pre_tokenizer: { type: 'UnicodeScripts' } }, /UnicodeScripts/],
+    [{ model: { ...PIECES.model, end_of_word_suffix: '</w>' } }, /end_of_word_suffix '<\/w>'/],
+    [{ model: { ...PIECES.model, vocab: { a: 4e9 } } }, /'a' with the id 4000000000/],
+    [{ model: { type: 'BPE' } }, /tokenizer.json/],
+    [null, /tokenizer.json/],
+  ])
+    assert.throws(() => textOfFolder({ tokenizer }), { name: 'WebGemmError', code: 'load-failed', message });
+});
