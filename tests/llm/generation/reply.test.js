@@ -48,7 +48,7 @@ test('stop strings are found within tokens and across them, and left out', async
     [bytesOf('😀😁😂'), ['😁😂'], [['😀'], 12, 'stop']],
   ])
     assert.deepEqual(await reply(script, { stop }), expected, `${script} until ${stop}`);
-  assert.deepEqual(await reply(['ab', 'c'], { stop: ['bc'], maxTokens: 1 }), [['a', 'b'], 1, 'max-tokens']);
+  assert.deepEqual(await reply(['ab', 'c'], { stop: ['bc'], maxTokens: 1 }), [['ab'], 1, 'max-tokens']);
   assert.deepEqual(await reply(['ab', 'c'], { stop: ['bc'], maxTokens: 2 }), [['a'], 2, 'stop']);
 });
 

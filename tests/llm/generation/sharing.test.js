@@ -157,7 +157,7 @@ for (const backend of new Set([host.backend, 'webgpu'])) {
         const controller = new AbortController();
         const aborted = piecesOf(model.generate(range(9).toReversed(), { signal: controller.signal }));
         const results = Promise.all([assert.rejects(aborted, { name: 'AbortError' }), model.logits(range(6))]);
-        for (let i = 0; i < delay; i++) await null;
+        for (let i = 0; i < delay; i++) await Promise.resolve();
         controller.abort();
         assert.deepEqual((await results)[1], hashedScores(range(6)));
       }
