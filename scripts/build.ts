@@ -22,6 +22,13 @@ const sharedCore: Plugin = {
   },
 };
 
+/** The licences of the libraries that a bundle's `files` come from. */
+function licencesOf(files: string[]): string {
+  const folders = new Set(files.flatMap((file) => file.match(/.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []));
+  const notice = (folder: string) => `${folder.split('node_modules/').at(-1)}\n\n${readFileSync(`${folder}/LICENSE`)}`;
+  return Array.from(folders, notice).join('\n\n');
+}
+
 async function bundleScripts(): Promise<void> {
   for (const file of readdirSync('pkg')) if (!file.endsWith('.wasm')) rmSync(`pkg/${file}`, { recursive: true });
   const shared = { bundle: true, minify: true, format: 'esm', target: 'es2022' } as const;
@@ -32,7 +39,9 @@ async function bundleScripts(): Promise<void> {
   // The glues go in index.js itself, since service workers ban `import()`.
   const entryPoints = { index: named, worker: 'js/wasm/worker.ts' };
   await build({ ...shared, entryPoints, outdir: 'pkg', plugins: [glues] });
-  await build({ ...shared, entryPoints: ['js/llm/index.ts'], outfile: 'pkg/llm.js', plugins: [sharedCore] });
+  const llm = { entryPoints: ['js/llm/index.ts'], outfile: 'pkg/llm.js', plugins: [sharedCore] };
+  const { metafile } = await build({ ...shared, ...llm, metafile: true });
+  writeFileSync('pkg/llm.LICENSES.txt', licencesOf(Object.keys(metafile.inputs)));
 }
 
 /** Copies the declarations that the public ones reach, and no internal ones. */

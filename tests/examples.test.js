@@ -6,6 +6,7 @@ import { test } from 'node:test';
 import { createContext } from 'webgemm';
 import { loadLinear } from '../examples/gguf-linear.ts';
 import { shadeCircle } from '../examples/own-shader.ts';
+import { writeGguf } from './llm/loading/writers.js';
 import { assertAtMost, largestDifference } from './models/measures.js';
 import { withPage } from './models/page.js';
 
@@ -35,7 +36,11 @@ test("a linear layer from a GGUF tensor agrees with the gguf package's values", 
   const expected = Array.from({ length: n }, (_, j) => x.reduce((sum, value, i) => sum + value * values[j * k + i], 0));
 
   const ctx = await wasmContext(t);
-  const layer = loadLinear(ctx, { type, dimensions: [k, n], bytes: bytesOf(source.data) });
+  const file = writeGguf({
+    metadata: {},
+    tensors: [{ name: 'layer', type, shape: [n, k], data: bytesOf(source.data) }],
+  });
+  const layer = await loadLinear(ctx, file, 'layer');
   const difference = largestDifference(await layer.apply(ctx.tensor(x)).data(), expected);
   assertAtMost(difference, 0.02 * Math.max(...expected.map(Math.abs)), 'The difference');
 });

@@ -15,6 +15,13 @@ test('the first example runs under Node', async () => {
   assert.match(await node('quickstart.js'), /^mean 256 on wasm, at \d+ GFLOP\/s\n$/);
 });
 
+test("webgemm/llm loads, and throws the core's errors", async () => {
+  const program = `import { WebGemmError } from 'webgemm';
+    import { openGguf } from 'webgemm/llm';
+    console.log(await openGguf(new Blob()).catch((error) => error instanceof WebGemmError && error.code));`;
+  assert.equal(await node('--input-type=module', '--eval', program), 'load-failed\n');
+});
+
 test('the package needs no other package, and builds nothing when it is installed', async () => {
   const { dependencies, scripts } = JSON.parse(
     await readFile(join(folder, 'node_modules/webgemm/package.json'), 'utf8'),
@@ -70,7 +77,7 @@ for (const [name, [compiler, ...args]] of Object.entries(TYPE_CHECKS)) {
       '--typeRoots',
       'types',
     ];
-    assert.equal(await node(tool(`${compiler}/bin/tsc`), ...strict, ...args, 'types/app.ts'), '');
+    assert.equal(await node(tool(`${compiler}/bin/tsc`), ...strict, ...args, 'types/app.ts', 'types/llm.ts'), '');
   });
 }
 

@@ -84,7 +84,7 @@ export class FolderReader {
     if (shards.length === 0) throw failure(name, 'has no weight_map that names a file');
     limited(name, 'the count of shards', shards.length, MAX_SHARDS);
     for (const shard of shards) {
-      if (typeof shard !== 'string' || !/^[^/\\]+\.safetensors$/.test(shard) || !shard.isWellFormed()) {
+      if (typeof shard !== 'string' || !/^[^/\\\p{Surrogate}]+\.safetensors$/u.test(shard)) {
         throw failure(name, `names the shard ${show(shard)}, which is not a safetensors file of the same folder`);
       }
     }

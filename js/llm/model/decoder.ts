@@ -113,13 +113,11 @@ export class CachedDecoder implements Decoder {
   async prepare(count: number): Promise<void> {
     const size = count === 1 ? 1 : this.#recordedSize(count);
     if (size === undefined) return;
-    const [tokens, last] = this.#ctx.scope(() => [this.#ctx.full([size], 0, 'i32'), this.#ctx.full([1], 0, 'i32')]);
-    try {
-      await (count === 1 ? this.#step.prepare(tokens!) : this.#scoreChunk.prepare(tokens!, last!));
-    } finally {
-      tokens!.dispose();
-      last!.dispose();
-    }
+    const zeros = (length: number) => this.#ctx.full([length], 0, 'i32');
+    const [prepared] = this.#ctx.scope(() => [
+      count === 1 ? this.#step.prepare(zeros(1)) : this.#scoreChunk.prepare(zeros(size), zeros(1)),
+    ]);
+    await prepared;
   }
 
   dispose(): void {

@@ -7,7 +7,7 @@ import { CASES } from './cases.js';
 import { writeModel } from './disk.js';
 import { LENGTHS, promptOf, sampleOf } from './seeded.js';
 
-const EXPECTED = JSON.parse(await readFile(new URL('oracles/seeded.json', import.meta.url), 'utf8'));
+export const EXPECTED = JSON.parse(await readFile(new URL('oracles/seeded.json', import.meta.url), 'utf8'));
 
 /** The root mean square of the differences, over that of the expected values. */
 export function relativeError(found, expected) {
