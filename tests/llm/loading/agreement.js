@@ -20,10 +20,7 @@ export function relativeError(found, expected) {
 }
 
 /** Floats differ by the f16 cache. With quantized weights both sides round activations, each in its own way. */
-function limitOf({ bits, type = 'F32' }) {
-  if (bits) return { 8: 0.06, 4: 0.5 }[bits];
-  return type.includes('Q') ? 0.08 : 0.005;
-}
+const limitOf = ({ bits, type = 'F32' }) => (bits || type.includes('Q') ? 0.08 : 0.005);
 
 /** The worst error over the prompt's lengths, its limit, and the bytes that disposing of the model left behind. */
 export async function compareSeeded(ctx, name) {

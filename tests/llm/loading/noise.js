@@ -50,6 +50,13 @@ function randomBlocks(random, type, count, deviation) {
   return new Uint8Array(words.buffer, 0, length);
 }
 
+/** Floats that lose nothing as 4 bits: each 32 are multiples of one step, from -8 steps, which is the first, to 7. */
+export function fourBitNoise(seed, type, count) {
+  const random = new Random(seed);
+  const values = new Float32Array(count).map((_, i) => (i % 32 === 0 ? -8 : random.int(-7, 7)) / 32);
+  return encodeFloats(type, values);
+}
+
 /** The bytes of `count` values. Only floats can have a `mean`. */
 export function noise(seed, type, count, deviation, mean = 0) {
   const random = new Random(seed);

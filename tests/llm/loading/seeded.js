@@ -1,6 +1,6 @@
 // Makes the files of a small model with seeded weights, from an entry of cases.js.
 import { Random } from '../../suite/random.js';
-import { encodeFloats, noise } from './noise.js';
+import { encodeFloats, fourBitNoise, noise } from './noise.js';
 import { typed, utf8, writeGguf, writeSafetensors } from './writers.js';
 
 const SIZES = { layers: 2, width: 64, feedForward: 96, heads: 4, kvHeads: 2, headSize: 16, vocabulary: 300 };
@@ -163,7 +163,10 @@ export function folderTensors(model) {
     name: (wrapper?.prefix ?? '') + name,
     type,
     shape,
-    data: valuesOf(seed, type, shape, model.architecture === 'gemma3' ? 0 : 1),
+    data:
+      model.bits === 4 && shape.length === 2
+        ? fourBitNoise(seed, type, shape[0] * shape[1])
+        : valuesOf(seed, type, shape, model.architecture === 'gemma3' ? 0 : 1),
   }));
   const unused = (wrapper?.tensors ?? []).map(([name, shape]) => ({
     name,

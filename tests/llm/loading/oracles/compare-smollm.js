@@ -7,8 +7,7 @@ import { parseArgs } from 'node:util';
 import { createContext } from 'webgemm';
 import { loadModel } from 'webgemm/llm';
 import { relativeError } from '../agreement.js';
-import { here, llamaScores, run, tool, WORK } from './native.js';
-import { smollmFolder, smollmGguf } from './smollm-gguf.js';
+import { argmax, here, llamaScores, smollmFile, tool } from './native.js';
 
 const PROMPTS = ['The capital of France is', 'def fibonacci(n):\n', 'Once upon a time, in a village by the sea,'];
 const STEPS = 32;
@@ -23,15 +22,6 @@ const { values: options, positionals } = parseArgs({
     threads: { type: 'string', default: '1' },
   },
 });
-
-async function fileOf(type) {
-  const [source, path] = [`${WORK}/smollm-BF16.gguf`, `${WORK}/smollm-${type}.gguf`];
-  if (!existsSync(source)) writeFileSync(source, await smollmGguf(await smollmFolder()));
-  if (!existsSync(path)) run(tool('llama-quantize'), [source, path, type, options.threads]);
-  return path;
-}
-
-const argmax = (scores) => scores.reduce((best, score, i) => (score > scores[best] ? i : best), 0);
 
 function logSumExp(scores) {
   const greatest = scores[argmax(scores)];
@@ -85,7 +75,7 @@ function nativePerplexity(path, text) {
 const text = readFileSync(options.text, 'utf8').replace(/\n$/, '');
 const ctx = await createContext({ threads: Number(options.threads) });
 for (const type of positionals.length > 0 ? positionals : ['F16', 'Q8_0', 'Q4_0', 'Q4_K_M']) {
-  const path = await fileOf(type);
+  const path = await smollmFile(type);
   const theirs = nativePerplexity(path, text);
   const model = await loadModel(ctx, path, { contextLength: CHUNK });
   const { error, margin, same } = await compareGreedy(model, path);

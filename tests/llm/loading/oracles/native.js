@@ -1,7 +1,8 @@
 // Runs native llama.cpp, from the installation whose prefix is in LLAMA_CPP.
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
+import { smollmFolder, smollmGguf } from './smollm-gguf.js';
 
 const PREFIX = process.env.LLAMA_CPP;
 if (!PREFIX) throw new Error('Set LLAMA_CPP to the prefix of llama.cpp: micromamba create -p PREFIX llama.cpp');
@@ -34,4 +35,14 @@ export function llamaScores(path, contextLength, tokens, steps = 0) {
     run('c++', [here('llama-scores.cc'), '-o', program, `-I${PREFIX}/include`, ...libraries]);
   }
   return rowsOf(run(program, [path, contextLength, steps, ...tokens]), tokens.length + steps);
+}
+
+export const argmax = (scores) => scores.reduce((best, score, i) => (score > scores[best] ? i : best), 0);
+
+/** The path of SmolLM2-135M-Instruct in one of llama-quantize's types. */
+export async function smollmFile(type) {
+  const [source, path] = [`${WORK}/smollm-BF16.gguf`, `${WORK}/smollm-${type}.gguf`];
+  if (!existsSync(source)) writeFileSync(source, await smollmGguf(await smollmFolder()));
+  if (!existsSync(path)) run(tool('llama-quantize'), [source, path, type, 1]);
+  return path;
 }

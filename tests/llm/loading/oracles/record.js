@@ -1,10 +1,13 @@
-// Records in seeded.json what llama.cpp and Transformers make of the seeded models. PYTHON must have torch and transformers.
-// LLAMA_CPP=PREFIX PYTHON=PROGRAM node tests/llm/loading/oracles/record-seeded.js
+// Records what llama.cpp and Transformers make of the seeded models, and llama.cpp of SmolLM2.
+// PYTHON must have torch and transformers.
+// LLAMA_CPP=PREFIX PYTHON=PROGRAM node --import tsx tests/llm/loading/oracles/record.js
 import { readFileSync, writeFileSync } from 'node:fs';
 import { CASES } from '../cases.js';
 import { writeModel } from '../disk.js';
 import { LENGTHS, promptOf, sampleOf } from '../seeded.js';
-import { here, llamaScores, rowsOf, run, WORK } from './native.js';
+import { argmax, here, llamaScores, rowsOf, run, smollmFile, tool, WORK } from './native.js';
+
+const rounded = (scores) => sampleOf(scores).map((score) => Number(score.toFixed(4)));
 
 const models = [];
 for (const [name, model] of Object.entries(CASES)) {
@@ -18,7 +21,15 @@ const lines = models.map(({ name, model, tokens, path }) => {
   const rows = model.config
     ? rowsOf(readFileSync(`${path}/scores.bin`), tokens.length)
     : llamaScores(path, 256, tokens);
-  const samples = LENGTHS.map((length) => sampleOf(rows[length - 1]).map((score) => Number(score.toFixed(4))));
+  const samples = LENGTHS.map((length) => rounded(rows[length - 1]));
   return `${JSON.stringify(name)}: ${JSON.stringify(samples)}`;
 });
 writeFileSync(here('seeded.json'), `{\n${lines.join(',\n')}\n}\n`);
+
+const [prompt, smollm] = ['Once upon a time, in a village by the sea,', await smollmFile('F16')];
+const ids = JSON.parse(run(tool('llama-tokenize'), ['-m', smollm, '-p', prompt, '--ids', '--log-disable']));
+const rows = llamaScores(smollm, 256, ids, 23).slice(ids.length - 1);
+writeFileSync(
+  here('smollm.json'),
+  `${JSON.stringify({ prompt, tokens: rows.map(argmax), scores: rounded(rows[0]) })}\n`,
+);
