@@ -26,7 +26,7 @@ export async function fromFolder(transfer: Transfer, { folder: address, bits }: 
   return {
     name: folder.name,
     model,
-    text: textOfFolder({ tokenizer, tokenizerConfig, config, generationConfig, chatTemplate }),
+    text: await textOfFolder({ tokenizer, tokenizerConfig, config, generationConfig, chatTemplate }),
     naming: folderNaming(model),
     bits,
     parts: shards.map((shard, index) => async () => {

@@ -38,7 +38,7 @@ export async function fromGguf(transfer: Transfer, sources: readonly Source[]): 
   return {
     name,
     model: describeGguf(name, metadata),
-    text: textOfGguf(metadata),
+    text: await textOfGguf(metadata),
     naming: GGUF_NAMING,
     parts: sources.map((_, index) => async () => (index === 0 ? first : openPart(index))),
   };

@@ -84,7 +84,7 @@ export class ByteReader {
     return failure(this.name, `is cut short or damaged: it has ${size} bytes, but ${what} would end at byte ${end}`);
   }
 
-  /** Gives `use` the next `length` bytes in pieces, which it must not keep. */
+  /** `end` is that of the whole of `what`, which these bytes may be only the start of. */
   async #consume(length: number, end: number, what: string, use?: (piece: Uint8Array) => void): Promise<void> {
     this.expect(end, what);
     for (let left = length; left > 0;) {
@@ -96,8 +96,9 @@ export class ByteReader {
     }
   }
 
-  skip(length: number, what: string): Promise<void> {
-    return this.#consume(length, this.position + length, what);
+  /** Passes over the next bytes. `see` gets them in pieces, which it must not keep. */
+  skip(length: number, what: string, see?: (piece: Uint8Array) => void): Promise<void> {
+    return this.#consume(length, this.position + length, what, see);
   }
 
   /** The next bytes, in an array of their own. A false length costs little more memory than the bytes that do come. */

@@ -4,7 +4,7 @@ import { show } from '../../check.js';
 import type { ByteReader } from './bytes.js';
 import { Absent, nameOf, urlOf } from './chunks.js';
 import { failure, htmlFailure, limited } from './failure.js';
-import { isObject, type JsonObject, parseObject } from './json.js';
+import { isObject, type JsonObject, ObjectParser } from './json.js';
 import type { Transfer } from './transfer.js';
 
 /** Four times the tokenizer of a vocabulary of 262,144 tokens. */
@@ -12,18 +12,34 @@ const MAX_TEXT_BYTES = 1 << 27;
 const MAX_SHARDS = 1024;
 const INDEX = 'model.safetensors.index.json';
 
-/** Gives undefined for an HTML page. */
+/** A chat template may well start with a tag, so only a document's own start counts. */
+const PAGE_START = /^\s*<(!doctype|html)/i;
+const PAGE_START_BYTES = 256;
+
+/** Gives `use` the whole file in pieces, unless it is an HTML page. */
+async function readUnlessPage(reader: ByteReader, use: (piece: Uint8Array) => void): Promise<boolean> {
+  let start = '';
+  while (await reader.hasMore()) {
+    const piece = reader.window;
+    start += new TextDecoder().decode(piece.subarray(0, Math.max(0, PAGE_START_BYTES - reader.position)));
+    if (PAGE_START.test(start)) return false;
+    limited(reader.name, 'its length', reader.position + piece.length, MAX_TEXT_BYTES);
+    use(piece);
+    reader.advance(piece.length);
+  }
+  return true;
+}
+
+async function readJson(reader: ByteReader): Promise<JsonObject | undefined> {
+  const parser = new ObjectParser(reader.name, 'a text');
+  return (await readUnlessPage(reader, (piece) => parser.push(piece))) ? parser.end() : undefined;
+}
+
 async function readText(reader: ByteReader): Promise<string | undefined> {
   const decoder = new TextDecoder();
   let text = '';
-  while (await reader.hasMore()) {
-    const bytes = reader.window;
-    text += decoder.decode(bytes, { stream: true });
-    reader.advance(bytes.length);
-    limited(reader.name, 'its length', reader.position, MAX_TEXT_BYTES);
-  }
-  // A chat template may well start with a tag, so only a document's own start counts.
-  return /^\s*<(!doctype|html)/i.test(text) ? undefined : text + decoder.decode();
+  const isText = await readUnlessPage(reader, (piece) => (text += decoder.decode(piece, { stream: true })));
+  return isText ? text + decoder.decode() : undefined;
 }
 
 /** Its files stay open until the load has ended, so that the cache keeps only those of a model that worked. */
@@ -50,29 +66,32 @@ export class FolderReader {
   }
 
   async json(file: string): Promise<JsonObject> {
-    const text = await readText(await this.#transfer.open(this.urlOf(file), this.nameOf(file)));
-    if (text === undefined) throw htmlFailure(this.nameOf(file), 'JSON');
-    return parseObject(this.nameOf(file), text, 'a text');
+    const json = await readJson(await this.#transfer.open(this.urlOf(file), this.nameOf(file)));
+    if (!json) throw htmlFailure(this.nameOf(file), 'JSON');
+    return json;
+  }
+
+  optionalJson(file: string): Promise<JsonObject | undefined> {
+    return this.#optional(file, readJson);
+  }
+
+  optionalText(file: string): Promise<string | undefined> {
+    return this.#optional(file, readText);
   }
 
   /** Many development servers answer with the app's page for a file that is missing. */
-  async optionalText(file: string): Promise<string | undefined> {
+  async #optional<T>(file: string, read: (reader: ByteReader) => Promise<T | undefined>): Promise<T | undefined> {
     const url = this.urlOf(file);
     try {
       const reader = await this.#transfer.open(url, this.nameOf(file));
-      const text = await readText(reader);
-      if (text !== undefined) return text;
+      const contents = await read(reader);
+      if (contents !== undefined) return contents;
       await this.#transfer.close(reader, 'broken');
     } catch (error) {
       if (!(error instanceof WebGemmError && error.cause instanceof Absent)) throw error;
     }
     this.#transfer.doWithout(url);
     return undefined;
-  }
-
-  async optionalJson(file: string): Promise<JsonObject | undefined> {
-    const text = await this.optionalText(file);
-    return text === undefined ? undefined : parseObject(this.nameOf(file), text, 'a text');
   }
 
   /** The names of the safetensors files, in the order in which they were written. */

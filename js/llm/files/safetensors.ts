@@ -3,7 +3,7 @@ import { show } from '../../check.js';
 import type { SafetensorsType, TensorInfo } from '../types.js';
 import type { ByteReader } from './bytes.js';
 import { failure, htmlFailure, isHtml, limited } from './failure.js';
-import { isObject, parseObject } from './json.js';
+import { isObject, ObjectParser } from './json.js';
 import { arrange, byteLengthOf, describe, type Header, MAX_TENSORS } from './tensors.js';
 
 /** The format's own limit. */
@@ -69,9 +69,10 @@ function metadataOf(file: string, value: unknown): Map<string, string> {
 
 export async function readSafetensorsHeader(reader: ByteReader): Promise<Header<string, SafetensorsType>> {
   const file = reader.name;
-  const text = new TextDecoder().decode(await reader.take(await readHeaderLength(reader), 'the header'));
-  const { __metadata__: metadata, ...entries } = parseObject(file, text, 'a header');
-  const names = Object.keys(entries);
+  const parser = new ObjectParser(file, 'a header');
+  await reader.skip(await readHeaderLength(reader), 'the header', (piece) => parser.push(piece));
+  const entries = parser.end();
+  const names = Object.keys(entries).filter((name) => name !== '__metadata__');
   limited(file, 'the count of tensors', names.length, MAX_TENSORS);
 
   const start = reader.position;
@@ -81,7 +82,7 @@ export async function readSafetensorsHeader(reader: ByteReader): Promise<Header<
     tensors.push(tensorInfo(file, name, entries[name], start));
   }
   return {
-    metadata: metadataOf(file, metadata ?? {}),
+    metadata: metadataOf(file, entries.__metadata__ ?? {}),
     tensors: arrange(reader, tensors, start, 1),
     async readEnd() {
       if (await reader.hasMore()) throw failure(file, `goes on after its last tensor, at byte ${reader.position}`);
