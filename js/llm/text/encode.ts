@@ -16,6 +16,8 @@ export type Reads = (token: AddedToken, offset: number) => boolean;
 /** Whether a token is one that only a chat template may write. */
 export const isMarkup = (token: AddedToken): boolean => token.isSpecial || looksSpecial(token.spelling);
 
+const isBlank = (character: string): boolean => ' \t\n\v\f\r'.includes(character);
+
 function* cutOut(token: AddedToken, span: Span, text: string, reads: Reads): Generator<Span> {
   const { spelling } = token;
   const stretch = text.slice(span.start, span.end);
@@ -37,10 +39,8 @@ function* cutOut(token: AddedToken, span: Span, text: string, reads: Reads): Gen
   if (start < span.end) yield { start, end: span.end };
 }
 
-const isBlank = (character: string): boolean => ' \t\n\v\f\r'.includes(character);
-
-export function encoderOf(vocabulary: Vocabulary): (text: string, reads: Reads) => number[] {
-  const merge = mergerOf(vocabulary, new Set(vocabulary.added.filter(isMarkup).map(({ id }) => id)));
+export async function encoderOf(vocabulary: Vocabulary): Promise<(text: string, reads: Reads) => number[]> {
+  const merge = await mergerOf(vocabulary, new Set(vocabulary.added.filter(isMarkup).map(({ id }) => id)));
   // Where two overlap, the longer wins.
   const added = vocabulary.added
     .filter(({ spelling }) => spelling !== '')

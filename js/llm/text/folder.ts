@@ -3,8 +3,9 @@ import { Tokenizer } from '@huggingface/tokenizers';
 import { WebGemmError } from 'webgemm';
 import { show } from '../../check.js';
 import { isKnownEnd, isKnownSpecial, looksSpecial } from './known-tokens.js';
+import { inSlices } from './slices.js';
 import { cutAround, DIGIT, GPT_2, NUMBER } from './splitters.js';
-import { type AddedToken, refusal, SPACE, type Vocabulary } from './vocabulary.js';
+import { type AddedToken, type Pair, refusal, SPACE, type Vocabulary } from './vocabulary.js';
 
 /** The parsed tokenizer.json, tokenizer_config.json, config.json and generation_config.json, and chat_template.jinja. */
 export interface TextFiles {
@@ -30,7 +31,7 @@ interface TokenizerJson {
   model: {
     type?: string;
     vocab: Record<string, number>;
-    merges: (string | [string, string])[];
+    merges: Pair[];
     unk_token?: string | null;
     ignore_merges?: boolean;
     end_of_word_suffix?: string | null;
@@ -87,14 +88,14 @@ function splitterOf(normalizer: object | null, steps: PreTokenizerJson[]): Vocab
     parts.pre_tokenizer!.pre_tokenize(parts.normalizer?.normalize(text) ?? text, { section_index: isFirst ? 0 : 1 });
 }
 
-function spellingsOf({ model, added_tokens = [] }: TokenizerJson): string[] {
+async function spellingsOf({ model, added_tokens = [] }: TokenizerJson): Promise<string[]> {
   const spellings: string[] = [];
   const place = (spelling: unknown, id: number): void => {
     if (typeof spelling !== 'string' || !Number.isInteger(id) || id < 0 || id >= MAX_ID)
       throw refusal(`tokenizer.json has the token ${show(spelling)} with the id ${show(id)}`);
     spellings[id] = spelling;
   };
-  for (const spelling in model.vocab) place(spelling, model.vocab[spelling]!);
+  await inSlices(Object.keys(model.vocab), (spelling) => place(spelling, model.vocab[spelling]!));
   for (const { content, id } of added_tokens) place(content, id);
   return spellings;
 }
@@ -113,17 +114,19 @@ function checkModel({ model }: TokenizerJson): void {
   // The oldest files name no type.
   const type = model.type ?? (model.merges && 'BPE');
   if (type !== 'BPE') throw refusal(`the model of tokenizer.json is ${show(type)}, but must be 'BPE'`);
+  if (!model.merges.every((pair) => typeof pair === 'string' || Array.isArray(pair)))
+    throw refusal(`the merges of tokenizer.json are ${show(model.merges)}, but must be strings or pairs`);
   for (const affix of ['end_of_word_suffix', 'continuing_subword_prefix'] as const)
     if (model[affix]) throw refusal(`tokenizer.json has the ${affix} ${show(model[affix])}, which is not supported`);
 }
 
-function read(files: TextFiles): Vocabulary {
+async function read(files: TextFiles): Promise<Vocabulary> {
   const tokenizer = files.tokenizer as TokenizerJson;
   const settings = (files.tokenizerConfig ?? {}) as Settings;
   const configs = [files.config ?? {}, files.generationConfig ?? {}] as Settings[];
   checkModel(tokenizer);
   const { model } = tokenizer;
-  const spellings = spellingsOf(tokenizer);
+  const spellings = await spellingsOf(tokenizer);
   const idOf = (name: TokenName): number | undefined => {
     const id = name ? spellings.indexOf(typeof name === 'string' ? name : name.content) : -1;
     return id < 0 ? undefined : id;
@@ -148,7 +151,7 @@ function read(files: TextFiles): Vocabulary {
     spellings,
     alphabet: steps.some(({ type }) => type === 'ByteLevel') ? 'bytes' : 'pieces',
     split: splitterOf(tokenizer.normalizer ?? null, steps),
-    merging: { pairs: model.merges.map((pair) => (typeof pair === 'string' ? pair : pair.join(' '))) },
+    merging: { pairs: model.merges },
     prefersWholeWords: model.ignore_merges ?? false,
     added,
     bos: idOf(settings.bos_token ?? leading) ?? configs[0]!.bos_token_id ?? undefined,
@@ -160,9 +163,9 @@ function read(files: TextFiles): Vocabulary {
   };
 }
 
-export function vocabularyOfFolder(files: TextFiles): Vocabulary {
+export async function vocabularyOfFolder(files: TextFiles): Promise<Vocabulary> {
   try {
-    return read(files);
+    return await read(files);
   } catch (cause) {
     if (cause instanceof WebGemmError) throw cause;
     throw refusal(`tokenizer.json or its settings cannot be read: ${(cause as Error).message}`, cause);

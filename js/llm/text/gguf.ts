@@ -2,6 +2,7 @@
 import { show } from '../../check.js';
 import type { GgufValue } from '../types.js';
 import { isKnownEnd, isKnownSpecial } from './known-tokens.js';
+import { inSlices } from './slices.js';
 import { FAMILY_NAMES, familyNamed, splitterOf } from './splitters.js';
 import { type AddedToken, refusal, SPACE, type Vocabulary } from './vocabulary.js';
 
@@ -73,11 +74,15 @@ function byteLevel(fields: Fields, count: number): Algorithm {
   };
 }
 
-function addedTokens(spellings: readonly string[], types: readonly number[], modelName: string): AddedToken[] {
+async function addedTokens(
+  spellings: readonly string[],
+  types: readonly number[],
+  modelName: string,
+): Promise<AddedToken[]> {
   // GGUF has no field for stripping, so llama.cpp goes by the model's name.
   const isPhi3 = /phi-?3/i.test(modelName);
   const added: AddedToken[] = [];
-  spellings.forEach((spelling, id) => {
+  await inSlices(spellings, (spelling, id) => {
     const isSpecial = types[id] === TOKEN_TYPE.control || types[id] === TOKEN_TYPE.unknown || isKnownSpecial(spelling);
     if (!isSpecial && types[id] !== TOKEN_TYPE.userDefined) return;
     const stripsRight = isPhi3 && !['<unk>', '<s>', '<|endoftext|>'].includes(spelling);
@@ -86,7 +91,7 @@ function addedTokens(spellings: readonly string[], types: readonly number[], mod
   return added;
 }
 
-export function vocabularyOfGguf(metadata: ReadonlyMap<string, GgufValue>): Vocabulary {
+export async function vocabularyOfGguf(metadata: ReadonlyMap<string, GgufValue>): Promise<Vocabulary> {
   const fields: Fields = new Fields(metadata);
   const model = fields.one('ggml.model', 'string');
   if (model !== 'llama' && model !== 'gpt2') fields.refuse('ggml.model', `'gpt2' (BPE) or 'llama' (SentencePiece)`);
@@ -95,7 +100,7 @@ export function vocabularyOfGguf(metadata: ReadonlyMap<string, GgufValue>): Voca
   const algorithm = model === 'llama' ? sentencePiece(fields, count) : byteLevel(fields, count);
 
   const types = fields.list('ggml.token_type', 'number', count) ?? [];
-  const added = addedTokens(spellings, types, String(metadata.get('general.name')));
+  const added = await addedTokens(spellings, types, String(metadata.get('general.name')));
   const ends = [
     algorithm.eos,
     ...ROLES_THAT_END.map((role) => fields.token(role, count)),

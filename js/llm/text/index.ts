@@ -24,8 +24,8 @@ export interface TextCodec {
   readonly ends: ReadonlySet<number>;
 }
 
-function codecOf(vocabulary: Vocabulary): TextCodec {
-  const [encode, stream, renderChat] = [encoderOf(vocabulary), decoderOf(vocabulary), chatRendererOf(vocabulary)];
+async function codecOf(vocabulary: Vocabulary): Promise<TextCodec> {
+  const [encode, stream, renderChat] = [await encoderOf(vocabulary), decoderOf(vocabulary), chatRendererOf(vocabulary)];
   const first = vocabulary.addsBos && vocabulary.bos !== undefined ? [vocabulary.bos] : [];
   const tokenize = (text: string): number[] => encode(text, (token) => !token.isSpecial);
   return {
@@ -46,6 +46,7 @@ function codecOf(vocabulary: Vocabulary): TextCodec {
   };
 }
 
-export const textOfGguf = (metadata: ReadonlyMap<string, GgufValue>): TextCodec => codecOf(vocabularyOfGguf(metadata));
+export const textOfGguf = async (metadata: ReadonlyMap<string, GgufValue>): Promise<TextCodec> =>
+  codecOf(await vocabularyOfGguf(metadata));
 
-export const textOfFolder = (files: TextFiles): TextCodec => codecOf(vocabularyOfFolder(files));
+export const textOfFolder = async (files: TextFiles): Promise<TextCodec> => codecOf(await vocabularyOfFolder(files));

@@ -1,30 +1,36 @@
 // Makes words into tokens with the library's BPE. SentencePiece's is the same, with its pairs ranked by their scores.
 import { BPE } from '@huggingface/tokenizers';
-import type { Vocabulary } from './vocabulary.js';
+import { inSlices } from './slices.js';
+import type { Pair, Vocabulary } from './vocabulary.js';
 
 /** A whole number, the least for the pair that merges first. `id` is the token that the two spell. */
 type Rank = (left: string, right: string, id: number) => number | undefined;
 
-function rankByList(pairs: readonly string[]): Rank {
+async function rankByList(pairs: readonly Pair[]): Promise<Rank> {
   const ranks = new Map<string, number>();
   // Backwards, so that a pair which is listed twice keeps its first place.
-  for (let rank = pairs.length - 1; rank >= 0; rank--) ranks.set(pairs[rank]!, rank);
+  await inSlices(pairs.toReversed(), (pair, i) =>
+    ranks.set(typeof pair === 'string' ? pair : pair.join(' '), pairs.length - i),
+  );
   return (left, right) => ranks.get(`${left} ${right}`);
 }
 
-function rankByScore(scores: readonly number[]): Rank {
+async function rankByScore(scores: readonly number[]): Promise<Rank> {
   const ranks = new Map<number, number>();
-  const ascending = Float64Array.from(scores).sort();
-  ascending.forEach((score, place) => ranks.set(score, scores.length - place));
+  const ascending = new Float64Array(scores).sort();
+  await inSlices(ascending, (score, place) => ranks.set(score, scores.length - place));
   return (_left, _right, id) => ranks.get(scores[id]!);
 }
 
 /** No merge leads to one of the tokens in `reserved`. */
-export function mergerOf(vocabulary: Vocabulary, reserved: ReadonlySet<number>): (words: string[]) => number[] {
+export async function mergerOf(
+  vocabulary: Vocabulary,
+  reserved: ReadonlySet<number>,
+): Promise<(words: string[]) => number[]> {
   const { spellings, merging, unknown } = vocabulary;
   const ids = new Map<string, number>();
-  spellings.forEach((spelling, id) => spelling && !reserved.has(id) && ids.set(spelling, id));
-  const rankOf = 'pairs' in merging ? rankByList(merging.pairs) : rankByScore(merging.scores);
+  await inSlices(spellings, (spelling, id) => spelling && !reserved.has(id) && ids.set(spelling, id));
+  const rankOf = await ('pairs' in merging ? rankByList(merging.pairs) : rankByScore(merging.scores));
 
   const model = new BPE({
     type: 'BPE',

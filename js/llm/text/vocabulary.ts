@@ -12,6 +12,9 @@ export interface AddedToken {
   stripsRight?: boolean;
 }
 
+/** 'left right', or the two by themselves. */
+export type Pair = string | readonly [string, string];
+
 export interface Vocabulary {
   /** By id. An id that stands for no text has none, or an empty one. */
   spellings: readonly (string | undefined)[];
@@ -19,8 +22,8 @@ export interface Vocabulary {
   alphabet: 'bytes' | 'pieces';
   /** Cuts text into words in that alphabet. No merge crosses them. `isFirst` says that no token comes before. */
   split(text: string, isFirst: boolean): string[];
-  /** The pairs that merge, as 'left right', best first. Or each token's score, if any two merge that spell a token. */
-  merging: { pairs: readonly string[] } | { scores: readonly number[] };
+  /** The pairs that merge, best first. Or each token's score, if any two merge that spell a token. */
+  merging: { pairs: readonly Pair[] } | { scores: readonly number[] };
   /** Whether a word that is a token is taken whole, wherever its merges would lead. */
   prefersWholeWords: boolean;
   added: readonly AddedToken[];

@@ -42,11 +42,11 @@ class FakeDecoder {
   }
 }
 
-function modelOf(ctx, decoder, spellings, fields = {}) {
+async function modelOf(ctx, decoder, spellings, fields = {}) {
   const given = { model: 'llama', tokens: spellings, add_space_prefix: false, add_bos_token: false, ...fields };
   const metadata = new Map(Object.entries(given).map(([key, value]) => [`tokenizer.ggml.${key}`, value]));
   metadata.set('tokenizer.chat_template', '{% for m in messages %}{{ m.content }}</s>{% endfor %}');
-  return { decoder, model: makeLanguageModel(ctx, decoder, textOfGguf(metadata)) };
+  return { decoder, model: makeLanguageModel(ctx, decoder, await textOfGguf(metadata)) };
 }
 
 /** Token i is spelled 'i,', and the end token is one that the decoder does not have. */
@@ -54,9 +54,10 @@ const numberedModel = (ctx, decoder, size = decoder.info.vocabularySize) =>
   modelOf(ctx, decoder, [...Array.from({ length: size }, (_, id) => `${id},`), '</s>'], { eos_token_id: size });
 
 /** Its scores are always the same. */
-export function constantModel(ctx, scores) {
+export async function constantModel(ctx, scores) {
   const values = Float32Array.from(scores);
-  return numberedModel(ctx, new FakeDecoder(scores.length, 1e5, () => ctx.tensor(values))).model;
+  const { model } = await numberedModel(ctx, new FakeDecoder(scores.length, 1e5, () => ctx.tensor(values)));
+  return model;
 }
 
 const BYTES = Array.from({ length: 256 }, (_, byte) => `<0x${byte.toString(16).toUpperCase().padStart(2, '0')}>`);
@@ -64,14 +65,14 @@ export const END = 2;
 export const byte = (value) => 3 + value;
 
 /** After a prompt of `start` tokens, it says `script`, whose items are tokens or the spellings of new ones. */
-export function scriptedModel(ctx, script, { start = 1, ...fields } = {}) {
+export async function scriptedModel(ctx, script, { start = 1, ...fields } = {}) {
   const spellings = ['<unk>', '<s>', '</s>', ...BYTES, ...new Set(script.filter((item) => typeof item === 'string'))];
   const tokens = script.map((item) => (typeof item === 'string' ? spellings.indexOf(item) : item));
   const decoder = new FakeDecoder(spellings.length, 64, ({ shape }) => {
     const next = tokens[decoder.length + shape[0] - start] ?? END;
     return ctx.tensor(Float32Array.from(spellings, (_, id) => (id === next ? 100 : 0)));
   });
-  return { ...modelOf(ctx, decoder, spellings, fields), tokens };
+  return { ...(await modelOf(ctx, decoder, spellings, fields)), tokens };
 }
 
 const [STATES, SIZE] = [256, 50];

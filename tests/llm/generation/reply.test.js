@@ -5,7 +5,7 @@ import { byte, END, hashingModel, scriptedModel } from './fakes.js';
 import { ctx, piecesOf, summaryOf, textOf, typedError } from './host.js';
 
 async function reply(script, options) {
-  const { model, tokens } = scriptedModel(ctx, script);
+  const { model, tokens } = await scriptedModel(ctx, script);
   const generation = model.generate([1], options);
   const pieces = await piecesOf(generation);
   model.dispose();
@@ -53,21 +53,21 @@ test('stop strings are found within tokens and across them, and left out', async
 });
 
 test('a string gets the first token, and tokens do not', async () => {
-  const { model } = scriptedModel(ctx, [], { add_bos_token: true });
+  const { model } = await scriptedModel(ctx, [], { add_bos_token: true });
   const lengthOf = async (prompt) => (await summaryOf(model.generate(prompt))).promptTokens;
   assert.deepEqual([await lengthOf('ab'), await lengthOf(model.tokenize('ab')), await lengthOf('')], [3, 2, 1]);
   model.dispose();
 });
 
 test("SentencePiece's first space is kept where the reply goes on from a prompt, and not in a chat", async () => {
-  const { model } = scriptedModel(ctx, ['▁a', '▁b'], { add_space_prefix: true });
+  const { model } = await scriptedModel(ctx, ['▁a', '▁b'], { add_space_prefix: true });
   assert.equal(await textOf(model.generate([1])), ' a b');
   assert.equal(await textOf(model.chat([{ role: 'user', content: '' }])), 'a b');
   model.dispose();
 });
 
 test('a reply ends when the context is full, and a prompt past it is refused with both lengths', async () => {
-  const { model } = hashingModel(ctx, 10);
+  const { model } = await hashingModel(ctx, 10);
   for (const length of [1, 9, 10]) {
     const { tokens, reason } = await summaryOf(model.generate(Array(length).fill(3)));
     assert.deepEqual([tokens.length, reason], [10 - length, 'context-full']);
@@ -95,7 +95,7 @@ const BAD_OPTIONS = {
 };
 
 test('each bad argument is refused by name at the call, and runs nothing', async () => {
-  const { model, decoder } = hashingModel(ctx);
+  const { model, decoder } = await hashingModel(ctx);
   const naming = (name) => typedError('invalid-argument', new RegExp(name.replaceAll(/[[\]]/g, '\\$&')));
   const messages = [{ role: 'user', content: 'a' }];
   for (const [name, values] of Object.entries(BAD_OPTIONS)) {

@@ -59,7 +59,7 @@ const NONE = { temperature: 1, topK: 0, topP: 1 };
 
 test('tokens are drawn by their chances', async (t) => {
   const scores = scoresOf(1500);
-  const model = constantModel(ctx, scores);
+  const model = await constantModel(ctx, scores);
   for (const options of [
     {},
     NONE,
@@ -81,7 +81,7 @@ test('tokens are drawn by their chances', async (t) => {
 });
 
 test("the tokens at the edge of a cut are the reference's", async () => {
-  const model = constantModel(ctx, [0.1, 0.4, 0.05, 0.3, 0.15].map(Math.log));
+  const model = await constantModel(ctx, [0.1, 0.4, 0.05, 0.3, 0.15].map(Math.log));
   for (const [options, expected] of [
     [{ topK: 2 }, [1, 3]],
     [{ topP: 0.69 }, [1, 3]],
@@ -100,7 +100,7 @@ test("the tokens at the edge of a cut are the reference's", async () => {
 });
 
 test('a draw depends neither on the one before it, nor on how near its seed is to another', async () => {
-  const model = constantModel(ctx, [0, 0, 0, 0]);
+  const model = await constantModel(ctx, [0, 0, 0, 0]);
   const even = new Map(Array.from({ length: 16 }, (_, pair) => [pair, 1 / 16]));
   const pairs = (tokens) => Array.from({ length: tokens.length / 2 }, (_, i) => 4 * tokens[2 * i] + tokens[2 * i + 1]);
   assertFollows(pairs(await tokensOf(model.generate([0], { ...NONE, seed: 3, maxTokens: DRAWS }))), even);
@@ -112,7 +112,7 @@ test('a draw depends neither on the one before it, nor on how near its seed is t
 });
 
 test('a seed repeats the tokens, and another seed, or none, does not', async () => {
-  const model = constantModel(ctx, Array(30).fill(0));
+  const model = await constantModel(ctx, Array(30).fill(0));
   const drawn = async (seed) => (await tokensOf(model.generate([0], { seed, maxTokens: 20 }))).join();
   assert.equal(await drawn(7), await drawn(7));
   const all = await Promise.all([0, 7, -7, 2 ** 32 + 7, 2 ** 53 - 1, undefined, undefined].map(drawn));
@@ -126,7 +126,7 @@ test('the penalty counts the prompt and the reply, once each, for scores of eith
     [[-2, -2.5, -2.8, -3.2, -9], 1.5],
     [[5, 4, 3.5, 3, 1], 0.5],
   ]) {
-    const [model, seen] = [constantModel(ctx, scores), [1, 1]];
+    const [model, seen] = [await constantModel(ctx, scores), [1, 1]];
     const tokens = await tokensOf(model.generate(seen, { temperature: 0, repetitionPenalty, maxTokens: 6 }));
     while (seen.length < 8) {
       const now = penalized(scores, seen, repetitionPenalty);
@@ -142,7 +142,7 @@ test('the penalty comes before the cuts', async () => {
     [3, 2.5, 2, 1, -1, -2],
     [0, 1, 2, 3, 4, 5],
   ];
-  const [model, options] = [constantModel(ctx, scores), { topK: 5, minP: 0.2, repetitionPenalty: 3 }];
+  const [model, options] = [await constantModel(ctx, scores), { topK: 5, minP: 0.2, repetitionPenalty: 3 }];
   const tokens = await tokensOf(model.generate(prompt, { ...options, seed: 4, maxTokens: 500 }));
   assertFollows(tokens, reference(penalized(scores, prompt, 3), options));
   model.dispose();
@@ -152,7 +152,7 @@ test('the best and the last of 262,144 tokens can be drawn, and none that is far
   const scores = Array(262_144).fill(-40);
   const likely = [0, 77_777, 262_143];
   for (const token of likely) scores[token] = 9;
-  const model = constantModel(ctx, scores);
+  const model = await constantModel(ctx, scores);
   for (const options of [{}, NONE, { repetitionPenalty: 1.01 }]) {
     const tokens = await tokensOf(model.generate([5], { ...options, seed: 5, maxTokens: 16 }));
     assert.deepEqual(new Set(tokens), new Set(likely));

@@ -29,7 +29,7 @@ for (const backend of new Set([host.backend, 'webgpu'])) {
   const scenario = (name, body) =>
     test(name, async (t) => {
       const before = ctx.memory().tensors;
-      const { model, decoder } = hashingModel(ctx);
+      const { model, decoder } = await hashingModel(ctx);
       await body(model, decoder, t);
       if (!decoder.isDisposed) {
         for (const prompt of [[1, 2, 3], range(20)])
@@ -210,7 +210,7 @@ const ENDINGS = {
 for (const [code, end] of Object.entries(ENDINGS)) {
   test(`a context that ends fails all that runs or waits with '${code}'`, async () => {
     const ctx = await openContext();
-    const { model } = hashingModel(ctx);
+    const { model } = await hashingModel(ctx);
     const running = model.generate([1]);
     await started(running);
     const waiting = [piecesOf(running), piecesOf(model.generate([2])), model.logits([3])];

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
+import { setImmediate as nextTask } from 'node:timers/promises';
 import { textOfFolder, textOfGguf } from '../../../js/llm/text/index.ts';
 import { FAMILY_NAMES } from '../../../js/llm/text/splitters.ts';
 import { modelFile } from '../../../scripts/models.ts';
@@ -20,10 +21,10 @@ function assertAgrees(codec, { texts, ends, first }) {
 
 test("each family's tokens, end tokens and first token are llama.cpp's", async (t) => {
   for (const name of [...FAMILY_NAMES, ...Object.keys(SENTENCE_PIECE)])
-    await t.test(name, () => assertAgrees(codecOf(name), EXPECTED[name]));
+    await t.test(name, async () => assertAgrees(await codecOf(name), EXPECTED[name]));
 });
 
-test('the recorded tokens tell the families apart', () => {
+test('the recorded tokens tell the families apart', async () => {
   const names = ['default', 'gpt-2', 'smollm', 'llama-bpe', 'dbrx', 'qwen2', 'tekken', 'gpt-4o', 'deepseek-coder'];
   assert.equal(new Set(names.map((name) => EXPECTED[name].texts)).size, names.length);
 });
@@ -31,11 +32,11 @@ test('the recorded tokens tell the families apart', () => {
 test("SmolLM2's folder gives the tokens of its GGUF file", async () => {
   const json = async (name) => JSON.parse(readFileSync(await modelFile('HuggingFaceTB/SmolLM2-135M-Instruct', name)));
   const [tokenizer, tokenizerConfig] = [await json('tokenizer.json'), await json('tokenizer_config.json')];
-  assertAgrees(textOfFolder({ tokenizer, tokenizerConfig, config: await json('config.json') }), EXPECTED.SmolLM2);
+  assertAgrees(await textOfFolder({ tokenizer, tokenizerConfig, config: await json('config.json') }), EXPECTED.SmolLM2);
 });
 
-test('text comes back from its tokens, and a stream of it has only whole characters', () => {
-  for (const codec of [codecOf('qwen2'), codecOf('llama-2'), codecOf('gemma-3')]) {
+test('text comes back from its tokens, and a stream of it has only whole characters', async () => {
+  for (const codec of [await codecOf('qwen2'), await codecOf('llama-2'), await codecOf('gemma-3')]) {
     // SentencePiece cannot tell ▁ from a space, and puts another space after an added token.
     for (const text of TEXTS.filter((each) => !/▁|<think>/.test(each))) {
       const [tokens, stream] = [codec.tokenize(text), codec.stream(true)];
@@ -47,8 +48,8 @@ test('text comes back from its tokens, and a stream of it has only whole charact
   }
 });
 
-test('special tokens are spelled out, unused ones are nothing, and broken characters are U+FFFD', () => {
-  const codec = codecOf('llama-2');
+test('special tokens are spelled out, unused ones are nothing, and broken characters are U+FFFD', async () => {
+  const codec = await codecOf('llama-2');
   const unused = vocabularyNamed('llama-2')['tokenizer.ggml.tokens'].indexOf('[PAD99]');
   assert.equal(codec.detokenize([1, unused, 1e6, ...codec.tokenize('a'), 2]), '<s> a</s>');
   assert.equal(codec.detokenize(codec.tokenize('a😀').slice(0, -1)), 'a\ufffd');
@@ -58,15 +59,15 @@ test('special tokens are spelled out, unused ones are nothing, and broken charac
 const gguf = (model, fields) =>
   textOfGguf(new Map(Object.entries({ model, ...fields }).map(([key, value]) => [`tokenizer.ggml.${key}`, value])));
 
-test('no merge leads to a special token', () => {
-  const codec = gguf('llama', {
+test('no merge leads to a special token', async () => {
+  const codec = await gguf('llama', {
     tokens: ['<unk>', '<s>', '</s>', '<', 's', '>', '<s', '▁'],
     token_type: [2, 3, 3, 1, 1, 1, 1, 1],
   });
   assert.deepEqual(codec.tokenize('<s>?'), [7, 6, 5, 0]);
 });
 
-test('a GGUF tokenizer that is unknown or broken is refused by name', () => {
+test('a GGUF tokenizer that is unknown or broken is refused by name', async () => {
   const tokens = ['a', 'b'];
   for (const [model, fields, message] of [
     ['bert', { tokens }, /tokenizer.ggml.model is 'bert'/],
@@ -78,7 +79,7 @@ test('a GGUF tokenizer that is unknown or broken is refused by name', () => {
     ['llama', { tokens, scores: [0] }, /tokenizer.ggml.scores is \[0\], but must be an array of 2 numbers/],
     ['llama', { tokens, add_bos_token: 'yes' }, /tokenizer.ggml.add_bos_token is 'yes'/],
   ])
-    assert.throws(() => gguf(model, fields), { name: 'WebGemmError', code: 'load-failed', message });
+    await assert.rejects(gguf(model, fields), { name: 'WebGemmError', code: 'load-failed', message });
 });
 
 /** A tokenizer.json in the style of Llama 2's. */
@@ -97,7 +98,7 @@ const PIECES = {
   post_processor: { type: 'TemplateProcessing', single: [{ SpecialToken: { id: '<s>' } }, { Sequence: { id: 'A' } }] },
 };
 
-test("a folder's SentencePiece follows its normalizer and pre-tokenizer", () => {
+test("a folder's SentencePiece follows its normalizer and pre-tokenizer", async () => {
   const normalizers = [
     { type: 'Prepend', prepend: '▁' },
     { type: 'Replace', pattern: { String: ' ' }, content: '▁' },
@@ -110,17 +111,17 @@ test("a folder's SentencePiece follows its normalizer and pre-tokenizer", () => 
     [metaspace(false), [3, 7, 4, 8, 9, 0, 10, 5]],
     [metaspace(true), [6, 6, 8, 9, 0, 10, 5]],
   ]) {
-    const codec = textOfFolder({ tokenizer: { ...PIECES, ...parts } });
+    const codec = await textOfFolder({ tokenizer: { ...PIECES, ...parts } });
     assert.deepEqual(codec.tokenize('a aé? <x> b'), expected);
     assert.equal(codec.detokenize(codec.tokenize('a bé')), 'a bé');
   }
 });
 
-test("a folder's settings give its first token, its end tokens and its template", () => {
+test("a folder's settings give its first token, its end tokens and its template", async () => {
   const codecWith = (files) => textOfFolder({ tokenizer: PIECES, ...files });
-  assert.deepEqual(codecWith({}).tokenizePrompt('b'), [1, 5]);
-  assert.deepEqual(codecWith({ tokenizerConfig: { add_bos_token: false } }).tokenizePrompt('b'), [5]);
-  const { ends } = codecWith({
+  assert.deepEqual((await codecWith({})).tokenizePrompt('b'), [1, 5]);
+  assert.deepEqual((await codecWith({ tokenizerConfig: { add_bos_token: false } })).tokenizePrompt('b'), [5]);
+  const { ends } = await codecWith({
     tokenizerConfig: { eos_token: { content: '<x>' } },
     config: { eos_token_id: 4 },
     generationConfig: { eos_token_id: [5, 6] },
@@ -129,19 +130,32 @@ test("a folder's settings give its first token, its end tokens and its template"
 
   const messages = [{ role: 'user', content: '' }];
   const chat_template = ['tool_use', 'default'].map((name, i) => ({ name, template: 'ab'[i] }));
-  assert.deepEqual(codecWith({ tokenizerConfig: { chat_template } }).tokenizeChat(messages), [1, 5]);
-  assert.deepEqual(codecWith({ tokenizerConfig: { chat_template }, chatTemplate: 'a' }).tokenizeChat(messages), [1, 4]);
+  assert.deepEqual((await codecWith({ tokenizerConfig: { chat_template } })).tokenizeChat(messages), [1, 5]);
+  assert.deepEqual(
+    (await codecWith({ tokenizerConfig: { chat_template }, chatTemplate: 'a' })).tokenizeChat(messages),
+    [1, 4],
+  );
 });
 
-test("a folder's tokenizer that is unknown or broken is refused by name", () => {
+test("a folder's tokenizer that is unknown or broken is refused by name", async () => {
   for (const [tokenizer, message] of [
     [{ model: { type: 'Unigram', vocab: [] } }, /'Unigram'/],
     [{ ...PIECES, normalizer: { type: 'Nmt' } }, /Nmt/],
     [{ ...PIECES, pre_tokenizer: { type: 'UnicodeScripts' } }, /UnicodeScripts/],
     [{ model: { ...PIECES.model, end_of_word_suffix: '</w>' } }, /end_of_word_suffix '<\/w>'/],
     [{ model: { ...PIECES.model, vocab: { a: 4e9 } } }, /'a' with the id 4000000000/],
+    [{ model: { ...PIECES.model, merges: [5] } }, /merges of tokenizer.json are \[5\]/],
     [{ model: { type: 'BPE' } }, /tokenizer.json/],
     [null, /tokenizer.json/],
   ])
-    assert.throws(() => textOfFolder({ tokenizer }), { name: 'WebGemmError', code: 'load-failed', message });
+    await assert.rejects(textOfFolder({ tokenizer }), { name: 'WebGemmError', code: 'load-failed', message });
+});
+
+test('a vocabulary of 262,144 tokens is built over many tasks', async () => {
+  const tokens = Array.from({ length: 262_144 }, (_, id) => String(id));
+  const building = gguf('llama', { tokens, add_space_prefix: false });
+  let [tasks, codec] = [0, undefined];
+  while (!(codec = await Promise.race([building, nextTask()]))) tasks++;
+  assert.ok(tasks >= 16, `${tasks} tasks`);
+  assert.deepEqual(codec.tokenize('262143'), [262_143]);
 });
