@@ -7,13 +7,16 @@ import { parseArgs } from 'node:util';
 import { createContext } from 'webgemm';
 import { loadModel } from 'webgemm/llm';
 import { relativeError } from '../agreement.js';
-import { argmax, here, llamaScores, smollmFile, tool } from './native.js';
+import { argmax, here, llamaScores, run, smollmFile, tool, WORK } from './native.js';
 
 const PROMPTS = ['The capital of France is', 'def fibonacci(n):\n', 'Once upon a time, in a village by the sea,'];
 const STEPS = 32;
+const TOTAL_STEPS = PROMPTS.length * STEPS;
 const CHUNK = 512;
-/** Rounding activations to 8 bits moves the scores, in llama.cpp as well. A choice may differ only within `margin`. */
-const LIMITS = { float: { error: 0.005, margin: 0.02 }, quantized: { error: 0.15, margin: 0.5 } };
+/** Our scores may be this much further from the unrounded ones than llama.cpp's own are, by the f16 cache. */
+const SLACK = 0.005;
+/** We may choose another token than llama.cpp only if it scores the two this close. */
+const MARGINS = { float: 0.02, quantized: 0.5 };
 
 const { values: options, positionals } = parseArgs({
   allowPositionals: true,
@@ -28,18 +31,28 @@ function logSumExp(scores) {
   return greatest + Math.log(scores.reduce((sum, score) => sum + Math.exp(score - greatest), 0));
 }
 
-/** Follows llama.cpp's greedy tokens. Where we would choose another, `margin` is how far behind llama.cpp has it. */
+/** The same weights as f32, with which llama.cpp rounds no activation. */
+function widened(path) {
+  const wide = `${WORK}/smollm-widened.gguf`;
+  run(tool('llama-quantize'), ['--allow-requantize', path, wide, 'F32', options.threads]);
+  return wide;
+}
+
+/** Follows llama.cpp's greedy tokens. The errors are means, each from the scores with no rounded activation. */
 async function compareGreedy(model, path) {
-  const result = { error: 0, margin: 0, same: 0 };
+  const result = { ourError: 0, theirError: 0, margin: 0, same: 0 };
+  const wide = widened(path);
   for (const prompt of PROMPTS) {
-    const tokens = model.tokenize(prompt);
-    for (const expected of llamaScores(path, CHUNK, tokens, STEPS - 1).slice(tokens.length - 1)) {
-      const found = await model.logits(tokens);
-      const [ours, theirs] = [argmax(found), argmax(expected)];
-      result.error = Math.max(result.error, relativeError(found, expected));
-      result.margin = Math.max(result.margin, expected[theirs] - expected[ours]);
-      if (ours === theirs) result.same++;
-      tokens.push(theirs);
+    const start = model.tokenize(prompt);
+    const native = llamaScores(path, CHUNK, start, STEPS - 1).slice(start.length - 1);
+    const tokens = [...start, ...native.map(argmax)];
+    const unrounded = llamaScores(wide, CHUNK, tokens).slice(start.length - 1);
+    for (const [step, theirs] of native.entries()) {
+      const ours = await model.logits(tokens.slice(0, start.length + step));
+      result.ourError += relativeError(ours, unrounded[step]) / TOTAL_STEPS;
+      result.theirError += relativeError(theirs, unrounded[step]) / TOTAL_STEPS;
+      result.margin = Math.max(result.margin, theirs[argmax(theirs)] - theirs[argmax(ours)]);
+      if (argmax(ours) === argmax(theirs)) result.same++;
     }
   }
   return result;
@@ -71,6 +84,8 @@ function nativePerplexity(path, text) {
   return Number(readFileSync(log, 'utf8').match(/Final estimate: PPL = ([\d.]+)/)[1]);
 }
 
+const percent = (share) => `${(100 * share).toPrecision(2)}%`;
+
 // llama.cpp drops a file's last line break.
 const text = readFileSync(options.text, 'utf8').replace(/\n$/, '');
 const ctx = await createContext({ threads: Number(options.threads) });
@@ -78,13 +93,13 @@ for (const type of positionals.length > 0 ? positionals : ['F16', 'Q8_0', 'Q4_0'
   const path = await smollmFile(type);
   const theirs = nativePerplexity(path, text);
   const model = await loadModel(ctx, path, { contextLength: CHUNK });
-  const { error, margin, same } = await compareGreedy(model, path);
+  const { ourError, theirError, margin, same } = await compareGreedy(model, path);
   const ours = await perplexity(model, text);
-  const limits = LIMITS[type.includes('Q') ? 'quantized' : 'float'];
-  const agrees = error <= limits.error && margin <= limits.margin && Math.abs(ours / theirs - 1) <= 0.01;
+  const isClose = margin <= MARGINS[type.includes('Q') ? 'quantized' : 'float'];
+  const agrees = isClose && ourError <= 1.5 * theirError + SLACK && Math.abs(ours / theirs - 1) <= 0.01;
   console.log(
-    `${agrees ? 'ok  ' : 'FAIL'} ${type}: scores within ${(100 * error).toPrecision(2)}%; ` +
-      `${same} of ${PROMPTS.length * STEPS} greedy tokens the same, the rest within ${margin.toFixed(2)}; ` +
+    `${agrees ? 'ok  ' : 'FAIL'} ${type}: error of scores ${percent(ourError)}, and llama.cpp's ${percent(theirError)}; ` +
+      `${same} of ${TOTAL_STEPS} greedy tokens the same, the rest within ${margin.toFixed(2)}; ` +
       `perplexity ${ours.toFixed(4)} against ${theirs}, on ${model.tokenize(text).length} tokens`,
   );
   if (!agrees) process.exitCode = 1;
