@@ -1,6 +1,7 @@
 // The arithmetic that picks a token from its scores. The steps are in llama.cpp's order, so temperature comes last.
 import {
   argmax,
+  broadcastTo,
   cumsum,
   div,
   exp,
@@ -11,12 +12,13 @@ import {
   max,
   mul,
   softmax,
-  sub,
   slice,
+  sub,
   type Tensor,
   topK,
   where,
 } from 'webgemm';
+import { uniform } from './random.js';
 import type { Sampling } from './settings.js';
 
 /** Which steps the settings need. Each form has a recording of its own, so that no step runs for nothing. */
@@ -67,19 +69,22 @@ function weigh(scores: Tensor, best: Tensor, numbers: Tensor, form: Form): Tenso
   return weights;
 }
 
-/** The index, as i32 [1], at which the running total of the weights passes the share `uniform` of their sum. */
-function draw(weights: Tensor, uniform: Tensor): Tensor {
+/** The index, as i32 [1], at which the running total of the weights passes a random share of their sum. */
+function draw(weights: Tensor, random: Tensor): Tensor {
   const totals = cumsum(weights);
   const sum = at(totals, weights.shape[0]! - 1);
+  // Every element works out the same goal, which spares it a pass of its own.
+  const goal = mul(uniform(broadcastTo(random, weights.shape)), sum);
   // Totals that are added side by side may differ by a rounding where a weight is 0, which must never be drawn.
-  const isPast = where(greater(weights, 0), where(greater(totals, mul(uniform, sum)), 1, 0), 0);
+  const isPast = where(greater(totals, goal), where(greater(weights, 0), 1, 0), 0);
   return argmax(isPast, { keepDims: true });
 }
 
 export const pickBest = (scores: Tensor): Tensor => argmax(scores, { keepDims: true });
 
-export function pickAtRandom(scores: Tensor, uniform: Tensor, numbers: Tensor, form: Form): Tensor {
-  if (form.sorted === 0) return draw(weigh(scores, max(scores), numbers, form), uniform);
+/** `random` is the generator's state. */
+export function pickAtRandom(scores: Tensor, random: Tensor, numbers: Tensor, form: Form): Tensor {
+  if (form.sorted === 0) return draw(weigh(scores, max(scores), numbers, form), random);
   const { values, indices } = topK(scores, form.sorted);
-  return gather(indices, draw(weigh(values, at(values, 0), numbers, form), uniform));
+  return gather(indices, draw(weigh(values, at(values, 0), numbers, form), random));
 }

@@ -1,6 +1,6 @@
 // Sampling as one compiled function, and the state that it carries on the device from one token to the next.
 import { type Compiled, type Context, scatterElements, type Tensor } from 'webgemm';
-import { nextState, stateOf, uniform } from './random.js';
+import { nextState, stateOf } from './random.js';
 import { type Form, formOf, numbersOf, penalize, pickAtRandom, pickBest } from './sample.js';
 import type { Sampling } from './settings.js';
 
@@ -20,7 +20,7 @@ export interface Sampler {
 function compileStep(ctx: Context, form: Form): Step {
   return ctx.compile((given: Tensor, numbers: Tensor, [random]: Tensor[], [seen]: Tensor[]) => {
     const scores = seen ? penalize(given, seen, numbers) : given;
-    const token = random ? pickAtRandom(scores, uniform(random), numbers, form) : pickBest(scores);
+    const token = random ? pickAtRandom(scores, random, numbers, form) : pickBest(scores);
     const state: State = [
       random ? [nextState(random)] : [],
       seen ? [scatterElements(seen, token, ctx.tensor(Int32Array.of(1)))] : [],
