@@ -71,16 +71,16 @@ if (ctx.backend === 'webgpu') {
     const spies = ['createComputePipeline', 'createComputePipelineAsync'].map((name) =>
       t.mock.method(fresh.gpuDevice, name),
     );
+    const counts = () => spies.map(({ mock }) => mock.callCount());
     for (const options of SETTINGS) {
+      const [blocking] = counts();
       let atFirstPiece;
       const generation = model.generate(PROMPT, { ...options, maxTokens: 150 });
-      for await (const _ of generation) atFirstPiece ??= spies[1].mock.callCount();
-      assert.ok(generation.summary.tokens.length > 8 && atFirstPiece > 0);
-      assert.deepEqual(
-        spies.map(({ mock }) => mock.callCount()),
-        [0, atFirstPiece],
-        JSON.stringify(options),
-      );
+      for await (const _ of generation) atFirstPiece ??= counts();
+      assert.ok(generation.summary.tokens.length > 8 && atFirstPiece[1] > 0);
+      assert.deepEqual(counts(), atFirstPiece, JSON.stringify(options));
+      // Steps are queued before the first piece too. After the first prompt, only a sampler can need a new pipeline.
+      if (options !== SETTINGS[0]) assert.equal(atFirstPiece[0], blocking, JSON.stringify(options));
     }
   });
 }
