@@ -1,6 +1,7 @@
 // loadModel: from a model's files to a model that is ready to decode.
 import type { Context } from 'webgemm';
 import * as check from '../check.js';
+import { nextTask } from '../platform.js';
 import { abortable } from './files/bytes.js';
 import { checkSource, isAddress } from './files/chunks.js';
 import { readTensors } from './files/tensors.js';
@@ -80,6 +81,8 @@ async function build(ctx: Context, transfer: Transfer, origin: Origin, wantedLen
     );
     const decoder = (made = new CachedDecoder(ctx, model, parameters, network, contextLength));
     const languageModel = (made = makeLanguageModel(ctx, decoder, text));
+    // Recording all the layers is enough for one task.
+    await new Promise<void>(nextTask);
     await abortable(decoder.prepare(1), signal);
     await transfer.succeed();
     return languageModel;

@@ -11,13 +11,9 @@ export const READ_OPTIONS = ['cache', 'signal', 'onProgress'] as const;
 const BLAMES_FILES = ['load-failed', 'too-large'];
 
 export function checkReadOptions(given: Partial<Record<keyof ReadOptions, unknown>>): ReadOptions {
-  const { signal } = given;
-  if (signal !== undefined && check.tagOf(signal) !== 'AbortSignal') {
-    throw check.invalid('signal', signal, 'an AbortSignal');
-  }
   return {
     cache: check.optional(check.boolean, 'cache', given.cache),
-    signal: signal as AbortSignal | undefined,
+    signal: check.optional(check.signal, 'signal', given.signal),
     onProgress: check.optional(check.callable, 'onProgress', given.onProgress),
   };
 }

@@ -100,7 +100,7 @@ export class CachedDecoder implements Decoder {
     try {
       const result = ctx.scope((): unknown => {
         const padding = size === undefined ? 0 : size - count;
-        return run(padding > 0 ? concat([tokens, ctx.full([padding], 0, 'i32')]) : tokens, size !== undefined);
+        return run(padding > 0 ? concat([tokens, this.#zeros(padding)]) : tokens, size !== undefined);
       });
       length += count;
       return result as Result;
@@ -110,12 +110,16 @@ export class CachedDecoder implements Decoder {
     }
   }
 
+  /** An upload, since `full` would take a pipeline. */
+  #zeros(length: number): Tensor {
+    return this.#ctx.tensor(new Int32Array(length));
+  }
+
   async prepare(count: number): Promise<void> {
     const size = count === 1 ? 1 : this.#recordedSize(count);
     if (size === undefined) return;
-    const zeros = (length: number) => this.#ctx.full([length], 0, 'i32');
     const [prepared] = this.#ctx.scope(() => [
-      count === 1 ? this.#step.prepare(zeros(1)) : this.#scoreChunk.prepare(zeros(size), zeros(1)),
+      count === 1 ? this.#step.prepare(this.#zeros(1)) : this.#scoreChunk.prepare(this.#zeros(size), this.#zeros(1)),
     ]);
     await prepared;
   }
