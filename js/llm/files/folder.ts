@@ -1,0 +1,112 @@
+// The small files of a Hugging Face folder, and the list of its shards.
+import { WebGemmError } from 'webgemm';
+import { show } from '../../check.js';
+import type { ByteReader } from './bytes.js';
+import { Absent, nameOf, urlOf } from './chunks.js';
+import { failure, htmlFailure, limited } from './failure.js';
+import { isObject, type JsonObject, ObjectParser } from './json.js';
+import type { Transfer } from './transfer.js';
+
+/** Four times the tokenizer of a vocabulary of 262,144 tokens. */
+const MAX_TEXT_BYTES = 1 << 27;
+const MAX_SHARDS = 1024;
+const INDEX = 'model.safetensors.index.json';
+
+/** A chat template may well start with a tag, so only a document's own start counts. */
+const PAGE_START = /^\s*<(!doctype|html)/i;
+const PAGE_START_BYTES = 256;
+
+/** Gives `use` the whole file in pieces, unless it is an HTML page. */
+async function readUnlessPage(reader: ByteReader, use: (piece: Uint8Array) => void): Promise<boolean> {
+  let start = '';
+  while (await reader.hasMore()) {
+    const piece = reader.window;
+    start += new TextDecoder().decode(piece.subarray(0, Math.max(0, PAGE_START_BYTES - reader.position)));
+    if (PAGE_START.test(start)) return false;
+    limited(reader.name, 'its length', reader.position + piece.length, MAX_TEXT_BYTES);
+    use(piece);
+    reader.advance(piece.length);
+  }
+  return true;
+}
+
+async function readJson(reader: ByteReader): Promise<JsonObject | undefined> {
+  const parser = new ObjectParser(reader.name, 'a text');
+  return (await readUnlessPage(reader, (piece) => parser.push(piece))) ? parser.end() : undefined;
+}
+
+async function readText(reader: ByteReader): Promise<string | undefined> {
+  const decoder = new TextDecoder();
+  let text = '';
+  const isText = await readUnlessPage(reader, (piece) => (text += decoder.decode(piece, { stream: true })));
+  return isText ? text + decoder.decode() : undefined;
+}
+
+/** Its files stay open until the load has ended, so that the cache keeps only those of a model that worked. */
+export class FolderReader {
+  readonly name: string;
+  readonly #url: URL;
+  readonly #transfer: Transfer;
+
+  constructor(transfer: Transfer, folder: string | URL) {
+    this.name = nameOf(folder, 'folder').replace(/\/$/, '');
+    this.#url = urlOf(folder, this.name);
+    this.#transfer = transfer;
+  }
+
+  /** It keeps the folder's query. */
+  urlOf(file: string): URL {
+    const url = new URL(this.#url);
+    url.pathname = `${url.pathname.replace(/\/$/, '')}/${encodeURIComponent(file)}`;
+    return url;
+  }
+
+  nameOf(file: string): string {
+    return `${this.name}/${file}`;
+  }
+
+  async json(file: string): Promise<JsonObject> {
+    const json = await readJson(await this.#transfer.open(this.urlOf(file), this.nameOf(file)));
+    if (!json) throw htmlFailure(this.nameOf(file), 'JSON');
+    return json;
+  }
+
+  optionalJson(file: string): Promise<JsonObject | undefined> {
+    return this.#optional(file, readJson);
+  }
+
+  optionalText(file: string): Promise<string | undefined> {
+    return this.#optional(file, readText);
+  }
+
+  /** Many development servers answer with the app's page for a file that is missing. */
+  async #optional<T>(file: string, read: (reader: ByteReader) => Promise<T | undefined>): Promise<T | undefined> {
+    const url = this.urlOf(file);
+    try {
+      const reader = await this.#transfer.open(url, this.nameOf(file));
+      const contents = await read(reader);
+      if (contents !== undefined) return contents;
+      await this.#transfer.close(reader, 'broken');
+    } catch (error) {
+      if (!(error instanceof WebGemmError && error.cause instanceof Absent)) throw error;
+    }
+    this.#transfer.doWithout(url);
+    return undefined;
+  }
+
+  /** The names of the safetensors files, in the order in which they were written. */
+  async shards(): Promise<string[]> {
+    const index = await this.optionalJson(INDEX);
+    if (!index) return ['model.safetensors'];
+    const name = this.nameOf(INDEX);
+    const shards = isObject(index.weight_map) ? [...new Set(Object.values(index.weight_map))] : [];
+    if (shards.length === 0) throw failure(name, 'has no weight_map that names a file');
+    limited(name, 'the count of shards', shards.length, MAX_SHARDS);
+    for (const shard of shards) {
+      if (typeof shard !== 'string' || !/^[^/\\\p{Surrogate}]+\.safetensors$/u.test(shard)) {
+        throw failure(name, `names the shard ${show(shard)}, which is not a safetensors file of the same folder`);
+      }
+    }
+    return (shards as string[]).toSorted((a, b) => a.length - b.length || (a < b ? -1 : 1));
+  }
+}
