@@ -200,7 +200,8 @@ export default {
       { frequencies: t.random.reals([4], 'f32', 0, 1) },
     ];
     for (const rope of t.share(ropes, 1, 2, 4))
-      for (const tokens of [1, 19, 40]) check(t, { heads: 4, kvHeads: 2, tokens, keys: 40 }, { rope, causal: true });
+      for (const tokens of [1, 19, 40, 43])
+        check(t, { heads: 4, kvHeads: 2, tokens, keys: 40 }, { rope, causal: true });
   }),
 
   'nothing to do'(t) {

@@ -162,6 +162,8 @@ export default {
       'profile()': () => void ctx.profile(() => {}),
       'prepare()': (y) => void other.prepare(y),
       'weights()': () => ctx.weights(QUANTIZED.q4(t.random, 32, 1).source),
+      'loadWeights()': () => void ctx.loadWeights(QUANTIZED.q4(t.random, 32, 1).source),
+      'kvCache()': () => ctx.kvCache({ heads: 1, headSize: 1, capacity: 1 }),
       'keep()': (y) => ctx.keep(y),
       promise: async (y) => y,
       outside: () => outside.dispose(),

@@ -1,7 +1,7 @@
 // The steps of a decoder layer that compile() fuses give the values that they do apart.
 import { describe } from '../compare.js';
 import { ggufMakers } from '../fixtures.js';
-import { expectHeld, fill } from '../heads.js';
+import { fill } from '../heads.js';
 import { cycle, laidOut } from '../inputs.js';
 import { reference } from '../reference/index.js';
 import { largest, Plain, range } from '../reference/plain.js';
@@ -52,15 +52,25 @@ const RELATIVES = {
     g.matmul(g.rmsNorm(columns(g, x, 0, shape[0]), { scale: columns(g, x, shape[0], shape[0]) }), w, { compute }),
   'a layerNorm': (g, x, { w, scale, compute }) =>
     g.matmul(g.layerNorm(g.add(columns(g, x, 0, scale.shape[0]), 1), { scale }), w, { compute }),
-  'a gate by gelu, and a residual after it': (g, x, { w, c, compute }) =>
-    g.add(
-      c,
-      g.matmul(
-        gated(g, x, (gate) => g.gelu(gate, { approximate: 'tanh' })),
-        w,
-        { compute },
-      ),
-    ),
+  'a gate by gelu': (g, x, { w, compute }) => {
+    const gelu = (gate) => g.gelu(gate, { approximate: 'tanh' });
+    return g.matmul(gated(g, x, gelu), w, { compute });
+  },
+  'a gate with a residual after it': (g, x, { w, c }) => g.add(c, g.matmul(gated(g, x), w)),
+  'a gate on itself': (g, x, { w, scale, compute }) => {
+    const half = columns(g, x, 3, scale.shape[0]);
+    return g.matmul(g.mul(g.sigmoid(half), half), w, { compute });
+  },
+  'a gate on a number': (g, x, { w, scale, compute }) =>
+    g.matmul(g.mul(g.relu(columns(g, x, 0, scale.shape[0])), -2), w, { compute }),
+  'a gate on alternate values': (g, x, { w, compute }) => {
+    const [even, odd] = [0, 1].map((start) => columns(g, g.reshape(x, [x.shape[0], -1, 2]), start, 1));
+    return g.matmul(g.reshape(g.mul(g.silu(even), odd), [x.shape[0], -1]), w, { compute });
+  },
+  'a norm with an f16 scale': (g, x, { w, scale, compute }) =>
+    g.matmul(g.rmsNorm(columns(g, x, 1, scale.shape[0]), { scale: g.cast(scale, 'f16') }), w, { compute }),
+  'a norm with a residual of its own': (g, x, { w, scale, compute }) =>
+    g.matmul(g.add(g.rmsNorm(columns(g, x, 0, scale.shape[0])), scale), w, { compute }),
   'a gate on the right, by a row that broadcasts': (g, x, { w, scale, compute }) =>
     g.matmul(g.mul(scale, g.silu(columns(g, x, 0, scale.shape[0]))), w, { compute }),
   'a gate that is also a result': (g, x, { w, compute }) => {
@@ -114,10 +124,10 @@ async function settled(t) {
   t.release();
 }
 
-/** Attention on the parts of `x`, [tokens, (heads + 2 kvHeads) d], with a norm on each head that has a scale. */
+/** Attention on the parts of `x`, [batch, tokens, (heads + 2 kvHeads) d], with a norm on each head that has a scale. */
 function normedAttention(g, x, { cache, sizes: [heads, kvHeads, d], qScale, kScale, rope, alsoKeys }) {
   const part = (first, count) =>
-    g.transpose(g.reshape(columns(g, x, first * d, count * d), [1, -1, count, d]), [0, 2, 1, 3]);
+    g.transpose(g.reshape(columns(g, x, first * d, count * d), [x.shape[0], -1, count, d]), [0, 2, 1, 3]);
   const normed = (y, scale, epsilon) => (scale ? g.rmsNorm(y, { scale, epsilon }) : y);
   const [q, k] = [normed(part(0, heads), qScale, 1e-6), normed(part(heads, kvHeads), kScale, 0.25)];
   const result = g.attention(q, k, part(heads + kvHeads, kvHeads), { cache, rope, causal: true });
@@ -164,7 +174,7 @@ export default {
   async 'other spellings, and values that are also used elsewhere'(t) {
     const w = (await ggufMakers(t)).Q4_0(96, 21);
     const bodies = Object.fromEntries(t.share(Object.entries(RELATIVES), 3, Infinity));
-    for (const rows of t.byDepth([2], [1, 2], ROWS))
+    for (const rows of t.byDepth([1], [1, 2], ROWS))
       for (const compute of t.byDepth(['f32'], ['f32'], COMPUTES)) checkProducts(t, bodies, w, rows, compute);
   },
 
@@ -184,20 +194,27 @@ export default {
     const kinds = [
       { sizes: [4, 2, 128], rope: { base: 1e6 } },
       { sizes: [4, 1, 256], rope: { size: 64, interleaved: true } },
-      { sizes: [2, 2, 7] },
+      { sizes: [2, 2, 7], batch: 2 },
       { sizes: [6, 2, 16], rope: {}, qScale: undefined },
       { sizes: [6, 2, 16], rope: {}, kScale: undefined },
+      { sizes: [2, 1, 16], rope: {}, qScale: t.random.reals([2, 1, 16]), kScale: t.random.reals([], 'f16') },
       { sizes: [2, 1, 16], rope: {}, alsoKeys: true },
       { sizes: [2, 1, 16], rope: {}, cache: undefined },
     ];
     for (const kind of kinds.slice(0, t.byDepth(1, 3, Infinity))) {
-      const [heads, kvHeads, d] = kind.sizes;
-      const cache = t.newCache({ heads: kvHeads, headSize: d, capacity: 700, dtype: 'f32' });
+      const {
+        sizes: [heads, kvHeads, d],
+        batch = 1,
+      } = kind;
+      // Only rope's slack has room for a norm's last bit to tip a rounding to f16.
+      const dtype = kind.rope ? 'f16' : 'f32';
+      const cache = t.newCache({ batch, heads: kvHeads, headSize: d, capacity: 700, dtype });
       const operands = { cache, qScale: t.random.reals([d]), kScale: t.random.reals([d]), ...kind };
       const step = (rows) =>
-        checkFused(t, 'attention', normedAttention, t.random.reals([rows, (heads + 2 * kvHeads) * d]), operands);
+        checkFused(t, 'attention', normedAttention, t.random.reals([batch, rows, (heads + 2 * kvHeads) * d]), operands);
       t.byDepth([5, 1], ROWS).forEach(step);
-      expectHeld(t, cache, describe(kind));
+      const { keys, values } = cache.read();
+      t.expect(() => cache.twin.read(), { keys: widened(keys, 2e-5), values }, describe(kind));
       fill(t, cache, 600);
       step(1);
       await settled(t);

@@ -1,8 +1,8 @@
 // The importers: values against other implementations (see fixtures/make-formats.py), resident size, and bad input.
 import { describe } from '../compare.js';
-import { loadFixtures, resized, weightsOf } from '../fixtures.js';
+import { ggufMakers, loadFixtures, resized, weightsOf } from '../fixtures.js';
 import { attempt, corrupt } from '../junk.js';
-import { plain, range } from '../reference/plain.js';
+import { plain, PlainWeights, range } from '../reference/plain.js';
 import { eachVariant } from '../tester.js';
 import { denseWeights, nbitsWeights, QUANTIZED } from '../weights.js';
 
@@ -34,6 +34,20 @@ export default {
         t.agree('matmul', t.random.reals([m, large.source.k]), weightsOf(large), { compute: 'int8' });
     }
   }),
+
+  async 'GGUF floats are quantized on import as dense ones are'(t) {
+    const makers = await ggufMakers(t);
+    const kept = (weights) => t.read(t.own(t.call('embedding', weights, range(37))));
+    for (const type of ['F32', 'F16', 'BF16']) {
+      for (const quantize of t.byDepth([{ bits: 4 }], [{ bits: 4 }, { bits: 8, blockSize: 64 }])) {
+        const { source, matrix } = makers[type](150, 37);
+        const expected = await kept(denseWeights(matrix, 'nk', quantize));
+        t.compare(await kept(new PlainWeights({ ...source, quantize })), expected, `${type} to ${quantize.bits} bits`);
+      }
+    }
+    const { source } = makers.Q8_0(32, 1);
+    t.throws('invalid-argument', ['quantize'], () => t.ctx.weights({ ...source, quantize: { bits: 4 } }));
+  },
 
   async 'MatMulNBits agrees with ONNX Runtime'(t) {
     for (const fixture of await loadFixtures(t, 'matmul-nbits')) checkValues(t, fixture);

@@ -136,6 +136,14 @@ export default {
     t.expect(() => t.g.embedding(weights, ids), expected);
   },
 
+  async 'loadWeights refuses data that is taken away before it ends'(t) {
+    const { source } = QUANTIZED.q4(t.random, 64, 3);
+    const loading = t.ctx.loadWeights(source);
+    structuredClone(source.data.buffer, { transfer: [source.data.buffer] });
+    await t.rejects('invalid-argument', ['data', 'detached'], () => loading);
+    t.equal(t.ctx.memory().bytes, 0, 'the bytes');
+  },
+
   async 'loadWeights stops when it is aborted, or its context is disposed'(t) {
     const { source } = largeSource(await ggufMakers(t), 40_000);
     const reason = new Error('enough');

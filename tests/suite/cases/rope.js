@@ -31,6 +31,15 @@ export default {
     t.agree('rope', x, { offset: laidOut(vector([31], 'i32'), 2) });
   },
 
+  'an offset for each sequence'(t) {
+    for (const shape of [[2, 1], [3], [2, 3]])
+      t.agree('rope', t.random.reals([2, 3, 5, 8]), { offset: t.random.integers(shape, 'i32', 0, 9999) });
+  },
+
+  'a negative offset turns the other way'(t) {
+    for (const offset of [-3, -70000, filled([], -3, 'i32')]) t.agree('rope', t.random.reals([2, 5, 8]), { offset });
+  },
+
   'angles hold far out'(t) {
     const x = t.random.reals([9, 128]);
     for (const position of [4096, 32768, 100003, 131072]) {
@@ -63,7 +72,7 @@ export default {
     t.throws('invalid-argument', ['i32'], () => t.g.rope(ones([3, 8], 'i32')));
     for (const size of [3, 10, -2]) refuses(EITHER, ['size', size], () => ({ size }));
     for (const base of [0, -1, NaN]) refuses('invalid-argument', ['base', base], () => ({ base }));
-    for (const offset of [-1, 0.5]) refuses('invalid-argument', ['offset', offset], () => ({ offset }));
+    for (const offset of [2 ** 31, 0.5]) refuses('invalid-argument', ['offset', offset], () => ({ offset }));
     refuses('invalid-argument', ['offset', 'f32'], () => ({ offset: ones([]) }));
     refuses(EITHER, ['offset', '[7]'], () => ({ offset: ones([7], 'i32') }));
     refuses(EITHER, ['frequencies', '[8]', 4], () => ({ frequencies: ones([8]) }));

@@ -8,11 +8,12 @@ const ANGLE_ERROR = 1e-3;
 export function rope(x, options = {}) {
   const [tokens, headSize] = x.shape.slice(-2);
   const { base = 10000, frequencies, size = headSize, interleaved, offset = 0 } = options;
-  const first = typeof offset === 'number' ? offset : offset.data[0];
+  const firsts = spread(offset.data?.length === 1 ? offset.data[0] : offset, x.shape.slice(0, -2));
   const [data, slack] = [Float64Array.from(x.data), new Float64Array(x.data.length)];
   for (let row = 0; row * headSize < data.length; row++) {
+    const position = firsts[Math.floor(row / tokens)] + (row % tokens);
     for (let pair = 0; pair < size / 2; pair++) {
-      const angle = (first + (row % tokens)) * (frequencies?.data[pair] ?? base ** ((-2 * pair) / size));
+      const angle = position * (frequencies?.data[pair] ?? base ** ((-2 * pair) / size));
       const i = row * headSize + (interleaved ? 2 * pair : pair);
       const j = i + (interleaved ? 1 : size / 2);
       data[i] = x.data[i] * Math.cos(angle) - x.data[j] * Math.sin(angle);

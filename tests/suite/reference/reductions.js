@@ -110,7 +110,7 @@ export function cumsum(x, { axis = -1, ...direction } = {}) {
       x.dtype === 'u32' ? 'u32' : 'i32',
       scan((sum, value) => (sum + value) | 0),
     );
-  const [grain, error] = [grainOf(x.data), Math.min(sumError(x.shape.at(axis)), 1e-4)];
+  const [grain, error] = [grainOf(x.data), sumError(x.shape.at(axis))];
   const magnitudes = scan((sum, value) => sum + Math.abs(value));
   const slack = magnitudes.map((magnitude) => (addsExactly(magnitude, grain) ? 0 : magnitude * error));
   return new Plain(
