@@ -11,8 +11,9 @@ const CHECKED_TOKENS = 16;
 /**
  * Rounding makes libraries choose differently between tokens of nearly equal scores, after which their replies part.
  * So a token need only score near the best. One from a wrong model lies some 3 or 4 standard deviations below it.
+ * This bounds the mean of `count` tokens, which strays less the more there are.
  */
-const MAX_SHORTFALL = 0.25;
+const maxShortfall = (count: number) => 1 / Math.sqrt(count);
 /** A call here is a whole prompt or reply, so it gets a larger budget than a row of one operation does. */
 const BUDGET_FACTOR = 3;
 
@@ -129,8 +130,11 @@ export class Race {
     const reply = (typeof output === 'string' ? this.#field.model.tokensOf(output) : output).slice(0, CHECKED_TOKENS);
     const shortfalls = await this.#remotes.get('webgemm')!.shortfalls(this.#promptOf(row).tokens, reply);
     const shortfall = shortfalls.reduce((sum, one) => sum + one, 0) / shortfalls.length;
-    if (!(shortfall <= MAX_SHORTFALL))
-      return { failure: `its tokens [${reply}] disagree with webgemm's scores`, disagrees: true };
+    if (!(shortfall <= maxShortfall(reply.length)))
+      return {
+        failure: `its tokens [${reply}] disagree with webgemm's scores, by ${shortfall.toFixed(2)} deviations`,
+        disagrees: true,
+      };
     const agreement = { checked: reply.length, same: shortfalls.filter((one) => one === 0).length, shortfall };
     return { ms: typical(samples), samples, agreement, dispatches };
   }
