@@ -157,9 +157,7 @@ const FOLDERS = {
   },
 };
 
-export const SMALL_CASES = { ...GGUF, ...FOLDERS };
-
-export const LARGE_CASES = {
+const LARGE = {
   'llama, with a table of 140 MB, over the least binding limit': {
     architecture: 'llama',
     isTied: true,
@@ -169,4 +167,4 @@ export const LARGE_CASES = {
   },
 };
 
-export const CASES = { ...SMALL_CASES, ...LARGE_CASES };
+export const CASES = { ...GGUF, ...FOLDERS, ...LARGE };
