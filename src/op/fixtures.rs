@@ -1,8 +1,8 @@
 //! Operations for the tests of both back ends.
 
 use super::{
-    Blocks, BufferId, Encoding, Epilogue, FloatEpilogue, IntegerEpilogue, Operand, Output, Packed, Product, Requantize,
-    Rhs, Source, Value,
+    Append, Attention, Blocks, BufferId, CacheLayout, Encoding, Epilogue, FloatEpilogue, IntegerEpilogue, Keys,
+    Operand, Output, Packed, Product, Requantize, Rhs, Source, Value,
 };
 use crate::codes::{DType, Function, Semiring};
 use crate::layout::{dims, row_major};
@@ -56,6 +56,28 @@ pub fn with_weights([m, k, n]: [usize; 3], encoding: Encoding, piece_columns: us
     };
     let pieces = (0..n).step_by(piece_columns).map(piece).collect();
     Product { b: Rhs::Packed { pieces, round_a }, ..product([m, k, n]) }
+}
+
+/// Causal attention of eight heads of 64, which appends its tokens to a cache of two heads that holds `past` positions.
+pub fn cached_attention(tokens: usize, past: usize) -> Attention {
+    let (heads, kv_heads, size) = (8, 2, 64);
+    let layout = CacheLayout { batch: 1, heads: kv_heads, capacity: 1 << 16, head_size: size, is_in_panels: false };
+    let [k, v] = [1, 2].map(|slot| contiguous(slot, &[1, kv_heads, tokens, size]));
+    let append = Append { cache: strided(3, &[1]), layout, past, tokens, k, v, rotation: None };
+    Attention {
+        batch: 1,
+        heads,
+        kv_heads,
+        tokens,
+        key_size: size,
+        value_size: size,
+        q: contiguous(0, &[1, heads, tokens, size]),
+        keys: Keys::Cached { append, norms: [None; 2] },
+        mask: None,
+        scale: 0.125,
+        softcap: None,
+        window: Some(layout.capacity),
+    }
 }
 
 pub const F32: Encoding = Encoding::Dense(DType::F32);

@@ -116,12 +116,12 @@ fn check_replays(cpu: &mut Cpu) {
         all.cost += plan.cost;
         all
     });
-    let mut replay = cpu.retain(all.unwrap());
+    let mut replay = cpu.retain(all.unwrap(), Vec::new());
     let calls = [1, 2].map(|seed| {
         let contents = [integers(lengths[0], seed), vec![0.0; lengths[0]]];
         (contents.each_ref().map(|values| upload(cpu, values)), contents)
     });
-    calls.iter().for_each(|(slots, _)| cpu.replay(&mut replay, Bindings { slots, temporaries: &[] }));
+    calls.iter().for_each(|(slots, _)| cpu.replay(&mut replay, Vec::new(), Bindings { slots, temporaries: &[] }));
     for (slots, mut expected) in calls {
         for (i, len) in lengths.into_iter().enumerate() {
             (0..len).for_each(|j| expected[1 - i % 2][j] = expected[i % 2][j] + 1.0);

@@ -9,10 +9,11 @@ use crate::backend::Plan;
 use crate::codes::{DType, Function, Normalization, Reduction, Semiring};
 use crate::layout::dims;
 use crate::op::fixtures::{
-    F32, FOUR_BIT, contiguous, exact_product, output, product, strided, transposed_b, with_weights,
+    F32, FOUR_BIT, cached_attention, contiguous, exact_product, output, product, strided, transposed_b, with_weights,
 };
 use crate::op::{
-    Argument, BufferId, Map, MapStep, Normalize, Op, Operand, Output, Part, Product, Reduce, Rhs, TopK, Value,
+    Argument, Attention, BufferId, Map, MapStep, Normalize, Op, Operand, Output, Part, Product, Reduce, Rhs, TopK,
+    Value,
 };
 use crate::tuning::{Choices, Class};
 
@@ -311,4 +312,33 @@ fn top_k_sorts_again_for_a_small_k_and_merges_for_a_large_one() {
         assert_eq!(shaders(&plan), expected, "{k} of {length}");
         assert_passes_follow(&plan);
     }
+}
+
+fn plan_attention(op: Attention) -> Plan<Dispatch> {
+    plan_on(&LARGE, Op::Attention(op), op.tokens * op.heads * op.value_size)
+}
+
+#[test]
+fn attention_splits_the_keys_only_if_few_queries_see_many() {
+    for (op, expected) in [
+        (cached_attention(1, 511), &["decoding-step"][..]),
+        (cached_attention(1, 512), &["decoding-step", "merge-splits"]),
+        (Attention { window: Some(512), ..cached_attention(1, 9000) }, &["decoding-step"]),
+        (cached_attention(2, 0), &["append", "attention-rows"]),
+        (cached_attention(64, 0), &["append", "attention-tile"]),
+        (cached_attention(64, 9000), &["append", "attention-tile", "merge-splits"]),
+        (cached_attention(8192, 9000), &["append", "attention-tile"]),
+    ] {
+        let plan = plan_attention(op);
+        let mut kinds = shaders(&plan);
+        // Long work is cut into slices.
+        kinds.dedup();
+        assert_eq!(kinds, expected, "{op:?}");
+    }
+}
+
+#[test]
+fn a_step_of_decoding_has_the_same_pipeline_at_every_position() {
+    let overrides = |past| plan_attention(cached_attention(1, past)).work.remove(0).overrides;
+    assert!([1, 63, 64, 511, 512, 60_000].into_iter().all(|past| overrides(past) == overrides(0)));
 }

@@ -1,10 +1,11 @@
 //! Each case is a small program, and what a pass leaves of it.
 
 use super::*;
-use crate::codes::Function::{Abs, Add, Div, Exp, Gelu, Identity, Mul, Neg, Relu, Sub};
-use crate::codes::{DType, Function, Reduction};
+use crate::codes::Function::{Abs, Add, Div, Exp, Gelu, Identity, Mul, Neg, Relu, Silu, Sub};
+use crate::codes::{DType, Function, Normalization, Reduction};
 use crate::layout::{dims, row_major};
-use crate::op::{Epilogue, FloatEpilogue, Operand, Part, Product, Reduce, Rhs, Source};
+use crate::op::fixtures::{F32, with_weights};
+use crate::op::{Epilogue, FloatEpilogue, Normalize, Operand, Part, Product, Reduce, Rhs, Source};
 
 const SHAPE: [usize; 3] = [1, 4, 4];
 const LEN: usize = 16;
@@ -75,6 +76,20 @@ impl Builder {
         )
     }
 
+    /// Takes `x` as `rows` rows.
+    fn times_weights(&mut self, x: Matrix, rows: usize) -> Matrix {
+        let a = Operand { strides: row_major(&[1, rows, LEN / rows]), ..x.0 };
+        let product = Product { a, ..with_weights([rows, LEN / rows, LEN / rows], F32, LEN, false) };
+        self.push("product", Op::Product(product), DType::F32)
+    }
+
+    /// Takes `x` as `rows` rows.
+    fn norm(&mut self, kind: Normalization, x: Matrix, rows: usize) -> Matrix {
+        let (shape, [scale, bias]) = (dims(&[rows, LEN / rows]), [1.0, 0.0].map(|value| Operand::float(value, 2)));
+        let x = Operand { strides: row_major(&shape), ..x.0 };
+        self.push("norm", Op::Normalize(Normalize { shape, kind, x, scale, bias, epsilon: 1e-5 }), DType::F32)
+    }
+
     /// A step that nothing fuses with.
     fn sum(&mut self, x: Matrix) -> Matrix {
         self.push("sum", Op::Reduce(Reduce { shape: dims(&SHAPE), kind: Reduction::Sum, x: x.0 }), DType::F32)
@@ -97,7 +112,7 @@ fn program_of(body: Body) -> Program {
 fn assert_steps(cases: &[(&str, Body)]) {
     for &(expected, body) in cases {
         let mut program = program_of(body);
-        optimise(&mut program, |op| matches!(op, Op::Map(_)));
+        optimise(&mut program, |op| matches!(op, Op::Map(_)), true);
         let steps: Vec<_> = program.steps.iter().map(|step| step.labels.join("+")).collect();
         assert_eq!(steps.join(" "), expected);
     }
@@ -239,6 +254,30 @@ fn a_value_written_in_parts_is_not_fused_away() {
         b.0.steps[0].out.part = Some(Part { first_column: 0, columns: 4, row_length: 4 });
         vec![b.map(Abs, &[whole])]
     })]);
+}
+
+#[test]
+fn one_row_times_weights_takes_in_its_rms_norm_or_its_gate() {
+    fn normed(b: &mut Builder, kind: Normalization, rows: usize) -> Vec<Matrix> {
+        let x = b.norm(kind, input(0), rows);
+        vec![b.times_weights(x, rows)]
+    }
+    fn gated(b: &mut Builder, activation: Function) -> Vec<Matrix> {
+        let gate = b.map(activation, &[input(0)]);
+        let x = b.map(Mul, &[gate, input(1)]);
+        vec![b.times_weights(x, 1)]
+    }
+    assert_steps(&[
+        ("norm+product", |b| normed(b, Normalization::Rms, 1)),
+        ("norm product", |b| normed(b, Normalization::Rms, 2)),
+        ("norm product", |b| normed(b, Normalization::Layer, 1)),
+        ("norm product product", |b| {
+            let shared = b.norm(Normalization::Rms, input(0), 1);
+            vec![b.times_weights(shared, 1), b.times_weights(shared, 1)]
+        }),
+        ("silu+mul+product", |b| gated(b, Silu)),
+        ("exp+mul product", |b| gated(b, Exp)),
+    ]);
 }
 
 #[test]
