@@ -106,7 +106,8 @@ const wasm = (start, depth, info) => ({ start, options: { backend: 'wasm', ...in
 const webgpu = (start, depth, gpu) => ({ start, options: { backend: 'webgpu', gpu }, info: {}, depth });
 
 // A software GPU takes up to a few seconds to compile each pipeline. Unless a filter is given, its targets run these.
-const FIELD = '^(context|field)/[^[]*$';
+const DECODING = 'attention/(tokens and keys|windows)|compiled-caches/one recording|decoding/.*each GGUF type';
+const FIELD = `^(context/|field/|${DECODING})[^[]*$`;
 const WITH_VARIANTS_AT_EDGES =
   '^(?!field/)[^[]*$|^(products|integer|reductions|rows)/(sizes|.*lengths).*edge|^integer.*\\[rounded';
 const STANDARDS = '^(context|conformance|field|accuracy)/[^[]*$';

@@ -210,7 +210,7 @@ export default {
   },
 
   async 'takes no memory for the scores'(t) {
-    const [ctx, tokens] = [await t.newContext(), t.byDepth(1024, 2048)];
+    const [ctx, tokens] = [await t.newContext(), t.byDepth(512, 2048)];
     const x = ctx.full([1, 1, tokens, 8], 1);
     await ctx.sync();
     const before = ctx.memory().reservedBytes;

@@ -15,7 +15,7 @@ function scatterBothWays(t, x, indices, updates, axis) {
 export default {
   'cumsum at every edge'(t) {
     LONG_EDGES.forEach((length, index) => {
-      for (const direction of t.byDepth([cycle(DIRECTIONS, index)], [cycle(DIRECTIONS, index)], DIRECTIONS))
+      for (const direction of t.byDepth([{}], [cycle(DIRECTIONS, index)], DIRECTIONS))
         t.agree('cumsum', t.random.integers([cycle([1, 2, 3], index), length]), direction);
       if (index % 3 === 0) t.agree('cumsum', t.random.reals([length, 3]), { axis: 0 });
     });

@@ -26,7 +26,7 @@ const MIXES = [
 function checkUses(t, weights, options) {
   const [k, n] = weights.matrix.shape;
   for (const m of [1, 18]) {
-    t.agree('matmul', t.random.reals([m, k]), weights, options);
+    if (t.byDepth(false, true)) t.agree('matmul', t.random.reals([m, k]), weights, options);
     const epilogue = { alpha: 0.01, bias: t.random.reals([n]), c: t.random.reals([m, n]), activation: 'relu' };
     t.agree('matmul', t.random.reals([m, k]), weights, { ...options, ...epilogue });
   }
@@ -50,7 +50,7 @@ export default {
   }),
 
   'of several formats'(t) {
-    for (const [turn, widths] of WIDTHS.slice(0, t.byDepth(2, 5)).entries()) {
+    for (const [turn, widths] of WIDTHS.slice(0, t.byDepth(1, 5)).entries()) {
       const weights = joinedWeights(widths.map((n, part) => cycle(KINDS, turn + part)(t.random, 96, n)));
       t.equal(t.upload(weights).shape, weights.matrix.shape, 'the shape');
       checkUses(t, weights);
@@ -63,7 +63,7 @@ export default {
     for (const types of t.share(MIXES, 1, 3, 9)) {
       for (const widths of t.byDepth([WIDTHS[1]], WIDTHS.slice(0, 2))) {
         const weights = joinedWeights(types.map((type, part) => makers[type](512, widths[part])));
-        for (const compute of ['f32', 'int8']) checkUses(t, weights, { compute });
+        for (const compute of t.byDepth(['int8'], ['f32', 'int8'])) checkUses(t, weights, { compute });
       }
       await t.settle();
     }
