@@ -37,7 +37,7 @@ export class CacheHandle extends Handle implements KvCache {
 
   append(keys: Tensor, values: Tensor): void {
     const call = new Call('append', 'the cache', this);
-    const ids = [call.handle('the cache', this), call.tensor('keys', keys), call.tensor('values', values)] as const;
+    const ids = [cacheId(call, this), call.tensor('keys', keys), call.tensor('values', values)] as const;
     call.confirm().call('appendToCache', ...ids);
     call.label(this.shape);
     call.runtime.touch();
@@ -60,6 +60,11 @@ export class CacheHandle extends Handle implements KvCache {
     const [runtime, id] = this.#outsideBodies("a cache's truncate()");
     runtime.call('truncateCache', id, check.integer('length', length));
   }
+}
+
+export function cacheId(call: Call, cache: unknown): number {
+  if (!Handle.is(cache) || !(cache instanceof CacheHandle)) throw check.invalid('cache', cache, 'a KvCache');
+  return call.handle('cache', cache);
 }
 
 export function newCache(runtime: Runtime, options: unknown): KvCache {

@@ -31,6 +31,10 @@ const checker =
 
 export const number = checker<number>('a number', (value) => typeof value === 'number');
 export const finite = checker<number>('a finite number', Number.isFinite);
+export const single = checker<number>(
+  'a finite number that an f32 can hold',
+  (value) => typeof value === 'number' && Number.isFinite(Math.fround(value)),
+);
 export const integer = checker<number>('an integer', Number.isInteger);
 export const boolean = checker<boolean>('true or false', (value) => typeof value === 'boolean');
 export const callable = checker<(...args: unknown[]) => unknown>('a function', (value) => typeof value === 'function');

@@ -58,11 +58,19 @@ class Import {
 
   /** Checks a source, or a list of them. */
   add(sources: unknown): void {
-    if (!Array.isArray(sources)) return this.#add('source', sources);
-    if (sources.length === 0 || sources.length > MAX_SOURCES) {
-      throw check.invalid('source', sources, `one source, or a list of 1 to ${MAX_SOURCES}`);
+    if (!Array.isArray(sources)) return this.#add(sources);
+    if (sources.length === 0) throw check.invalid('source', sources, 'one source, or a list of some');
+    if (sources.length > MAX_SOURCES) {
+      throw new WebGemmError('too-large', `source has ${sources.length} items, over the limit of ${MAX_SOURCES}`);
     }
-    for (const [index, source] of Array.from(sources).entries()) this.#add(`source[${index}]`, source);
+    for (const [index, source] of Array.from(sources).entries()) {
+      try {
+        this.#add(source);
+      } catch (error) {
+        if (!(error instanceof WebGemmError)) throw error;
+        throw new WebGemmError(error.code, `in source[${index}], ${error.message}`);
+      }
+    }
   }
 
   #array = (name: string, value: unknown): HostArray => {
@@ -77,9 +85,14 @@ class Import {
       : [check.optional(this.#array, name, value), undefined];
   }
 
-  #add(name: string, source: unknown): void {
-    const format = check.oneOf('dense', 'int8', 'matmul-nbits', 'gguf')('format', check.record(name, source).format);
-    const given = check.options(source, ['format', 'k', 'n', 'data', ...KEYS[format]], name);
+  #add(source: unknown): void {
+    const format = check.oneOf(
+      'dense',
+      'int8',
+      'matmul-nbits',
+      'gguf',
+    )('format', check.record('source', source).format);
+    const given = check.options(source, ['format', 'k', 'n', 'data', ...KEYS[format]], 'source');
     const [runtime, k, n] = [this.#runtime, check.integer('k', given.k), check.integer('n', given.n)];
     const common = [this.#id, k, n, this.#array('data', given.data)] as const;
     const layout = () => check.oneOf('kn', 'nk')('layout', given.layout);

@@ -43,8 +43,10 @@ pub trait Backend {
     const KEEPS_CACHES_IN_PANELS: bool;
     /// Whether it takes a product's prologue, and norms within attention.
     const FUSES_DECODING: bool;
-    /// With more updates than this for a row, a scatter is given them sorted by index.
-    const MOST_UNSORTED_UPDATES: usize;
+    /// Whether a scatter of `count` updates a row into `len` elements wants them sorted by index.
+    fn sorts_updates(_count: usize, _len: usize) -> bool {
+        false
+    }
 
     fn max_buffer_bytes(&self) -> usize;
     fn allocate(&mut self, bytes: usize, purpose: Purpose) -> Result<BufferId>;
@@ -55,6 +57,8 @@ pub trait Backend {
     fn has_failed(&self, _: BufferId) -> bool {
         false
     }
+    /// Clears any failure of a buffer's contents, none of which will be read again.
+    fn forget_contents(&mut self, _: BufferId) {}
     /// Drops the buffers that nothing uses.
     fn release_idle(&mut self);
 

@@ -1,8 +1,7 @@
 // Attention, and rotary position embedding.
-import { CacheHandle } from '../cache.js';
+import { cacheId } from '../cache.js';
 import { Call } from '../call.js';
 import * as check from '../check.js';
-import { Handle } from '../handle.js';
 import type { KvCache, Rope, Tensor } from '../types.js';
 
 const ROPE_OPTIONS = ['base', 'frequencies', 'size', 'interleaved'] as const;
@@ -33,11 +32,6 @@ export function rope(x: Tensor, options?: Rope & { offset?: number | Tensor }): 
   const [call, given] = [new Call('rope', 'x', x), check.options(options, [...ROPE_OPTIONS, 'offset'])];
   const { offset = 0 } = given;
   return call.make('rope', call.tensor('x', x), call.pair('offset', offset), readRope(call, given, ''));
-}
-
-function cacheId(call: Call, cache: unknown): number {
-  if (!Handle.is(cache) || !(cache instanceof CacheHandle)) throw check.invalid('cache', cache, 'a KvCache');
-  return call.handle('cache', cache);
 }
 
 /**
@@ -74,11 +68,11 @@ export function attention(
     call.tensor('q', q),
     call.tensor('k', k),
     call.tensor('v', v),
-    check.optional(check.finite, 'scale', given.scale),
+    check.optional(check.single, 'scale', given.scale),
     check.optional(check.boolean, 'causal', given.causal) ?? false,
     check.optional(check.integer, 'window', given.window),
     call.optional('mask', given.mask),
-    check.optional(check.finite, 'softcap', given.softcap),
+    check.optional(check.single, 'softcap', given.softcap),
     cache === undefined ? undefined : cacheId(call, cache),
     rotation === undefined ? undefined : readRope(call, check.options(rotation, ROPE_OPTIONS, 'rope'), 'rope.'),
   );

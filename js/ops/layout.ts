@@ -80,7 +80,7 @@ const scatterReduction = check.oneOf('none', 'add');
 
 /**
  * ONNX's ScatterElements: x, with each of `updates` put where `gatherElements` would find it. Of updates with one index
- * the last wins, or with 'add' all are added to x, in order.
+ * the last wins, or with 'add' all are added to x.
  */
 export function scatterElements(
   x: Tensor,

@@ -3,6 +3,9 @@
 use cubecl::intrinsic;
 use cubecl::ir::dialect::vector::CompositeConstructOp;
 use cubecl::prelude::*;
+use webgemm_abi::codes::DType;
+
+use crate::choice::Choice;
 
 pub type Quad<T> = Vector<T, Const<4>>;
 pub type U4 = Vector<u32, Const<4>>;
@@ -79,4 +82,16 @@ pub fn store(out: &mut [u32], at: u32, step: u32, count: u32, value: U4) {
             out[(at + comptime!(lane as u32) * step) as usize] = value.extract(lane);
         }
     }
+}
+
+/// Adds the bits of two numbers of `domain`.
+#[cube]
+pub fn add_bits(a: u32, b: u32, domain: Choice<DType>) -> u32 {
+    select(domain.is(DType::F32), u32::reinterpret(f32::reinterpret(a) + f32::reinterpret(b)), a + b)
+}
+
+/// False in every lane.
+#[cube]
+pub fn never() -> B4 {
+    equals(U4::new(0), 1)
 }

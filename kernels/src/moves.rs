@@ -1,12 +1,11 @@
-//! Kernels that move elements one a unit.
+//! Gathers and scatters, in which a unit makes one element.
 
 use cubecl::prelude::*;
-use webgemm_abi::codes::DType;
+use webgemm_abi::codes::{DType, SCAN_SPAN};
 
 use crate::arguments::{CopyToPart, Embedding, Gather, Scatter, View};
 use crate::grid::global_unit;
-use crate::lanes::U4;
-use crate::scan::add;
+use crate::lanes::{U4, add_bits};
 
 /// It stores single words, so the part may start and end anywhere.
 #[cube]
@@ -14,7 +13,7 @@ pub fn copy_to_part(args: CopyToPart, out: &mut [u32]) {
     let (unit, x) = (global_unit(), args.x());
     if unit < args.units() {
         let at = x.pick(args.shape().locate(unit));
-        out[args.part().locate(unit) as usize] = x.read(U4::new(at)).extract(0usize);
+        out[args.part().locate(unit) as usize] = word(x, at);
     }
 }
 
@@ -34,33 +33,50 @@ pub fn gather(args: Gather, out: &mut [u32]) {
     if unit < args.units() {
         let at = args.shape().locate(unit);
         let index = read_index(indices, indices.pick(at), args.extent());
-        out[unit as usize] = x.read(U4::new(x.pick(at) + index * args.stride())).extract(0usize);
+        out[unit as usize] = word(x, x.pick(at) + index * args.stride());
     }
 }
 
 /// Each unit looks through its row's updates for those of its own element, so they are applied in order.
 #[cube]
 pub fn scatter(args: Scatter, out: &mut [u32]) {
-    let (unit, x, indices, updates, extent) = (global_unit(), args.x(), args.indices(), args.updates(), args.extent());
+    let (unit, x, extent, span) = (global_unit(), args.x(), args.extent(), comptime!(SCAN_SPAN as u32));
     if unit >= args.units() {
         terminate!();
     }
-    let (starts, column) = (args.rows().locate(unit / extent), unit % extent);
+    let (row, column) = (unit / extent, unit % extent);
+    let starts = args.rows().locate(row);
+    let (indices, updates) = (args.indices().pick(starts), args.updates().pick(starts));
+    let mut value = word(x, x.pick(starts) + column * x.step());
     let mut next = 0u32;
+    let mut end = args.count();
     if args.are_sorted() {
-        next = first_update_of(args, indices.pick(starts), column);
+        next = first_update_of(args, indices, column);
+        end = first_update_of(args, indices, column + 1);
+        // Unless they are added, only the last counts.
+        next = select(args.adds(), next, next.max(end.max(1) - 1));
     }
-    let mut value = x.read(U4::new(x.pick(starts) + column * x.step())).extract(0usize);
-    while next < args.count() {
-        if read_index(indices, indices.pick(starts) + next * indices.step(), extent) == column {
-            let update = updates.read(U4::new(updates.pick(starts) + next * updates.step())).extract(0usize);
-            value = select(args.adds(), add(value, update, args.domain()), update);
-        } else if args.are_sorted() {
-            break;
+    while next < end {
+        if args.are_sorted() && next % span == 0 && next + span <= end {
+            let at = args.span_totals().offset() + row * ((args.count() + span - 1) / span) + next / span;
+            value = add_bits(value, word(args.span_totals(), at), args.domain());
+            next += span;
+        } else {
+            if args.are_sorted() || read_index(args.indices(), indices + next * args.indices().step(), extent) == column
+            {
+                let update = word(args.updates(), updates + next * args.updates().step());
+                value = select(args.adds(), add_bits(value, update, args.domain()), update);
+            }
+            next += 1;
         }
-        next += 1;
     }
     out[unit as usize] = value;
+}
+
+/// One element, widened.
+#[cube]
+fn word(view: View, at: u32) -> u32 {
+    view.read(U4::new(at)).extract(0usize)
 }
 
 /// How many of a row's sorted indices are below `column`.

@@ -2,20 +2,13 @@
 //! then to add it up from the total of the runs before it.
 
 use cubecl::prelude::*;
-use webgemm_abi::codes::{DType, SCAN_SPAN, ScanOutput};
+use webgemm_abi::codes::{SCAN_SPAN, ScanOutput};
 use webgemm_abi::kernels::SCAN_RUN;
 
 use crate::arguments::Scan;
-use crate::choice::Choice;
 use crate::grid::workgroup;
-use crate::lanes::U4;
+use crate::lanes::{U4, add_bits};
 use crate::team::Exchange;
-
-/// Of the bits of two numbers of `domain`.
-#[cube]
-pub fn add(a: u32, b: u32, domain: Choice<DType>) -> u32 {
-    select(domain.is(DType::F32), u32::reinterpret(f32::reinterpret(a) + f32::reinterpret(b)), a + b)
-}
 
 #[cube]
 pub fn scan(args: Scan, out: &mut [u32]) {
@@ -31,15 +24,15 @@ pub fn scan(args: Scan, out: &mut [u32]) {
     let mut total = 0u32;
     for step in first..end {
         let column = span_start + select(args.reverse(), span_length - 1 - step, step);
-        total = add(total, x.read(U4::new(start + column * x.step())).extract(0usize), domain);
+        total = add_bits(total, x.read(U4::new(start + column * x.step())).extract(0usize), domain);
     }
     let mut sum =
         args.carried().read(U4::new(args.carried().offset() + number * args.carried().step())).extract(0usize);
     let mut exchange = Exchange::new(UNIT_POS_X, args.scratch(), false);
     for round in 0..team.size_shift() {
         let other = exchange.swap(U4::new(total), 1 << round).extract(0usize);
-        sum = select(member & (1 << round) == 0, sum, add(sum, other, domain));
-        total = add(total, other, domain);
+        sum = select(member & (1 << round) == 0, sum, add_bits(sum, other, domain));
+        total = add_bits(total, other, domain);
     }
 
     if args.output().is(ScanOutput::Totals) {
@@ -50,7 +43,7 @@ pub fn scan(args: Scan, out: &mut [u32]) {
     }
     for step in first..end {
         let column = span_start + select(args.reverse(), span_length - 1 - step, step);
-        let next = add(sum, x.read(U4::new(start + column * x.step())).extract(0usize), domain);
+        let next = add_bits(sum, x.read(U4::new(start + column * x.step())).extract(0usize), domain);
         out[(row * args.length() + column) as usize] = select(args.output().is(ScanOutput::Exclusive), sum, next);
         sum = next;
     }

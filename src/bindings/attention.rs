@@ -92,5 +92,5 @@ pub fn read_cache(cache: u32, values: bool) -> Result<u32> {
 
 #[wasm_bindgen(js_name = truncateCache)]
 pub fn truncate_cache(cache: u32, length: f64) -> Result<()> {
-    with(|state| cache::truncate(state.handles.tensor(cache)?, length as i64))
+    with(|state| cache::truncate(&mut state.engine, state.handles.tensor(cache)?, length as i64))
 }

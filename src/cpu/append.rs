@@ -1,4 +1,4 @@
-//! Appends to a cache. A task owns whole planes of it, and stores only their new positions.
+//! Appends to a cache. A task owns whole blocks of some planes, and stores only their new positions.
 
 use super::grid::Grid;
 use super::inputs::{InputList, Inputs};
@@ -16,9 +16,22 @@ use crate::op::{Append, CACHE_BLOCK, Side};
 pub struct AppendKernel(pub Append);
 
 impl AppendKernel {
+    /// The elements of a block, with its keys and its values.
+    fn block_len(&self) -> usize {
+        2 * CACHE_BLOCK * self.0.layout.pitch()
+    }
+
+    /// Its columns are the blocks that have new positions.
     pub fn grid(&self, load: Workload) -> Grid {
-        let (planes, len) = (self.0.layout.planes(), self.0.layout.plane_len());
-        Grid::new([planes, 1, len], [load.share(planes), 1, len])
+        let (layout, first) = (&self.0.layout, self.0.past / CACHE_BLOCK);
+        let blocks = self.0.length().div_ceil(CACHE_BLOCK) - first;
+        let share = load.share(layout.planes() * blocks);
+        Grid {
+            extents: [layout.planes(), 1, blocks * self.block_len()],
+            tile: [share.div_ceil(blocks), 1, share.min(blocks) * self.block_len()],
+            first_column: first * self.block_len(),
+            row_length: layout.plane_len(),
+        }
     }
 
     pub fn inputs(&self) -> InputList {
@@ -29,39 +42,42 @@ impl AppendKernel {
 
     #[inline(never)]
     pub fn run(&self, inputs: &Inputs, tile: &mut Tile, mut scratch: &mut [V]) {
-        let Append { cache, layout, past, tokens, k, v, rotation } = &self.0;
+        let Append { cache, layout, past, k, v, rotation, .. } = &self.0;
+        let columns = tile.columns();
+        let [first, end] =
+            [columns.start, columns.end].map(|column| (past / CACHE_BLOCK + column / self.block_len()) * CACHE_BLOCK);
         let mut turner = rotation.as_ref().map(|rotation| Turner::new(rotation, inputs, &mut scratch));
         let head = carve(&mut scratch, layout.pitch());
         for (side, x) in [(Side::Keys, k), (Side::Values, v)] {
             let reader = inputs.reader(x, DType::F32);
             for plane in tile.planes() {
                 let (start, bytes) =
-                    (x.locate(&[layout.batch, layout.heads], plane), tile.run(plane, 0, 0..layout.plane_len()));
-                for token in 0..*tokens {
-                    reader.copy(start + token * x.row_step(), x.step(), layout.head_size, head);
+                    (x.locate(&[layout.batch, layout.heads], plane), tile.run(plane, 0, columns.clone()));
+                for position in first.max(*past)..end.min(self.0.length()) {
+                    reader.copy(start + (position - past) * x.row_step(), x.step(), layout.head_size, head);
                     words_mut(head)[layout.head_size..].fill(0);
                     if let (Some(turner), Side::Keys) = (&mut turner, side) {
-                        turner.turn(head, (past + token) as u32);
+                        turner.turn(head, position as u32);
                     }
-                    place(head, layout.strides(side), past + token, bytes, cache.dtype);
+                    place(head, layout.strides(side), position - first, bytes, cache.dtype);
                 }
             }
         }
     }
 }
 
-/// Stores a key or a value in its plane, by its side's start and strides.
-fn place(head: &mut [V], (start, strides): (usize, [usize; 5]), position: usize, plane: &mut [u8], dtype: DType) {
+/// Stores a key or a value among some blocks, by its side's start and strides.
+fn place(head: &mut [V], (start, strides): (usize, [usize; 5]), position: usize, blocks: &mut [u8], dtype: DType) {
     let in_block = position % CACHE_BLOCK;
     let first =
         start + position / CACHE_BLOCK * strides[0] + in_block / PANEL * strides[1] + in_block % PANEL * strides[2];
     let places = (0..).map(|element| first + element / PANEL * strides[3] + element % PANEL * strides[4]);
     if dtype == DType::F16 {
         update(head, to_f16);
-        let plane: &mut [u16] = bytemuck::cast_slice_mut(plane);
-        words(head).iter().zip(places).for_each(|(&half, at)| plane[at] = half as u16);
+        let elements: &mut [u16] = bytemuck::cast_slice_mut(blocks);
+        words(head).iter().zip(places).for_each(|(&half, at)| elements[at] = half as u16);
     } else {
-        let plane: &mut [u32] = bytemuck::cast_slice_mut(plane);
-        words(head).iter().zip(places).for_each(|(&bits, at)| plane[at] = bits);
+        let elements: &mut [u32] = bytemuck::cast_slice_mut(blocks);
+        words(head).iter().zip(places).for_each(|(&bits, at)| elements[at] = bits);
     }
 }

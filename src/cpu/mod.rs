@@ -183,7 +183,6 @@ impl Backend for Cpu {
     const KEEPS_CACHES_IN_PANELS: bool = true;
     // Small stages share a phase, and so cost no more apart than together.
     const FUSES_DECODING: bool = false;
-    const MOST_UNSORTED_UPDATES: usize = usize::MAX;
 
     fn max_buffer_bytes(&self) -> usize {
         MAX_BUFFER_BYTES

@@ -38,11 +38,7 @@ pub fn plan(op: &Op, out: &Output, threads: usize, machine: Machine, choices: &C
             let mut kernel = ReduceKernel::new(op);
             let variant = kernel.traversal.name();
             if let Pass::Partial = kernel.pass {
-                kernel = kernel.merging(stages.fill_temporary(
-                    kernel.grid(load),
-                    Kernel::Reduce(kernel.clone()),
-                    DType::U32,
-                ));
+                kernel = kernel.merging(stages.fill_temporary(kernel.grid(load), Kernel::Reduce(kernel.clone())));
             }
             stages.fill_result(kernel.grid(load), Kernel::Reduce(kernel));
             variant
@@ -114,11 +110,11 @@ fn plan_top_k(op: &TopK, stages: &mut Stages, load: Workload) -> &'static str {
     }
     let kernel = SelectKernel::new(op);
     let mut runs = kernel.runs;
-    let mut entries = stages.fill_temporary(kernel.grid(load), Kernel::TopKSelect(kernel), DType::U32);
+    let mut entries = stages.fill_temporary(kernel.grid(load), Kernel::TopKSelect(kernel));
     while runs.count > 1 {
         let kernel = MergeKernel::new(entries, runs, op.k);
         runs = kernel.after;
-        entries = stages.fill_temporary(kernel.grid(), Kernel::TopKMerge(kernel), DType::U32);
+        entries = stages.fill_temporary(kernel.grid(), Kernel::TopKMerge(kernel));
     }
     stages.fill_result(IndicesKernel::grid(len), Kernel::TopKIndices(IndicesKernel { entries }));
     "heap"
@@ -126,22 +122,17 @@ fn plan_top_k(op: &TopK, stages: &mut Stages, load: Workload) -> &'static str {
 
 fn plan_attention(op: &Attention, stages: &mut Stages, load: Workload) {
     let (mut op, whole_cost) = (*op, stages.cost);
-    // What comes before the products is far less work, and may share a phase with other small stages.
-    let mut load_of = |part: Op, len: usize| {
-        stages.cost = part.cost(&Output { len, ..*stages.out });
-        Workload::new(stages.cost, load.threads)
-    };
     let queries = op.batch * op.tokens * op.heads;
-    let rope = op.query_rope().map(|rope| (rope, load_of(Op::Rope(rope), queries * op.key_size)));
     if let Keys::Cached { append, .. } = op.keys
         && append.tokens > 0
     {
-        let load = load_of(Op::Append(append), 0);
+        let load = stages.begin_part(&Op::Append(append), 0, load.threads);
         stages.append(&append, load);
     }
-    if let Some((rope, load)) = rope {
-        let kernel = RopeKernel(rope);
-        op = op.with_turned_queries(&rope, stages.fill_temporary(kernel.grid(load), Kernel::Rope(kernel), DType::F32));
+    if let Some(rope) = op.query_rope() {
+        let (kernel, load) =
+            (RopeKernel(rope), stages.begin_part(&Op::Rope(rope), queries * op.key_size, load.threads));
+        op = op.with_turned_queries(&rope, stages.fill_floats(kernel.grid(load), Kernel::Rope(kernel)));
     }
 
     stages.cost = whole_cost;
@@ -150,7 +141,7 @@ fn plan_attention(op: &Attention, stages: &mut Stages, load: Workload) {
     if splits == 1 {
         return stages.fill_result(grid, Kernel::Attention(kernel));
     }
-    let partials = stages.fill_temporary(grid, Kernel::Attention(kernel), DType::F32);
+    let partials = stages.fill_floats(grid, Kernel::Attention(kernel));
     let merge = MergeSplitsKernel { partials, splits, queries, size: op.value_size };
     stages.cost = (splits * stages.out.len) as u64;
     stages.fill_result(merge.grid(), Kernel::MergeSplits(merge));
@@ -193,13 +184,26 @@ impl Stages<'_> {
         self.add(kernel.grid(load), Kernel::Append(kernel), op.cache.value().expect("a buffer"), op.cache.dtype);
     }
 
-    /// Adds a stage that fills a temporary with a 32-bit dtype. Only the next stage may read it, so two take turns.
-    fn fill_temporary(&mut self, grid: Grid, kernel: Kernel, dtype: DType) -> Value {
+    /// Gives the next stages the cost of `part`, with `len` results. A small part may then share a phase with others.
+    fn begin_part(&mut self, part: &Op, len: usize, threads: usize) -> Workload {
+        self.cost = part.cost(&Output { len, ..*self.out });
+        Workload::new(self.cost, threads)
+    }
+
+    /// As `fill_temporary`, for a kernel that stores in its tile's dtype.
+    fn fill_floats(&mut self, grid: Grid, kernel: Kernel) -> Value {
+        let temporary = self.fill_temporary(grid, kernel);
+        self.list.last_mut().expect("just added").dtype = DType::F32;
+        temporary
+    }
+
+    /// Adds a stage that fills a temporary with words. Only the next stage may read it, so two take turns.
+    fn fill_temporary(&mut self, grid: Grid, kernel: Kernel) -> Value {
         let (turn, bytes) = (self.list.len() % 2, grid.extents.into_iter().fold(4, usize::saturating_mul));
         self.temporaries.resize(self.temporaries.len().max(turn + 1), 0);
         self.temporaries[turn] = self.temporaries[turn].max(bytes);
         let temporary = Value::Temporary(turn);
-        self.add(grid, kernel, temporary, dtype);
+        self.add(grid, kernel, temporary, DType::U32);
         temporary
     }
 

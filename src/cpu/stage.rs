@@ -27,7 +27,7 @@ pub struct Stage {
     pub(super) output: Value,
     pub(super) dtype: DType,
     pub(super) grid: Grid,
-    /// That of the whole operation, of which the stage may be only a part.
+    /// That of the whole operation, or of the part of attention that the stage does.
     pub(super) cost: u64,
 }
 

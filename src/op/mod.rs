@@ -81,7 +81,9 @@ impl Op {
             }
             Self::Normalize(Normalize { x, scale, bias, .. }) => [x, scale, bias].into_iter().for_each(visit),
             Self::Gather(Gather { x, indices, .. }) => [x, indices].into_iter().for_each(visit),
-            Self::Scatter(Scatter { x, indices, updates, .. }) => [x, indices, updates].into_iter().for_each(visit),
+            Self::Scatter(Scatter { x, indices, updates, span_totals, .. }) => {
+                [x, indices, updates].into_iter().chain(span_totals).for_each(visit)
+            }
             Self::Scan(Scan { x, carried, .. }) => [x].into_iter().chain(carried).for_each(visit),
             Self::Rope(Rope { x, offset, rotation, .. }) => {
                 [x, offset, &mut rotation.frequencies].into_iter().for_each(visit)
@@ -214,6 +216,8 @@ pub struct Scatter {
     pub adds: bool,
     /// Whether each row's indices ascend.
     pub are_sorted: bool,
+    /// If sorted updates are added, and are many: the sum of each span of each row of them, in order.
+    pub span_totals: Option<Operand>,
 }
 
 impl Scatter {

@@ -7,7 +7,7 @@ use crate::backend::Backend;
 use crate::codes::{DType, MAX_HEAD_SIZE, PANEL};
 use crate::engine::{Device, Engine};
 use crate::ensure;
-use crate::error::{INVALID, List, MISMATCH, Result};
+use crate::error::{Error, INVALID, List, MISMATCH, Result, TOO_LARGE};
 use crate::layout::{dims, row_major};
 use crate::op::{Append, CACHE_BLOCK, CacheLayout, Op, Rotation, Side};
 use crate::pool::Purpose;
@@ -31,7 +31,11 @@ pub fn new_cache(engine: &mut Engine, extents: [i64; 4], dtype: DType) -> Result
     check_limit("capacity", layout.capacity, MAX_POSITIONS)?;
     check_limit("headSize", layout.head_size, MAX_HEAD_SIZE)?;
     let padded = [2, layout.batch, layout.heads, layout.capacity.next_multiple_of(CACHE_BLOCK), layout.pitch()];
-    let bytes = engine.check_size(&padded, dtype).map_err(|error| error.advise("lower the cache's capacity"))?;
+    let bytes = engine.check_size(&padded, dtype).map_err(|_| {
+        let (shape, limit) = (List(&shape), engine.backend.max_buffer_bytes());
+        let what = format_args!("[batch, heads, capacity, headSize] is {shape}, whose {dtype} keys and values");
+        Error::new(TOO_LARGE, format_args!("{what} are over the limit of {limit} bytes (info.maxTensorBytes)"))
+    })?;
     let storage = engine.allocate(bytes, Purpose::Weights)?;
     Ok(Tensor { storage, dtype, offset: 0, shape: dims(&shape), strides: row_major(&shape) })
 }
@@ -99,9 +103,12 @@ pub fn read(engine: &mut Engine, cache: &Tensor, side: Side) -> Result<Tensor> {
     copy(engine, &held, cache.dtype)
 }
 
-pub fn truncate(cache: &Tensor, length: i64) -> Result<()> {
+pub fn truncate(engine: &mut Engine, cache: &Tensor, length: i64) -> Result<()> {
     let held = cache.storage.positions.get();
     ensure!((0..=held as i64).contains(&length), INVALID, "length is {length}, but must be from 0 to {held}");
     cache.storage.positions.set(length as usize);
+    if length == 0 {
+        engine.backend.forget_contents(cache.storage.buffer());
+    }
     Ok(())
 }

@@ -6,12 +6,12 @@ use super::reduce::top_k;
 use super::rows::Rows;
 use super::views::slice;
 use crate::backend::Backend;
-use crate::codes::{DType, Function};
+use crate::codes::{DType, Function, SCAN_SPAN};
 use crate::engine::{Device, Engine};
 use crate::ensure;
 use crate::error::{INVALID, List, MISMATCH, Result};
 use crate::layout::fold_all;
-use crate::op::{Argument, Gather, Map, Op, Scatter};
+use crate::op::{Argument, Gather, Map, Op, Scan, ScanOutput, Scatter};
 use crate::tensor::Tensor;
 
 /// The axis, if `indices` fit `x` along it.
@@ -54,7 +54,7 @@ pub fn scatter_elements(
     if indices.count() == 0 {
         return Ok(x.clone());
     }
-    if indices.shape[axis] <= Device::MOST_UNSORTED_UPDATES {
+    if !Device::sorts_updates(indices.shape[axis], x.count()) {
         return scatter(engine, x, &Updates { indices, values: updates, axis, adds, are_sorted: false });
     }
     // The sort keeps equal indices in their order.
@@ -99,6 +99,16 @@ fn scatter(engine: &mut Engine, x: &Tensor, updates: &Updates) -> Result<Tensor>
     let shape = rows.fold_kept(&mut operands);
     let [target, indices, values] = operands;
     let count = updates.indices.shape[axis];
-    let op = Scatter { shape, x: target, indices, updates: values, count, adds, are_sorted };
+    let mut op = Scatter { shape, x: target, indices, updates: values, count, adds, are_sorted, span_totals: None };
+    // It must outlive the queueing of the scatter.
+    let totals = (are_sorted && adds && count >= SCAN_SPAN).then(|| span_totals(engine, &op)).transpose()?;
+    op.span_totals = totals.as_ref().map(Tensor::operand);
     Ok(rows.restore(&engine.run(Op::Scatter(op), &rows.shape, x.dtype)?))
+}
+
+/// With these, an element that very many updates go to need not add them one by one.
+fn span_totals(engine: &mut Engine, op: &Scatter) -> Result<Tensor> {
+    let shape = op.shape[..op.shape.len() - 1].iter().copied().chain([op.count]).collect();
+    let scan = Scan { shape, x: op.updates, output: ScanOutput::Totals, reverse: false, carried: None };
+    engine.run(Op::Scan(scan), &[scan.rows() * scan.spans()], op.updates.dtype.wide())
 }

@@ -126,6 +126,35 @@ test('a failed GPU allocation costs only the results that needed it', async () =
   );
 });
 
+test('a failed append spoils only its own cache, until that is emptied', async () => {
+  const { spoilt, whole } = await inChromium(async ({ createContext, neg, failNextBuffer, outcome }) => {
+    const ctx = await createContext({ backend: 'webgpu' });
+    const caches = [0, 1].map(() => ctx.kvCache({ heads: 1, headSize: 2, capacity: 4 }));
+    const step = ctx.compile((x) => {
+      for (const cache of caches) cache.append(x, x);
+      return neg(x);
+    });
+    const keys = async (cache) => Array.from(await cache.read().keys.data());
+    const head = () => ctx.tensor(Float32Array.of(1, 2), [1, 1, 1, 2]);
+    const earlier = step(head());
+    failNextBuffer(ctx.gpuDevice, GPUBufferUsage.STORAGE);
+    const victim = ctx.full([1, 1, 1, 2], 9);
+    caches[0].append(victim, victim);
+    const spoilt = await outcome(keys(caches[0]));
+    await outcome(ctx.sync());
+    const whole = [Array.from(await earlier.data()), await keys(caches[1])];
+    caches[0].truncate(0);
+    step(head());
+    return { spoilt, whole: [...whole, await keys(caches[0])] };
+  });
+  assert.match(spoilt, /^out-of-memory: /);
+  assert.deepEqual(whole, [
+    [-1, -2],
+    [1, 2],
+    [1, 2],
+  ]);
+});
+
 test('a failed GPU allocation for an upload or a read costs only that', async () => {
   const [upload, read, again] = await inChromium(async ({ createContext, failNextBuffer, outcome }) => {
     const ctx = await createContext({ backend: 'webgpu' });

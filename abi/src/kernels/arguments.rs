@@ -156,6 +156,9 @@ macro_rules! kernel_arguments {
                 x: View,
                 indices: View,
                 updates: View,
+                /// None, since the totals lie in order.
+                axes: Axes,
+                span_totals: View,
                 domain: DType,
                 adds: bool,
                 are_sorted: bool,

@@ -6,7 +6,7 @@ use webgemm_abi::codes::SPLIT_STATE;
 use super::queries::divided;
 use crate::arguments::{Buffer, MergeSplits};
 use crate::grid::global_unit;
-use crate::lanes::{F4, U4, below, equals, floats, four, ramp};
+use crate::lanes::{F4, U4, below, floats, four, never, ramp};
 use crate::math::exp_below;
 
 #[cube]
@@ -15,7 +15,7 @@ pub fn merge_splits(args: MergeSplits, out: &mut [u32]) {
     if unit >= args.queries() * size {
         terminate!();
     }
-    let (query, column, never) = (unit / size, unit % size, equals(U4::new(0), 1));
+    let (query, column) = (unit / size, unit % size);
     let mut tops = F4::new(f32::MIN);
     let mut totals = F4::new(0.0f32);
     let mut sums = F4::new(0.0f32);
@@ -28,13 +28,14 @@ pub fn merge_splits(args: MergeSplits, out: &mut [u32]) {
         let own_totals =
             select_many(below(ramp(first, 1), args.splits()), read(partials, starts, size + 1), F4::new(0.0f32));
         let raised = tops.max(own_tops);
-        let (shrinking, weights) = (exp_below(tops, raised, never), exp_below(own_tops, raised, never) * own_totals);
+        let (shrinking, weights) =
+            (exp_below(tops, raised, never()), exp_below(own_tops, raised, never()) * own_totals);
         sums = fma(sums, shrinking, results * weights);
         totals = fma(totals, shrinking, weights);
         tops = raised;
     }
     let top = tops.extract(0usize).max(tops.extract(1usize)).max(tops.extract(2usize).max(tops.extract(3usize)));
-    let shrinking = exp_below(tops, F4::new(top), never);
+    let shrinking = exp_below(tops, F4::new(top), never());
     out[unit as usize] = u32::reinterpret(divided(sums * shrinking, (totals * shrinking).vector_sum()).vector_sum());
 }
 

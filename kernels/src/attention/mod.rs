@@ -5,7 +5,9 @@
 
 pub mod append;
 pub mod merge;
+mod operands;
 mod queries;
 pub mod rows;
 pub mod step;
 pub mod tile;
+mod work;

@@ -1,101 +1,13 @@
-//! What the kernels of attention share: which queries and keys a workgroup takes, and the softmax of four queries.
+//! Four queries: their running softmax, and their sums of weighted values.
 
 use cubecl::prelude::*;
 use webgemm_abi::codes::{Function, SPLIT_STATE};
 
-use crate::arguments::{Attention, Heads, HeadsExpand, View};
+use super::work::{Work, visible};
+use crate::arguments::{Attention, Heads};
 use crate::functions::activate;
-use crate::lanes::{B4, F4, I4, U4, below, bits, equals, floats, four, ints, ramp, store};
+use crate::lanes::{B4, F4, U4, below, bits, equals, floats, never, ramp, store};
 use crate::math::{NEGATIVE_INFINITY, exp_below};
-
-#[cube]
-impl Heads {
-    /// Where a head of a sequence starts.
-    pub fn start(self, sequence: u32, head: u32) -> u32 {
-        self.view().start_of(sequence) + head * self.head_step()
-    }
-}
-
-/// One workgroup's queries, and its split of the keys that they see.
-#[derive(CubeType, Clone, Copy)]
-#[expand(derive(Clone, Copy))]
-pub struct Work {
-    pub sequence: u32,
-    pub kv_head: u32,
-    /// The queries of a KV head are numbered through its group of heads, and then through the tokens.
-    pub first_query: u32,
-    pub column_tile: u32,
-    pub split: u32,
-    pub first_key: u32,
-    pub end_key: u32,
-}
-
-/// The first key that each token sees, and the end of those.
-#[cube]
-fn visible(args: Attention, tokens: U4) -> (U4, U4) {
-    let (zero, keys) = (I4::new(0), ints(U4::new(args.keys())));
-    let first = (ints(tokens) + I4::new(args.first_visible())).max(zero).min(keys);
-    (bits::<i32>(first), bits::<i32>((ints(tokens) + I4::new(args.end_visible())).max(zero).min(keys)))
-}
-
-#[cube]
-impl Work {
-    /// A workgroup takes `queries`, and a split is a multiple of `key_multiple`.
-    pub fn of_workgroup(args: Attention, #[comptime] queries: u32, #[comptime] key_multiple: u32) -> Work {
-        let index = args.slice().workgroup();
-        let (plane, in_plane) = (index % args.planes(), index / args.planes());
-        let (split, tile) = (in_plane % args.splits(), in_plane / args.splits());
-        // The last queries see the most keys, so they start first.
-        let first_query = (args.query_tiles() - 1 - tile / args.column_tiles()) * queries;
-        let last_token = ((first_query + comptime!(queries - 1)) / args.group()).min(args.tokens() - 1);
-        let (firsts, ends) = visible(args, four::<u32>(first_query / args.group(), last_token, 0, 0));
-        let (first, end) = (firsts.extract(0usize), ends.extract(1usize));
-        let share = (end - first + args.splits() * key_multiple - 1) / (args.splits() * key_multiple) * key_multiple;
-        Work {
-            sequence: plane / args.kv_heads(),
-            kv_head: plane % args.kv_heads(),
-            first_query,
-            column_tile: tile % args.column_tiles(),
-            split,
-            first_key: end.min(first + split * share),
-            end_key: end.min(first + (split + 1) * share),
-        }
-    }
-}
-
-/// Rows of keys or of values, or the rows of queries.
-#[derive(CubeType, Clone, Copy)]
-#[expand(derive(Clone, Copy))]
-pub struct Matrix {
-    pub view: View,
-    pub start: u32,
-    pub size: u32,
-    pub unpacks_f16: bool,
-}
-
-#[cube]
-impl Matrix {
-    fn places(self, row: u32, quad: u32) -> U4 {
-        ramp(self.start + row * self.view.row_step() + 4 * quad * self.view.step(), self.view.step())
-    }
-
-    /// The first half of `read`. It leaves a load in flight.
-    pub fn fetch(self, row: u32, quad: u32) -> U4 {
-        self.view.fetch(self.places(row, quad))
-    }
-
-    /// The second half.
-    pub fn decode(self, row: u32, quad: u32, raw: U4) -> F4 {
-        let values = self.view.decode_floats(raw, self.places(row, quad), self.unpacks_f16);
-        let padded = select_many(below(ramp(4 * quad, 1), self.size), values, U4::new(0));
-        floats(select(self.size % 4 == 0, values, padded))
-    }
-
-    /// A quad that starts within a row. Its lanes beyond the row's end are 0.
-    pub fn read(self, row: u32, quad: u32) -> F4 {
-        self.decode(row, quad, self.fetch(row, quad))
-    }
-}
 
 /// Four queries, and the state of their softmax.
 #[derive(CubeType, CubeTypeMut)]
@@ -152,7 +64,7 @@ impl Queries {
 
     /// Moves to a new top. It gives the factors that all sums so far must shrink by.
     pub fn raise(&mut self, top: F4) -> F4 {
-        let shrinking = exp_below(self.top, top, equals(U4::new(0), 1));
+        let shrinking = exp_below(self.top, top, never());
         self.top = top;
         self.total *= shrinking;
         shrinking

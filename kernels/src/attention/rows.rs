@@ -5,8 +5,10 @@ use cubecl::prelude::*;
 use webgemm_abi::kernels::UNITS;
 use webgemm_abi::kernels::attention::ROW_KEY_MULTIPLE;
 
-use super::queries::{Matrix, Queries, Work, add_weighted, shrink};
-use crate::arguments::{Attention, MaskedAttention, MaskedAttentionExpand};
+use super::operands::{Matrix, quads_of};
+use super::queries::{Queries, add_weighted, shrink};
+use super::work::Work;
+use crate::arguments::{Attention, MaskedAttention};
 use crate::lanes::{F4, U4, bits, floats, four};
 use crate::product::sums::zeros;
 use crate::team::Gathering;
@@ -45,30 +47,6 @@ pub fn rows(args: MaskedAttention, out: &mut [u32]) {
         sync_cube();
     }
     sums.store(attention, work, &mut queries, out);
-}
-
-#[cube]
-impl MaskedAttention {
-    pub fn keys(self, work: Work) -> Matrix {
-        let (start, attention) = (self.k().start(work.sequence, work.kv_head), self.attention());
-        Matrix { view: self.k().view(), start, size: attention.key_size(), unpacks_f16: attention.unpacks_f16() }
-    }
-
-    pub fn values(self, work: Work) -> Matrix {
-        let (start, attention) = (self.v().start(work.sequence, work.kv_head), self.attention());
-        Matrix { view: self.v().view(), start, size: attention.value_size(), unpacks_f16: attention.unpacks_f16() }
-    }
-
-    /// The bits of what is added to four queries' scores of a key.
-    pub fn mask_of(self, queries: &Queries, work: Work, key: u32) -> U4 {
-        let view = self.mask().view();
-        view.read_float_bits(queries.starts(self.mask(), work.sequence) + U4::new(key * view.step()))
-    }
-}
-
-#[cube]
-pub fn quads_of(size: u32) -> u32 {
-    (size + 3) / 4
 }
 
 /// The dot products of a key with the four queries that `staged` starts with.

@@ -8,8 +8,10 @@ use webgemm_abi::kernels::UNITS;
 use webgemm_abi::kernels::attention::ROW_KEY_MULTIPLE;
 
 use super::append::{as_stored, store_eight};
-use super::queries::{Matrix, Queries, Work};
-use super::rows::{Sums, dots_with_key, dots_with_quad, quads_of};
+use super::operands::{Matrix, quads_of};
+use super::queries::Queries;
+use super::rows::{Sums, dots_with_key, dots_with_quad};
+use super::work::Work;
 use crate::arguments::{DecodingStep, HeadNorm, HeadNormExpand};
 use crate::lanes::{F4, U4, ramp};
 use crate::rope::Head;

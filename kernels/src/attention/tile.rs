@@ -4,8 +4,9 @@
 use cubecl::prelude::*;
 use webgemm_abi::kernels::attention::{TILE_COLUMNS, TILE_KEYS, TILE_QUERIES, TILE_UNITS};
 
-use super::queries::{Matrix, Queries, Work, add_weighted, shrink};
-use super::rows::quads_of;
+use super::operands::{Matrix, quads_of};
+use super::queries::{Queries, add_weighted, shrink};
+use super::work::Work;
 use crate::arguments::MaskedAttention;
 use crate::lanes::{F4, U4, bits, four};
 use crate::product::sums::{shift_down, zeros};

@@ -6,27 +6,25 @@
 mod blocks;
 mod half_micro;
 mod merge;
+mod queries;
 mod softmax;
 
 use std::ops::Range;
 
 use blocks::Blocks;
 pub use merge::MergeSplitsKernel;
-use softmax::RunningSoftmax;
+use queries::{Queries, State};
 
 use super::grid::Grid;
 use super::inputs::{InputList, Inputs};
-use super::loops::update;
 use super::product::{MAX_ROWS, Rows};
-use super::reader::Reader;
-use super::scratch::carve;
-use super::simd::{V, words, words_mut};
+use super::simd::{V, words};
 use super::store::store;
 use super::tile::Tile;
 use super::tuning::attention::{MAX_SPLIT_TASKS, TILE_QUERIES};
 use super::tuning::tasks::MAX_COST;
 use super::workload::Workload;
-use crate::codes::{DType, PANEL, SPLIT_STATE};
+use crate::codes::{DType, SPLIT_STATE};
 use crate::op::{Attention, CACHE_BLOCK, Keys, Side};
 
 /// Its queries are turned already, and its cache has been appended to.
@@ -81,79 +79,31 @@ impl AttentionKernel {
         let blocks = Blocks::new(op, inputs, [queries.sequence, kv_head], queries.count());
         let q = queries.pack(&inputs.reader(&op.q, DType::F32), op.key_size, op.scale * blocks.gain(), &mut scratch);
         let mask = op.mask.as_ref().map(|mask| inputs.reader(&mask.operand, DType::F32));
+        let mut state = State::new(op, queries, &mut scratch);
 
-        // The micro-kernels overrun the rows and the columns that they are asked for.
-        let (room_rows, pitch) =
-            (queries.count() + MAX_ROWS, (op.value_size + SPLIT_STATE).next_multiple_of(4 * PANEL) / 4);
-        let (scores, sums) = (carve(&mut scratch, room_rows * CACHE_BLOCK), carve(&mut scratch, room_rows * pitch * 4));
-        sums.fill(V::ZERO);
-        let mut states = [RunningSoftmax::EMPTY; TILE_QUERIES];
-
-        for keys in self.key_blocks(&queries, plane / op.batch) {
-            blocks.multiply(Side::Keys, &keys, q, (scores, CACHE_BLOCK / 4), scratch);
-            let rows = scores.as_chunks_mut().0.iter_mut().zip(sums.chunks_mut(pitch));
-            for (((token, head), state), (scores, sums)) in queries.iter().zip(&mut states).zip(rows) {
-                let addends = mask.as_ref().map(|mask| {
-                    let at = queries.locate(mask, token, head) + keys.start * mask.operand.step();
-                    mask.run(at, mask.operand.step(), keys.len(), scratch)
-                });
-                softmax::make_logits(scores, op.softcap, addends, &keys, op.visible(token..token + 1));
-                state.weigh(scores, sums, blocks.gain());
-            }
-            let weights = Rows { words: words(scores), pitch: CACHE_BLOCK, count: queries.count() };
-            blocks.multiply(Side::Values, &keys, weights, (sums, pitch), scratch);
+        for keys in self.key_blocks(tile.rows(), plane / op.batch) {
+            blocks.multiply(Side::Keys, &keys, q, (state.scores, CACHE_BLOCK / 4), scratch);
+            state.weigh(op, &keys, mask.as_ref(), blocks.gain(), scratch);
+            let weights = Rows { words: words(state.scores), pitch: CACHE_BLOCK, count: q.count };
+            blocks.multiply(Side::Values, &keys, weights, (state.sums, state.pitch), scratch);
         }
+        self.store_heads(state, tile);
+    }
 
-        let dtype = tile.dtype();
-        for (((token, head), state), sums) in queries.iter().zip(&states).zip(sums.chunks_mut(pitch)) {
-            state.finish(sums, op.value_size);
+    fn store_heads(&self, state: State, tile: &mut Tile) {
+        let (plane, dtype, State { queries, softmaxes, sums, pitch, .. }) = (tile.planes().start, tile.dtype(), state);
+        for (((token, head), softmax), sums) in queries.iter().zip(&softmaxes).zip(sums.chunks_mut(pitch)) {
+            softmax.finish(sums, self.op.value_size);
             let columns = head * self.head_columns()..(head + 1) * self.head_columns();
             store(tile.run(plane, token, columns), dtype, DType::F32, sums);
         }
     }
 
-    /// The blocks of one split of the keys that some queries see. The first starts on a block's edge.
-    fn key_blocks(&self, queries: &Queries, split: usize) -> impl Iterator<Item = Range<usize>> {
-        let visible = self.op.visible(queries.tokens.clone());
+    /// The blocks of one split of the keys that some tokens see. The first starts on a block's edge.
+    fn key_blocks(&self, tokens: Range<usize>, split: usize) -> impl Iterator<Item = Range<usize>> {
+        let visible = self.op.visible(tokens);
         let (first, end) = (visible.start / CACHE_BLOCK, visible.end.div_ceil(CACHE_BLOCK));
         let edge = |split: usize| first + (end - first) * split / self.splits;
         (edge(split)..edge(split + 1)).map(move |block| block * CACHE_BLOCK..visible.end.min((block + 1) * CACHE_BLOCK))
-    }
-}
-
-/// The queries of one task. As rows of its products, they go through the heads of each token in turn.
-struct Queries {
-    sequence: usize,
-    tokens: Range<usize>,
-    heads: Range<usize>,
-}
-
-impl Queries {
-    fn count(&self) -> usize {
-        self.tokens.len() * self.heads.len()
-    }
-
-    /// The token and the head of each.
-    fn iter(&self) -> impl Iterator<Item = (usize, usize)> {
-        let heads = self.heads.len();
-        (0..self.count()).map(move |row| (self.tokens.start + row / heads, self.heads.start + row % heads))
-    }
-
-    /// Where the queries, or the mask, have the row of one.
-    fn locate(&self, x: &Reader, token: usize, head: usize) -> usize {
-        let strides = &x.operand.strides;
-        x.operand.offset + self.sequence * strides[0] + head * strides[1] + token * strides[2]
-    }
-
-    /// Copies them, times `factor`, and padded with zeros to whole panels.
-    fn pack<'a>(&self, q: &Reader, size: usize, factor: f32, scratch: &mut &'a mut [V]) -> Rows<'a> {
-        let pitch = size.next_multiple_of(PANEL);
-        let packed = carve(scratch, self.count() * pitch);
-        for ((token, head), row) in self.iter().zip(packed.chunks_mut(pitch / 4)) {
-            q.copy(self.locate(q, token, head), q.operand.step(), size, row);
-            update(row, |x| x.fmul(V::float(factor)));
-            words_mut(row)[size..].fill(0);
-        }
-        Rows { words: words(packed), pitch, count: self.count() }
     }
 }

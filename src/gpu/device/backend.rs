@@ -200,7 +200,10 @@ impl Backend for Gpu {
     const WIDENS_F16_SLOWLY: bool = false;
     const KEEPS_CACHES_IN_PANELS: bool = false;
     const FUSES_DECODING: bool = true;
-    const MOST_UNSORTED_UPDATES: usize = plan::MOST_UNSORTED_UPDATES;
+
+    fn sorts_updates(count: usize, len: usize) -> bool {
+        plan::sorts_updates(count, len)
+    }
 
     fn stores_narrow(op: &Op) -> bool {
         plan::stores_narrow(op)
@@ -243,6 +246,10 @@ impl Backend for Gpu {
 
     fn has_failed(&self, buffer: BufferId) -> bool {
         self.check(buffer).is_err()
+    }
+
+    fn forget_contents(&mut self, buffer: BufferId) {
+        self.queue.pool.get_mut(buffer).contents = Health::default();
     }
 
     fn release_idle(&mut self) {

@@ -3,7 +3,7 @@
 use super::batch::{Batch, Binding};
 use super::bind_groups::{BindGroups, Resources};
 use super::buffer::Buffer;
-use super::health::{Dependency, ErrorLog};
+use super::health::{Dependency, ErrorLog, Health};
 use super::parameters::ParameterCache;
 use super::pipelines::{Pipeline, Pipelines};
 use super::timestamps::Timestamps;
@@ -117,7 +117,9 @@ impl Queue {
         let result = sources.pop().expect("the output's contents");
         sources.push(pipeline.creation.health);
         if let Some(cache) = dispatch.updated() {
-            let result = self.pool.get(bindings.buffer(cache)).contents.clone();
+            // What was read from the cache before must not fail along with this.
+            let result = Health::default();
+            self.pool.get_mut(bindings.buffer(cache)).contents = result.clone();
             self.batch.dependencies.push(Dependency { sources: sources.clone(), result });
         }
         self.batch.dependencies.push(Dependency { sources, result });

@@ -58,14 +58,14 @@ pub fn plan(planner: &mut Planner, op: &Attention, out: &Output) {
 fn prepare_cache(planner: &mut Planner, op: &Attention) -> Attention {
     let Keys::Cached { append, .. } = &op.keys else { return *op };
     let query_rope = op.query_rope();
-    // Appending stores nothing in its output, so this serves for that too.
-    let turned = planner.temporary(query_rope.map_or(1, |rope| rope.shape.iter().product()));
+    // It takes the turned queries. Every dispatch binds an output, so the append binds it too, and stores nothing there.
+    let temporary = planner.temporary(query_rope.map_or(1, |rope| rope.shape.iter().product()));
     if append.tokens > 0 {
-        rope::append(planner, append, turned);
+        rope::append(planner, append, temporary);
     }
     let Some(query_rope) = query_rope else { return *op };
-    rope::plan(planner, &query_rope, turned);
-    op.with_turned_queries(&query_rope, turned)
+    rope::plan(planner, &query_rope, temporary);
+    op.with_turned_queries(&query_rope, temporary)
 }
 
 fn attend(planner: &mut Planner, op: &Attention, cut: &Cut, output: Value) {

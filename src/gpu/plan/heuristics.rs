@@ -52,8 +52,11 @@ pub mod attention {
 }
 
 pub mod scatter {
-    /// Every unit reads all of a row's indices, unless they are sorted. That takes several dispatches.
-    pub const MOST_UNSORTED_UPDATES: usize = 256;
+    /// Every unit reads all of a row's indices, unless they are sorted, which takes several dispatches. That is worth it
+    /// for many updates, and for more than a few if the reads would be many in all.
+    pub const MANY_UPDATES: usize = 256;
+    pub const FEW_UPDATES: usize = 8;
+    pub const MANY_READS: u64 = 1 << 26;
 }
 
 pub mod product {

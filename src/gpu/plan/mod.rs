@@ -22,7 +22,7 @@ mod top_k;
 mod view;
 
 pub use abilities::Abilities;
-pub use heuristics::scatter::MOST_UNSORTED_UPDATES;
+pub use moves::sorts_updates;
 pub use planner::Dispatch;
 pub use profile::Profile;
 

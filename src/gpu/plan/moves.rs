@@ -3,6 +3,7 @@
 use webgemm_abi::kernels::shader;
 
 use super::arguments::{self, Axes, Rhs, View};
+use super::heuristics::scatter::{FEW_UPDATES, MANY_READS, MANY_UPDATES};
 use super::planner::Planner;
 use crate::layout::dims;
 use crate::op::{Embedding, Gather, Operand, Output, Scatter};
@@ -19,6 +20,10 @@ pub fn gather(planner: &mut Planner, op: &Gather, out: &Output) {
     planner.dispatch_units(shader::GATHER, &args, out.value, out.len);
 }
 
+pub fn sorts_updates(count: usize, len: usize) -> bool {
+    count > MANY_UPDATES || count > FEW_UPDATES && count as u64 * len as u64 > MANY_READS
+}
+
 pub fn scatter(planner: &mut Planner, op: &Scatter, out: &Output) {
     let (&extent, rows) = op.shape.split_last().expect("an axis");
     let args = arguments::Scatter {
@@ -26,6 +31,8 @@ pub fn scatter(planner: &mut Planner, op: &Scatter, out: &Output) {
         x: View::singly(&op.x),
         indices: View::singly(&op.indices),
         updates: View::singly(&op.updates),
+        axes: Axes::of(&[]),
+        span_totals: op.span_totals.map_or_else(View::unused, |totals| View::singly(&totals)),
         domain: op.x.dtype.wide(),
         adds: op.adds,
         are_sorted: op.are_sorted,

@@ -7,7 +7,8 @@ use crate::recording::program::Step;
 
 pub fn absorb(producer: &Step, consumer: &Map, out: &Output) -> Option<Op> {
     let Op::Map(first) = &producer.op else { return None };
-    if first.domain != consumer.domain || !may_skip_store(first, producer.out.dtype, out.dtype) {
+    let magnifies = !out.dtype.is_float() || consumer.steps.iter().any(|step| step.function.truth_table().is_some());
+    if first.domain != consumer.domain || !may_skip_store(first, producer.out.dtype, magnifies) {
         return None;
     }
     let shape = refine(&first.shape, &consumer.shape)?;
@@ -20,11 +21,11 @@ pub fn absorb(producer: &Step, consumer: &Map, out: &Output) -> Option<Op> {
 }
 
 /// Storing as `dtype` must change nothing, or only round to f16. A cast asks for its rounding, so that is kept, and so
-/// is one that could move an integer `result` by a whole step.
-fn may_skip_store(map: &Map, dtype: DType, result: DType) -> bool {
+/// is one that the consumer `magnifies`, as an integer result or a comparison does.
+fn may_skip_store(map: &Map, dtype: DType, magnifies: bool) -> bool {
     let is_cast = map.steps.last().is_some_and(|step| step.function == Function::Identity);
     let is_truth = map.steps.last().is_some_and(|step| step.function.truth_table().is_some());
-    dtype == map.domain || is_truth || dtype == DType::F16 && !is_cast && result.is_float()
+    dtype == map.domain || is_truth || dtype == DType::F16 && !is_cast && !magnifies
 }
 
 /// Adds the steps of `map` to `chain`, if they fit. `computed` gives the inputs that the chain already has as steps.

@@ -62,10 +62,10 @@ fn take_prologue(product: &mut Product, producers: &mut Producers) -> Labels {
         Op::Map(map) => gate(map),
         _ => None,
     };
-    let Some(((row, prologue), step)) = producers.take(&product.a, k, &prologue_of) else { return Vec::new() };
-    let rank = product.shape.len();
+    let Some(((row, mut prologue), step)) = producers.take(&product.a, k, &prologue_of) else { return Vec::new() };
+    let (rank, operand) = (product.shape.len(), prologue.operand_mut());
+    *operand = as_row(*operand, rank);
     (product.a, product.prologue) = (as_row(row, rank), Some(prologue));
-    product.prologue.iter_mut().map(Prologue::operand_mut).for_each(|operand| *operand = as_row(*operand, rank));
     step.labels
 }
 
@@ -99,20 +99,27 @@ fn gate(map: &Map) -> Option<(Operand, Prologue)> {
 }
 
 fn take_norms(attention: &mut Attention, producers: &mut Producers) -> Labels {
-    let (is_step, mut labels) = (attention.is_decoding_step(), Vec::new());
+    if !attention.is_decoding_step() {
+        return Vec::new();
+    }
     let Attention { batch, heads, kv_heads, key_size, q, keys: Keys::Cached { append, norms }, .. } = attention else {
-        return labels;
+        unreachable!("a decoding step has a cache");
     };
+    let mut labels = Vec::new();
     for ((x, heads), norm) in [(q, *heads), (&mut append.k, *kv_heads)].into_iter().zip(norms) {
-        let shape = [*batch, heads, 1, *key_size];
-        let is_in_order = (0..shape.len()).all(|axis| shape[axis] == 1 || x.strides[axis] == row_major(&shape)[axis]);
-        let norm_of = |op: &Op| {
-            if let (Op::Normalize(norm), true) = (op, is_step && is_in_order) { rms_norm(norm, &shape) } else { None }
-        };
-        if let Some(((input, taken), step)) = producers.take(x, shape.iter().product(), &norm_of) {
+        if let Some(((input, taken), step)) = take_head_norm(x, [*batch, heads, 1, *key_size], producers) {
             (*x, *norm) = (input, Some(taken));
             labels.extend(step.labels);
         }
     }
     labels
+}
+
+/// Takes away the norm that makes the heads `x`, if they are read in the order that it writes them.
+fn take_head_norm(x: &Operand, shape: [usize; 4], producers: &mut Producers) -> Option<((Operand, RmsNorm), Step)> {
+    let is_in_order = (0..shape.len()).all(|axis| shape[axis] == 1 || x.strides[axis] == row_major(&shape)[axis]);
+    producers.take(x, shape.iter().product(), &|op| match op {
+        Op::Normalize(norm) if is_in_order => rms_norm(norm, &shape),
+        _ => None,
+    })
 }

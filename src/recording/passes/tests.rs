@@ -220,6 +220,10 @@ fn a_chain_skips_only_a_rounding_to_f16_that_nobody_asked_for() {
         ("identity abs", |b| through(b, Identity, DType::F16)),
         ("neg abs", |b| through(b, Neg, DType::I8)),
         ("neg+abs", |b| through(b, Neg, DType::I32)),
+        ("neg less", |b| {
+            let half = b.typed(Neg, &[input(0)], DType::F16);
+            vec![b.map(Function::Less, &[half, input(1)])]
+        }),
         ("neg identity", |b| {
             let half = b.typed(Neg, &[input(0)], DType::F16);
             let cast = Map::new(dims(&SHAPE), Identity, DType::F32, &[half.0]);

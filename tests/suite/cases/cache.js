@@ -145,7 +145,9 @@ export default {
     t.throws('invalid-argument', ['dtype', 'i8'], () => ctx.kvCache({ ...SMALL, dtype: 'i8' }));
     t.throws('invalid-argument', ['colour'], () => ctx.kvCache({ ...SMALL, colour: 1 }));
     t.throws('too-large', [257, 256], () => ctx.kvCache({ ...SMALL, headSize: 257 }));
-    t.throws('too-large', [], () => ctx.kvCache({ heads: 2 ** 16, headSize: 256, capacity: 2 ** 16 }));
+    t.throws('too-large', ['capacity', 2 ** 16], () =>
+      ctx.kvCache({ heads: 2 ** 16, headSize: 256, capacity: 2 ** 16 }),
+    );
     t.equal(ctx.memory().tensors, 0, 'the tensors after refused caches');
 
     const cache = t.newCache(SMALL);
@@ -165,6 +167,7 @@ export default {
     t.throws('invalid-argument', ['i32'], () => twin.append(x, ones(x.shape, 'i32')));
     for (const length of [3, -1, 0.5]) t.throws('invalid-argument', ['length', length], () => twin.truncate(length));
     t.throws('invalid-argument', [], () => g.neg(twin));
+    t.throws('invalid-argument', ['KvCache'], () => twin.append.call(x, x, x));
     const foreign = (await t.newContext()).full(x.shape, 1);
     t.throws('invalid-argument', ['context'], () => twin.append(foreign, foreign));
     t.throws('invalid-argument', ['context'], () => g.attention(foreign, foreign, foreign, { cache: twin }));

@@ -99,6 +99,22 @@ export default {
     scatterBothWays(t, vector([1, 1]), vector([0, 0, 0, 1, 1, 1], 'i32'), vector([1e9, -1e9, 3, 3, -1e9, 1e9]), 0);
   },
 
+  'runs of equal indices that just miss, fill and cross the spans of a long row'(t) {
+    for (const edges of t.byDepth(
+      [[2047, 6145]],
+      [
+        [2047, 6145],
+        [2048, 4096],
+        [2049, 6143],
+      ],
+    )) {
+      const column = (i) => edges.filter((edge) => i % 6200 >= edge).length;
+      const indices = plain([2, 6200], 'i32', (i) => 2 - column(i));
+      for (const dtype of t.byDepth(['f32'], ['f32', 'i32', 'i8']))
+        scatterBothWays(t, t.random.integers([2, 4], dtype), indices, t.random.integers([2, 6200], dtype), 1);
+    }
+  },
+
   'scatterElements leaves its input as it was'(t) {
     const x = t.own(t.ctx.tensor([1, 2, 3]));
     t.expect(() => t.call('scatterElements', x, vector([1], 'i32'), vector([9])), vector([1, 9, 3]));

@@ -91,7 +91,7 @@ export default {
       [[7], [a, 7]],
       [[], [[a], [a]]],
       [
-        [48, 47],
+        ['source[1]', 48, 47],
         [a, { ...a, data: a.data.subarray(1) }],
       ],
     ]) {
@@ -99,6 +99,7 @@ export default {
       t.throws(codes, words, () => t.ctx.weights(sources), describe(sources));
       await t.rejects(codes, words, () => t.ctx.loadWeights(sources), `loading ${describe(sources)}`);
     }
+    t.throws('too-large', [257, 256], () => t.ctx.weights(Array.from({ length: 257 }, () => a)));
     await t.rejects('invalid-argument', ['signal'], () => t.ctx.loadWeights(a, { signal: 1 }));
     await t.rejects('invalid-argument', ['colour'], () => t.ctx.loadWeights(a, { colour: 1 }));
     t.equal([t.ctx.memory().tensors, t.ctx.memory().bytes], [0, 0], 'the memory');

@@ -21,7 +21,7 @@ export function gatherElements(x, indices, { axis = 0 } = {}) {
 }
 
 export function scatterElements(x, indices, updates, { axis = 0, reduction = 'none' } = {}) {
-  // Each sum is rounded to f32 in its turn, since the order of the additions is part of the contract.
+  // Each sum is rounded to f32 in its turn, as it is for all but thousands of updates with one index.
   const keep = STORE[isFloat(x.dtype) ? 'f32' : x.dtype];
   const data = Float64Array.from(x.data);
   placesIn(x, indices, axis).forEach((place, i) => {
