@@ -22,7 +22,7 @@ export function invalid(name: string, value: unknown, expected: string): WebGemm
 
 export type Check<T> = (name: string, value: unknown) => T;
 
-const checker =
+export const checker =
   <T>(expected: string, test: (value: unknown) => boolean): Check<T> =>
   (name, value) => {
     if (test(value)) return value as T;

@@ -18,7 +18,7 @@ export async function fromFolder(transfer: Transfer, { folder: address, bits }: 
     folder.json('tokenizer.json'),
     folder.optionalJson('tokenizer_config.json'),
     folder.optionalJson('generation_config.json'),
-    folder.optionalText('chat_template.jinja'),
+    folder.optionalTemplate('chat_template.jinja'),
     folder.shards(),
   ]);
   const urls = shards.map((shard) => folder.urlOf(shard));
@@ -26,7 +26,7 @@ export async function fromFolder(transfer: Transfer, { folder: address, bits }: 
   return {
     name: folder.name,
     model,
-    text: await textOfFolder({ tokenizer, tokenizerConfig, config, generationConfig, chatTemplate }),
+    text: await textOfFolder(folder.name, { tokenizer, tokenizerConfig, config, generationConfig, chatTemplate }),
     naming: folderNaming(model),
     bits,
     parts: shards.map((shard, index) => async () => {

@@ -1,8 +1,8 @@
 // Opens a model that is one GGUF file, or the parts of a split one.
 import { show } from '../check.js';
-import { nameOf } from './files/chunks.js';
 import { failure } from './files/failure.js';
 import { readGgufHeader } from './files/gguf.js';
+import { nameOf } from './files/sources.js';
 import type { Transfer } from './files/transfer.js';
 import { describeGguf } from './model/describe.js';
 import { GGUF_NAMING } from './model/names.js';
@@ -38,7 +38,7 @@ export async function fromGguf(transfer: Transfer, sources: readonly Source[]): 
   return {
     name,
     model: describeGguf(name, metadata),
-    text: await textOfGguf(metadata),
+    text: await textOfGguf(name, metadata),
     naming: GGUF_NAMING,
     parts: sources.map((_, index) => async () => (index === 0 ? first : openPart(index))),
   };

@@ -1,29 +1,44 @@
 // loadModel: from a model's files to a model that is ready to decode.
-import type { Context } from 'webgemm';
+import type { Context, KvCache } from 'webgemm';
 import * as check from '../check.js';
-import { nextTask } from '../platform.js';
-import { abortable } from './files/bytes.js';
-import { checkSource, isAddress } from './files/chunks.js';
-import { readTensors } from './files/tensors.js';
+import { nextTask, type Timer } from '../platform.js';
+import type { ByteReader } from './files/bytes.js';
+import { checkSource, isAddress } from './files/sources.js';
+import { seekTensors, takeTensor } from './files/tensors.js';
 import { checkReadOptions, READ_OPTIONS, Transfer } from './files/transfer.js';
 import { fromFolder } from './from-folder.js';
 import { fromGguf } from './from-gguf.js';
 import { makeLanguageModel } from './generation/index.js';
+import { allocateCaches } from './model/caches.js';
 import { CachedDecoder } from './model/decoder.js';
-import { Inventory } from './model/inventory.js';
+import { Inventory, type Place } from './model/inventory.js';
 import { Network } from './model/network.js';
 import { Parameters } from './model/parameters.js';
 import { makePositions } from './model/positions.js';
 import type { Origin } from './origin.js';
-import type { Folder, LanguageModel, LoadOptions, Source } from './types.js';
+import type { Folder, LanguageModel, LoadOptions, Source, TensorInfo } from './types.js';
+import { abortable } from './waiting.js';
 
-const DEFAULT_CONTEXT_LENGTH = 4096;
+const WATCH_MS = 250;
+
+/** Throws if the context was disposed or lost. */
+const checkAlive = (ctx: Context): void => ctx.tensor(0).dispose();
 
 function checkContext(ctx: unknown): void {
   const { memory, loadWeights } = (ctx ?? {}) as Partial<Context>;
   if (!memory || !loadWeights) throw check.invalid('ctx', ctx, 'a Context');
-  // A context that has ended throws here, before anything is fetched.
-  (ctx as Context).tensor(0).dispose();
+  checkAlive(ctx as Context);
+}
+
+/** Stops even a download that has stalled, once the context ends. A context tells no one that it was disposed. */
+function watchContext(ctx: Context, transfer: Transfer): Timer {
+  return setInterval(() => {
+    try {
+      checkAlive(ctx);
+    } catch (error) {
+      void transfer.stop(error);
+    }
+  }, WATCH_MS);
 }
 
 function checkFolder(source: unknown): Folder {
@@ -39,55 +54,59 @@ function checkSources(source: unknown): Source[] {
   return Array.from(source, (part, index) => checkSource(`source[${index}]`, part));
 }
 
-const positiveInteger: check.Check<number> = (name, value) => {
-  if (check.integer(name, value) > 0) return value as number;
-  throw check.invalid(name, value, 'a positive integer');
-};
+const positiveInteger = check.checker<number>(
+  'a positive integer',
+  (value) => Number.isInteger(value) && (value as number) > 0,
+);
 
-function chooseContextLength(wanted: number | undefined, own: number): number {
-  if (wanted !== undefined && wanted > own) throw check.invalid('contextLength', wanted, `at most the model's ${own}`);
-  return wanted ?? Math.min(DEFAULT_CONTEXT_LENGTH, own);
-}
-
-/** Each file's table is checked before its first tensor is read. */
-async function importParts(transfer: Transfer, origin: Origin, parameters: Parameters): Promise<void> {
+/** Opens each file of tensors in turn, and checks its table. */
+async function* admitParts(transfer: Transfer, origin: Origin) {
   const inventory = new Inventory(origin.model, origin.naming);
   for (const open of origin.parts) {
     const { reader, header } = await open();
     const isLast = open === origin.parts.at(-1);
     const places = inventory.admit(reader.name, header.tensors);
     if (isLast) inventory.checkComplete(origin.name);
-    for await (const tensor of readTensors(reader, header, ({ name }) => places.has(name))) {
-      await parameters.add(reader.name, tensor, places.get(tensor.name)!);
-    }
+    yield { reader, header, places };
     // The last is kept only when the whole model has proved sound.
     if (!isLast) await transfer.finish(reader);
   }
 }
 
+/** A function of its own, so that nothing holds the tensor's bytes while the next are read. */
+async function importTensor(
+  parameters: Parameters,
+  reader: ByteReader,
+  tensor: TensorInfo,
+  place: Place,
+  signal: AbortSignal,
+) {
+  await parameters.add(reader.name, await takeTensor(reader, tensor), place, signal);
+}
+
 async function build(ctx: Context, transfer: Transfer, origin: Origin, wantedLength?: number): Promise<LanguageModel> {
   const { name, model, bits, text } = origin;
-  const { signal } = transfer;
-  const contextLength = chooseContextLength(wantedLength, model.contextLength);
-  const parameters = new Parameters(ctx, { bits, hasCentredNorms: model.hasCentredNorms, signal });
-  let made: { dispose(): void } = parameters;
+  const parameters = new Parameters(ctx, { bits, hasCentredNorms: model.hasCentredNorms });
+  let caches: KvCache[] = [];
+  let languageModel: LanguageModel | undefined;
   try {
-    await importParts(transfer, origin, parameters);
-    const network = new Network(
-      ctx,
-      model,
-      parameters,
-      await makePositions(ctx, name, model, parameters, contextLength),
-    );
-    const decoder = (made = new CachedDecoder(ctx, model, parameters, network, contextLength));
-    const languageModel = (made = makeLanguageModel(ctx, decoder, text));
+    for await (const { reader, header, places } of admitParts(transfer, origin)) {
+      // After a table has borne the settings out, and before any weights are downloaded.
+      if (caches.length === 0) caches = allocateCaches(ctx, model, wantedLength);
+      for await (const tensor of seekTensors(reader, header, (stored) => places.has(stored.name))) {
+        await importTensor(parameters, reader, tensor, places.get(tensor.name)!, transfer.signal);
+      }
+    }
+    const positions = await makePositions(ctx, name, model, parameters, caches[0]!.capacity);
+    const decoder = new CachedDecoder(ctx, model, parameters, new Network(ctx, model, parameters, positions), caches);
+    languageModel = makeLanguageModel(ctx, decoder, text);
     // Recording all the layers is enough for one task.
     await new Promise<void>(nextTask);
-    await abortable(decoder.prepare(1), signal);
+    await abortable(decoder.prepare(1), transfer.signal);
     await transfer.succeed();
     return languageModel;
   } catch (error) {
-    made.dispose();
+    for (const made of [languageModel, parameters, ...caches]) made?.dispose();
     throw error;
   }
 }
@@ -103,11 +122,14 @@ export async function loadModel(
   const given = check.options(options, ['contextLength', ...READ_OPTIONS]);
   const contextLength = check.optional(positiveInteger, 'contextLength', given.contextLength);
   const transfer = new Transfer(checkReadOptions(given));
+  const watch = watchContext(ctx, transfer);
   try {
     const origin = await (Array.isArray(files) ? fromGguf(transfer, files) : fromFolder(transfer, files));
     return await build(ctx, transfer, origin, contextLength);
   } catch (error) {
     await transfer.stop(error);
     throw error;
+  } finally {
+    clearInterval(watch);
   }
 }

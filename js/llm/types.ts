@@ -21,7 +21,7 @@ export interface ReadOptions {
 }
 
 export interface LoadOptions extends ReadOptions {
-  /** 4,096 by default, or the model's own if that is less. */
+  /** 4,096 by default, or less if the model's own is, or if the context's limit on a tensor calls for it. */
   contextLength?: number;
 }
 

@@ -1,28 +1,17 @@
 // Reads one file from its start to its end, in steps that let the page run.
 import { WebGemmError } from 'webgemm';
-import { nextTask } from '../../platform.js';
+import { abortable, Pacer } from '../waiting.js';
 import { type Chunks, type Outcome, readFailure } from './chunks.js';
 import { failure } from './failure.js';
 
 /** The most that a parser sees at once, which bounds its time between two looks at the clock. */
 const WINDOW_BYTES = 1 << 17;
-const TASK_MS = 8;
 /** Up to this length, a file is taken at its word. */
 const TRUSTED_BYTES = 1 << 24;
 /** A longer part gets its array once one in this many of its bytes has arrived. */
 const PROOF_SHARE = 8;
 
 const EMPTY = new Uint8Array();
-
-/** Settles as `work` does, or at once with the signal's reason. */
-export function abortable<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener('abort', abort);
-    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
-  });
-}
 
 export class ByteReader {
   readonly name: string;
@@ -33,7 +22,7 @@ export class ByteReader {
   readonly #onChunk: (length: number) => void;
   /** What is unread of the latest chunk. */
   #rest: Uint8Array = EMPTY;
-  #taskStart = performance.now();
+  readonly #pacer = new Pacer();
 
   constructor(name: string, chunks: Chunks, signal: AbortSignal, onChunk: (length: number) => void) {
     this.name = name;
@@ -54,10 +43,7 @@ export class ByteReader {
 
   /** Lets the page run, if it is time to. */
   async pause(): Promise<void> {
-    if (performance.now() - this.#taskStart > TASK_MS) {
-      await new Promise<void>(nextTask);
-      this.#taskStart = performance.now();
-    }
+    await this.#pacer.pause();
     this.#signal.throwIfAborted();
   }
 
@@ -114,12 +100,25 @@ export class ByteReader {
       bytes.set(piece, filled);
       filled += piece.length;
     };
-    for (const piece of pieces.splice(0)) {
-      append(piece);
+    while (pieces.length > 0) {
+      append(pieces.shift()!);
       await this.pause();
     }
     await this.#consume(length - proof, end, what, append);
     return bytes;
+  }
+
+  /** The next bytes, or fewer if the file ends first. */
+  async takeUpTo(length: number): Promise<Uint8Array> {
+    const bytes = new Uint8Array(length);
+    let filled = 0;
+    while (filled < length && (await this.hasMore())) {
+      const piece = this.window.subarray(0, length - filled);
+      bytes.set(piece, filled);
+      this.advance(piece.length);
+      filled += piece.length;
+    }
+    return bytes.subarray(0, filled);
   }
 
   close(outcome: Outcome): Promise<void> {

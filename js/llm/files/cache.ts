@@ -1,5 +1,6 @@
 // Downloads through the browser's Cache API. An entry comes to be only once its file was read and found sound.
 import { type Chunks, responseChunks } from './chunks.js';
+import { discard, sizeByHead, statedLength } from './sources.js';
 
 /** The number is the version of what is stored: each file's bytes, or an empty 404, under its URL. */
 const CACHE_NAME = 'webgemm-models-v1';
@@ -71,6 +72,15 @@ export async function downloadThrough(cache: Cache, url: URL, name: string, sign
   const kept = await cache.match(url).catch(ignore);
   if (kept) return restoring(cache, url, kept, name);
   return storing(cache, url, responseChunks(await fetch(url, { signal }), name));
+}
+
+/** Asks the host only about a file that is not kept. */
+export async function sizeThrough(cache: Cache, url: URL, signal: AbortSignal): Promise<number | undefined> {
+  const kept = await cache.match(url).catch(ignore);
+  if (!kept) return sizeByHead(url, signal);
+  discard(kept);
+  const hint = kept.headers.get(SIZE_HINT);
+  return hint === null ? statedLength(kept) : Number(hint);
 }
 
 /** Spares the next visit the request for a file that a folder does without. */

@@ -2,9 +2,10 @@
 import { WebGemmError } from 'webgemm';
 import { show } from '../../check.js';
 import type { ByteReader } from './bytes.js';
-import { Absent, nameOf, urlOf } from './chunks.js';
-import { failure, htmlFailure, limited } from './failure.js';
+import { Absent, failure, limited } from './failure.js';
+import { refuseImpostor, START_BYTES } from './impostors.js';
 import { isObject, type JsonObject, ObjectParser } from './json.js';
+import { nameOf, urlOf } from './sources.js';
 import type { Transfer } from './transfer.js';
 
 /** Four times the tokenizer of a vocabulary of 262,144 tokens. */
@@ -12,34 +13,30 @@ const MAX_TEXT_BYTES = 1 << 27;
 const MAX_SHARDS = 1024;
 const INDEX = 'model.safetensors.index.json';
 
-/** A chat template may well start with a tag, so only a document's own start counts. */
-const PAGE_START = /^\s*<(!doctype|html)/i;
-const PAGE_START_BYTES = 256;
-
-/** Gives `use` the whole file in pieces, unless it is an HTML page. */
-async function readUnlessPage(reader: ByteReader, use: (piece: Uint8Array) => void): Promise<boolean> {
-  let start = '';
+/** Gives `use` the whole file in pieces. */
+async function readPieces(reader: ByteReader, expected: 'JSON' | 'a chat template', use: (piece: Uint8Array) => void) {
+  const start = await reader.takeUpTo(START_BYTES);
+  refuseImpostor(reader.name, start, expected);
+  use(start);
   while (await reader.hasMore()) {
     const piece = reader.window;
-    start += new TextDecoder().decode(piece.subarray(0, Math.max(0, PAGE_START_BYTES - reader.position)));
-    if (PAGE_START.test(start)) return false;
     limited(reader.name, 'its length', reader.position + piece.length, MAX_TEXT_BYTES);
     use(piece);
     reader.advance(piece.length);
   }
-  return true;
 }
 
-async function readJson(reader: ByteReader): Promise<JsonObject | undefined> {
+async function readJson(reader: ByteReader): Promise<JsonObject> {
   const parser = new ObjectParser(reader.name, 'a text');
-  return (await readUnlessPage(reader, (piece) => parser.push(piece))) ? parser.end() : undefined;
+  await readPieces(reader, 'JSON', (piece) => parser.push(piece));
+  return parser.end();
 }
 
-async function readText(reader: ByteReader): Promise<string | undefined> {
+async function readTemplate(reader: ByteReader): Promise<string> {
   const decoder = new TextDecoder();
   let text = '';
-  const isText = await readUnlessPage(reader, (piece) => (text += decoder.decode(piece, { stream: true })));
-  return isText ? text + decoder.decode() : undefined;
+  await readPieces(reader, 'a chat template', (piece) => (text += decoder.decode(piece, { stream: true })));
+  return text + decoder.decode();
 }
 
 /** Its files stay open until the load has ended, so that the cache keeps only those of a model that worked. */
@@ -66,32 +63,30 @@ export class FolderReader {
   }
 
   async json(file: string): Promise<JsonObject> {
-    const json = await readJson(await this.#transfer.open(this.urlOf(file), this.nameOf(file)));
-    if (!json) throw htmlFailure(this.nameOf(file), 'JSON');
-    return json;
+    return readJson(await this.#transfer.open(this.urlOf(file), this.nameOf(file)));
   }
 
   optionalJson(file: string): Promise<JsonObject | undefined> {
     return this.#optional(file, readJson);
   }
 
-  optionalText(file: string): Promise<string | undefined> {
-    return this.#optional(file, readText);
+  optionalTemplate(file: string): Promise<string | undefined> {
+    return this.#optional(file, readTemplate);
   }
 
   /** Many development servers answer with the app's page for a file that is missing. */
-  async #optional<T>(file: string, read: (reader: ByteReader) => Promise<T | undefined>): Promise<T | undefined> {
+  async #optional<T>(file: string, read: (reader: ByteReader) => Promise<T>): Promise<T | undefined> {
     const url = this.urlOf(file);
+    let reader: ByteReader | undefined;
     try {
-      const reader = await this.#transfer.open(url, this.nameOf(file));
-      const contents = await read(reader);
-      if (contents !== undefined) return contents;
-      await this.#transfer.close(reader, 'broken');
+      reader = await this.#transfer.open(url, this.nameOf(file));
+      return await read(reader);
     } catch (error) {
       if (!(error instanceof WebGemmError && error.cause instanceof Absent)) throw error;
+      if (reader) await this.#transfer.close(reader, 'broken');
+      if (error.cause.isCertain) this.#transfer.doWithout(url);
+      return undefined;
     }
-    this.#transfer.doWithout(url);
-    return undefined;
   }
 
   /** The names of the safetensors files, in the order in which they were written. */

@@ -2,10 +2,11 @@
 import { show } from '../../check.js';
 import type { GgufType, GgufValue, TensorInfo } from '../types.js';
 import type { ByteReader } from './bytes.js';
-import { failure, htmlFailure, isHtml, limited } from './failure.js';
+import { failure, limited } from './failure.js';
 import { layoutOf } from './gguf-types.js';
 import { ValueReader } from './gguf-values.js';
-import { arrange, byteLengthOf, describe, type Header, MAX_TENSORS } from './tensors.js';
+import { refuseImpostorAfter } from './impostors.js';
+import { arrange, byteLengthOf, labelOf, type Header, MAX_TENSORS } from './tensors.js';
 
 const MAX_KEYS = 1 << 16;
 const MAX_NAME_BYTES = 65_535;
@@ -17,8 +18,8 @@ const MAX_ALIGNMENT = 1 << 20;
 async function readStart(reader: ByteReader): Promise<void> {
   const start = await reader.take(8, 'the magic number and the version of a GGUF file');
   const text = String.fromCharCode(...start);
-  if (isHtml(start)) throw htmlFailure(reader.name, 'a GGUF file');
   if (!text.startsWith('GGUF')) {
+    await refuseImpostorAfter(reader, start, 'a GGUF file');
     throw failure(reader.name, `is not a GGUF file: it starts with ${JSON.stringify(text)}, not the magic "GGUF"`);
   }
   const view = new DataView(start.buffer);
@@ -41,7 +42,7 @@ async function readMetadata(file: string, values: ValueReader, count: number): P
 /** Its offset counts from the start of the data. */
 async function readTensorInfo(file: string, values: ValueReader, index: number): Promise<TensorInfo<GgufType>> {
   const name = await values.string(`the name of tensor ${index}`, MAX_NAME_BYTES);
-  const what = describe(name);
+  const what = labelOf(name);
   const rank = limited(file, `the number of dimensions of ${what}`, await values.uint32(what), MAX_RANK);
   // The file lists the innermost extent first.
   const shape: number[] = [];
@@ -75,7 +76,7 @@ export async function readGgufHeader(reader: ByteReader): Promise<Header<GgufVal
   const table = new Map<string, TensorInfo<GgufType>>();
   while (table.size < tensorCount) {
     const tensor = await readTensorInfo(file, values, table.size);
-    if (table.has(tensor.name)) throw failure(file, `has ${describe(tensor.name)} twice`);
+    if (table.has(tensor.name)) throw failure(file, `has ${labelOf(tensor.name)} twice`);
     table.set(tensor.name, tensor);
   }
 

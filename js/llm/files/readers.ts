@@ -4,10 +4,10 @@ import * as check from '../../check.js';
 import { DISPOSE } from '../../handle.js';
 import type { GgufType, GgufValue, ReadOptions, SafetensorsType, Source, TensorFile, TensorInfo } from '../types.js';
 import type { ByteReader } from './bytes.js';
-import { checkSource, nameOf } from './chunks.js';
 import { readGgufHeader } from './gguf.js';
 import { readSafetensorsHeader } from './safetensors.js';
-import { type Header, type HeaderReader, readTensors } from './tensors.js';
+import { checkSource, nameOf } from './sources.js';
+import { type Header, type HeaderReader, seekTensors, takeTensor } from './tensors.js';
 import { checkReadOptions, READ_OPTIONS, Transfer } from './transfer.js';
 
 function tensorFile<Value, Type extends string>(
@@ -21,7 +21,7 @@ function tensorFile<Value, Type extends string>(
   async function* read(isWanted: (tensor: TensorInfo<Type>) => boolean) {
     try {
       transfer.signal.throwIfAborted();
-      yield* readTensors(reader, header, isWanted);
+      for await (const tensor of seekTensors(reader, header, isWanted)) yield takeTensor(reader, tensor);
       await transfer.succeed();
     } catch (error) {
       await transfer.stop(error);

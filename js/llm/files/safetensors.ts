@@ -2,9 +2,10 @@
 import { show } from '../../check.js';
 import type { SafetensorsType, TensorInfo } from '../types.js';
 import type { ByteReader } from './bytes.js';
-import { failure, htmlFailure, isHtml, limited } from './failure.js';
+import { failure, limited } from './failure.js';
+import { refuseImpostorAfter } from './impostors.js';
 import { isObject, ObjectParser } from './json.js';
-import { arrange, byteLengthOf, describe, type Header, MAX_TENSORS } from './tensors.js';
+import { arrange, byteLengthOf, labelOf, type Header, MAX_TENSORS } from './tensors.js';
 
 /** The format's own limit. */
 const MAX_HEADER_BYTES = 100_000_000;
@@ -38,15 +39,13 @@ const areSizes = (value: unknown): value is number[] =>
 async function readHeaderLength(reader: ByteReader): Promise<number> {
   const start = await reader.take(8, 'the length of a safetensors header');
   const length = new DataView(start.buffer).getBigUint64(0, true);
-  if (length > MAX_HEADER_BYTES && isHtml(start)) throw htmlFailure(reader.name, 'a safetensors file');
-  if (String.fromCharCode(...start) === 'version ') {
-    throw failure(reader.name, 'is a Git LFS pointer, not a safetensors file. Fetch it with `git lfs pull`.');
-  }
+  // Any eight bytes of text make such a length.
+  if (length > MAX_HEADER_BYTES) await refuseImpostorAfter(reader, start, 'a safetensors file');
   return limited(reader.name, 'the length of its safetensors header', length, MAX_HEADER_BYTES);
 }
 
 function tensorInfo(file: string, name: string, entry: unknown, start: number): TensorInfo<SafetensorsType> {
-  const what = describe(name);
+  const what = labelOf(name);
   if (!isObject(entry)) throw failure(file, `describes ${what} by ${show(entry)}, not an object`);
   const { dtype: type, shape, data_offsets: offsets } = entry;
   if (!isType(type)) throw failure(file, `gives ${what} the unknown type ${show(type)}`);

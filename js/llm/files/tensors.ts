@@ -20,13 +20,14 @@ export type HeaderReader<Value = unknown, Type extends string = string> = (
   reader: ByteReader,
 ) => Promise<Header<Value, Type>>;
 
-export const describe = (name: string): string => `tensor ${show(name)}`;
+/** What errors call a tensor. */
+export const labelOf = (name: string): string => `tensor ${show(name)}`;
 
 /** The bytes of `shape`, in a type that packs `blockValues` values into `blockBytes`. */
 export function byteLengthOf(file: string, name: string, shape: number[], blockValues: number, blockBytes: number) {
   const values = shape.reduce((count, extent) => count * BigInt(extent), 1n);
   const bytes = (values / BigInt(blockValues)) * BigInt(blockBytes);
-  return limited(file, `the bytes of ${describe(name)}, of shape ${show(shape)},`, bytes, MAX_TENSOR_BYTES);
+  return limited(file, `the bytes of ${labelOf(name)}, of shape ${show(shape)},`, bytes, MAX_TENSOR_BYTES);
 }
 
 /** Sorts tensors by their place. They must follow each other from `start`, with only the padding to `alignment` between. */
@@ -36,27 +37,37 @@ export function arrange<T extends TensorInfo>(reader: ByteReader, tensors: T[], 
   let before = 'the header';
   for (const { name, byteOffset, byteLength } of sorted) {
     if (byteOffset !== expected) {
-      const place = `${describe(name)} has the offset ${byteOffset - start}`;
+      const place = `${labelOf(name)} has the offset ${byteOffset - start}`;
       throw failure(reader.name, `is damaged: ${place}, but the data after ${before} is at ${expected - start}`);
     }
-    reader.expect(byteOffset + byteLength, describe(name));
+    reader.expect(byteOffset + byteLength, labelOf(name));
     expected += Math.ceil(byteLength / alignment) * alignment;
-    before = describe(name);
+    before = labelOf(name);
   }
   return sorted;
 }
 
-/** Reads the rest of the file, and gives the wanted tensors as they arrive. */
-export async function* readTensors<Type extends string>(
+/**
+ * Goes through the rest of the file, and stops before each wanted tensor, for `takeTensor`. It does not give their
+ * bytes itself, since a loop keeps its last item alive while it waits for the next.
+ */
+export async function* seekTensors<Type extends string>(
   reader: ByteReader,
   header: Header<unknown, Type>,
   isWanted: (tensor: TensorInfo<Type>) => boolean,
-): AsyncGenerator<StoredTensor<Type>, void> {
+): AsyncGenerator<TensorInfo<Type>, void> {
   for (const tensor of header.tensors) {
-    const what = describe(tensor.name);
+    const what = labelOf(tensor.name);
     await reader.skip(tensor.byteOffset - reader.position, `the padding before ${what}`);
-    if (isWanted(tensor)) yield { ...tensor, data: await reader.take(tensor.byteLength, what) };
+    if (isWanted(tensor)) yield tensor;
     else await reader.skip(tensor.byteLength, what);
   }
   await header.readEnd();
+}
+
+export async function takeTensor<Type extends string>(
+  reader: ByteReader,
+  tensor: TensorInfo<Type>,
+): Promise<StoredTensor<Type>> {
+  return { ...tensor, data: await reader.take(tensor.byteLength, labelOf(tensor.name)) };
 }

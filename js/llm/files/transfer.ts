@@ -2,13 +2,14 @@
 import { WebGemmError } from 'webgemm';
 import * as check from '../../check.js';
 import type { ReadOptions, Source } from '../types.js';
-import { abortable, ByteReader } from './bytes.js';
-import { downloadThrough, forget, openCache, rememberAbsence } from './cache.js';
-import { type Chunks, discard, openChunks, type Outcome, readFailure, responseChunks, sizeAhead } from './chunks.js';
+import { abortable } from '../waiting.js';
+import { ByteReader } from './bytes.js';
+import { downloadThrough, forget, openCache, rememberAbsence, sizeThrough } from './cache.js';
+import { type Chunks, openChunks, type Outcome, readFailure, responseChunks } from './chunks.js';
+import { isFaultOfFile } from './failure.js';
+import { discard, sizeAhead, sizeByHead } from './sources.js';
 
 export const READ_OPTIONS = ['cache', 'signal', 'onProgress'] as const;
-/** After these errors, a cached copy of what was open is not trusted again. */
-const BLAMES_FILES = ['load-failed', 'too-large'];
 
 export function checkReadOptions(given: Partial<Record<keyof ReadOptions, unknown>>): ReadOptions {
   return {
@@ -25,6 +26,8 @@ interface Part {
   size: number | undefined;
   isOpened: boolean;
 }
+
+const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
 
 export class Transfer {
   readonly #options: ReadOptions;
@@ -52,13 +55,20 @@ export class Transfer {
   plan(sources: readonly Source[]): void {
     this.#parts = sources.map((source) => ({ source, loaded: 0, size: undefined, isOpened: false }));
     if (!this.#options.onProgress) return;
-    for (const part of this.#parts.slice(1)) {
-      // Without an answer, the total is known only when the last file is open.
-      sizeAhead(part.source, this.signal).then(
-        (size) => part.isOpened || (part.size = size),
-        () => {},
-      );
-    }
+    // Without an answer, the total is known only when the last file is open.
+    for (const part of this.#parts.slice(1)) this.#learnSize(part).catch(() => {});
+  }
+
+  async #learnSize(part: Part): Promise<void> {
+    const size = await sizeAhead(part.source, async (url) => {
+      const cache = await this.#cacheFor(url);
+      return cache ? sizeThrough(cache, url, this.signal) : sizeByHead(url, this.signal);
+    });
+    if (!part.isOpened) part.size = size;
+  }
+
+  async #cacheFor(url: URL): Promise<Cache | undefined> {
+    return /^https?:/.test(url.protocol) ? this.#cache : undefined;
   }
 
   async open(source: Source, name: string): Promise<ByteReader> {
@@ -72,7 +82,7 @@ export class Transfer {
   }
 
   async #download(url: URL, name: string): Promise<Chunks> {
-    const cache = /^https?:/.test(url.protocol) && (await this.#cache);
+    const cache = await this.#cacheFor(url);
     if (cache) return downloadThrough(cache, url, name, this.signal);
     return responseChunks(await fetch(url, { signal: this.signal }), name);
   }
@@ -88,8 +98,9 @@ export class Transfer {
   #advance(part: Part, length: number): void {
     part.loaded += length;
     if (part.size !== undefined && part.loaded > part.size) part.size = undefined;
-    const sum = (field: 'loaded' | 'size') => this.#parts.reduce((total, each) => total + (each[field] ?? NaN), 0);
-    this.#options.onProgress?.(sum('loaded'), Number.isNaN(sum('size')) ? undefined : sum('size'));
+    const sizes = this.#parts.map(({ size }) => size);
+    const total = sizes.every((size) => size !== undefined) ? sum(sizes) : undefined;
+    this.#options.onProgress?.(sum(this.#parts.map(({ loaded }) => loaded)), total);
   }
 
   /** Closes a file that was read and found sound, which the cache then keeps. */
@@ -106,7 +117,7 @@ export class Transfer {
     if (this.#open.delete(reader)) await reader.close(outcome);
   }
 
-  /** Notes a file that the model turned out to do without. */
+  /** Notes a file that is known not to exist, and that the model does without. */
   doWithout(url: URL): void {
     this.#absent.push(url);
   }
@@ -122,10 +133,12 @@ export class Transfer {
 
   /** Stops all that is under way, which rejects with `reason`. Safe twice. */
   async stop(reason: unknown): Promise<void> {
-    const blamesFiles = !this.signal.aborted && reason instanceof WebGemmError && BLAMES_FILES.includes(reason.code);
+    // If so, a cached copy of what was open is not trusted again.
+    const blamesFiles = !this.signal.aborted && isFaultOfFile(reason);
     this.#options.signal?.removeEventListener('abort', this.#onAbort);
     this.#controller.abort(reason);
-    for (const { source, isOpened } of this.#parts) if (!isOpened) discard(source);
+    // The sources are let go, since an error's stack may keep this object for long.
+    for (const { source, isOpened } of this.#parts.splice(0)) if (!isOpened) discard(source);
     await Promise.all([...this.#open.keys()].map((reader) => this.close(reader, blamesFiles ? 'broken' : 'abandoned')));
     const cache = blamesFiles && (await this.#cache);
     if (cache) await Promise.all(this.#absent.map((url) => forget(cache, url)));

@@ -1,15 +1,14 @@
 // The language model that users hold, over a decoder and its text.
 import { type Context, WebGemmError } from 'webgemm';
+import { DISPOSE } from '../../handle.js';
 import type { Decoder } from '../model/decoder.js';
 import type { TextCodec } from '../text/index.js';
 import type { LanguageModel } from '../types.js';
+import { messagesOf, promptOf, settingsOf, string, tokensOf } from './arguments.js';
 import { type Host, Reply } from './reply.js';
 import { Samplers } from './sampler.js';
 import { Sequence } from './sequence.js';
-import { messagesOf, promptOf, settingsOf, string, tokensOf } from './settings.js';
 import { Turns } from './turns.js';
-
-const DISPOSE: typeof Symbol.dispose = Symbol.dispose ?? Symbol.for('Symbol.dispose');
 
 const disposedError = (): WebGemmError => new WebGemmError('disposed', 'the model was disposed');
 

@@ -1,7 +1,7 @@
 // One generation: waits for the model, makes its tokens into pieces of text, and decides when it ends.
 import type { TextStream } from '../text/index.js';
 import type { Generation } from '../types.js';
-import type { Settings } from './settings.js';
+import type { ReplySettings } from './arguments.js';
 import { type Engine, Steps } from './steps.js';
 import { StopFinder } from './stop.js';
 import type { Turn, Turns } from './turns.js';
@@ -17,7 +17,7 @@ export class Reply implements Generation {
   readonly summary: Generation['summary'];
   readonly #host: Host;
   readonly #prompt: readonly number[];
-  readonly #settings: Settings;
+  readonly #settings: ReplySettings;
   readonly #text: TextStream;
   readonly #stops: StopFinder;
   readonly #pieces: AsyncGenerator<string, void>;
@@ -26,7 +26,7 @@ export class Reply implements Generation {
   #turn: Turn | undefined;
 
   /** Nothing happens until it is iterated. */
-  constructor(host: Host, prompt: readonly number[], settings: Settings, text: TextStream) {
+  constructor(host: Host, prompt: readonly number[], settings: ReplySettings, text: TextStream) {
     this.summary = { tokens: [], promptTokens: prompt.length, reusedTokens: 0 };
     this.#host = host;
     this.#prompt = prompt;

@@ -1,8 +1,8 @@
 // Sampling as one compiled function, and the state that it carries on the device from one token to the next.
 import { type Compiled, type Context, scatterElements, type Tensor } from 'webgemm';
 import { nextState, stateOf } from './random.js';
-import { type Form, formOf, numbersOf, penalize, pickAtRandom, pickBest } from './sample.js';
-import type { Sampling } from './settings.js';
+import { type Form, formOf, numbersOf, penalize, pickAtRandom, pickBest } from './pick.js';
+import type { Sampling } from './arguments.js';
 
 /** Each list holds one tensor, or none if the form has no use for it. */
 type State = [random: Tensor[], seen: Tensor[]];

@@ -1,11 +1,16 @@
 // A decoder, with the tokens that its caches hold, so that a prompt runs only from where it differs from them.
 import type { Context, Tensor } from 'webgemm';
 import type { Decoder } from '../model/decoder.js';
+import { Pacer } from '../waiting.js';
 import type { Turn } from './turns.js';
+
+/** Stands for a position whose keys and values may be wrong. No prompt shares it. */
+const SPOILED = -1;
 
 export class Sequence {
   readonly #ctx: Context;
   readonly #decoder: Decoder;
+  readonly #pacer = new Pacer();
   /** The last of these may not have been run yet, and the caches may hold more: tokens that were never read. */
   #tokens: number[] = [];
 
@@ -53,8 +58,14 @@ export class Sequence {
       const done = this.watch(ctx.sync());
       // A GPU would stand idle while the page hears that a chunk is done and queues the next.
       await turn.wait(ctx.backend === 'webgpu' ? previous : done);
+      await this.pause(turn);
       previous = done;
     }
+  }
+
+  /** Lets timers and events run now and then. A GPU's reads do that anyway, but on wasm one may take no task. */
+  async pause(turn: Turn): Promise<void> {
+    if (this.#ctx.backend === 'wasm') await turn.wait(this.#pacer.pause());
   }
 
   /** Runs a token that is still on the device. Once it has been read, it goes to `note`. */
@@ -68,7 +79,7 @@ export class Sequence {
 
   /** Gives back `work`, which need not be awaited. If it fails, nothing in the caches is trusted any more. */
   watch<T>(work: Promise<T>): Promise<T> {
-    work.catch(() => this.#tokens.fill(-1));
+    work.catch(() => this.#tokens.fill(SPOILED));
     return work;
   }
 }

@@ -58,6 +58,7 @@ export class Steps {
   async next(): Promise<number> {
     this.queueAhead();
     const token = await this.#turn.wait(this.#reads.shift()!);
+    await this.#engine.sequence.pause(this.#turn);
     this.#turn.check();
     this.#engine.sequence.note(token);
     return token;

@@ -4,7 +4,7 @@
  * How long a generation may keep others waiting while nobody asks for its next piece. An iterator that was dropped
  * tells no one, so nothing else can free its model.
  */
-const PATIENCE_MS = 3000;
+const PATIENCE_MS = 10_000;
 
 /** One user's hold on the model, from joining the queue to the end of its work. */
 export class Turn {
@@ -95,7 +95,11 @@ export class Turns {
   #advance(): void {
     this.#queue[0]?.start();
     const resting = this.#resting;
-    if (resting && this.#queue.length > 1) this.#eviction ??= setTimeout(() => resting.end(), PATIENCE_MS);
-    else this.#eviction = void clearTimeout(this.#eviction);
+    if (resting && this.#queue.length > 1) {
+      this.#eviction ??= setTimeout(() => resting.end(), PATIENCE_MS);
+    } else {
+      clearTimeout(this.#eviction);
+      this.#eviction = undefined;
+    }
   }
 }

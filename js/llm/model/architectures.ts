@@ -2,7 +2,7 @@
 import type { JsonObject } from '../files/json.js';
 import type { Particulars, Rotation, Sizes, Traits } from './description.js';
 import { rotationOfConfig } from './rotation.js';
-import type { Settings } from './settings.js';
+import type { Settings } from '../files/settings.js';
 
 export interface Architecture {
   traits: Traits;
@@ -26,9 +26,10 @@ function localLayers(settings: Settings, { layers }: Sizes, byRule: (layer: numb
   return (layer: number) => listed[layer] === kinds[0];
 }
 
-const windowEverywhere = (key: string) => (settings: Settings, sizes: Sizes) => ({
-  windows: windowsOf(sizes, settings.unlessOff(key, 'count')),
-});
+function mistralWindows(settings: Settings, sizes: Sizes): Particulars {
+  const isLocal = localLayers(settings, sizes, () => true);
+  return { windows: windowsOf(sizes, settings.unlessOff('sliding_window', 'count'), isLocal) };
+}
 
 function qwenWindows(settings: Settings, sizes: Sizes): Particulars {
   if (!settings.flag('use_sliding_window', false)) return {};
@@ -92,8 +93,7 @@ export const ARCHITECTURES: Record<string, Architecture> = {
   llama: {
     traits: { activation: 'silu' },
     isInterleavedInGguf: true,
-    ofConfig: (settings, sizes) =>
-      settings.get('model_type') === 'mistral' ? windowEverywhere('sliding_window')(settings, sizes) : {},
+    ofConfig: (settings, sizes) => (settings.get('model_type') === 'mistral' ? mistralWindows(settings, sizes) : {}),
     modelTypes: {
       llama: { max_position_embeddings: 2048 },
       mistral: { max_position_embeddings: 131_072, num_key_value_heads: 8, sliding_window: 4096 },
@@ -111,8 +111,8 @@ export const ARCHITECTURES: Record<string, Architecture> = {
   },
   phi3: {
     traits: { activation: 'silu', hasFusedGate: true },
-    ofGguf: windowEverywhere('attention.sliding_window'),
-    ofConfig: windowEverywhere('sliding_window'),
+    // Like llama.cpp, we ignore the window of a GGUF file, since converters wrote wrong ones.
+    ofConfig: (settings, sizes) => ({ windows: windowsOf(sizes, settings.unlessOff('sliding_window', 'count')) }),
     modelTypes: { phi3: { max_position_embeddings: 4096, original_max_position_embeddings: 4096, rms_norm_eps: 1e-5 } },
   },
   gemma3: {

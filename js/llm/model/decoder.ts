@@ -28,35 +28,29 @@ const MAX_CHUNK = { wasm: 128, webgpu: 512 };
 const PADDING_STEP = 64;
 const MIN_PADDED = 8;
 
-/** It owns the parameters, once it is made. */
+/** It owns the parameters and the caches, once it is made. */
 export class CachedDecoder implements Decoder {
   readonly info: LanguageModel['info'];
   readonly maxChunk: number;
   readonly #ctx: Context;
   readonly #network: Network;
   readonly #parameters: Parameters;
-  readonly #caches: KvCache[] = [];
+  readonly #caches: readonly KvCache[];
   readonly #step: Compiled<[token: Tensor], Tensor>;
   readonly #scoreChunk: Compiled<[tokens: Tensor, last: Tensor], Tensor>;
   readonly #feedChunk: Compiled<[tokens: Tensor], void>;
 
-  constructor(ctx: Context, model: Description, parameters: Parameters, network: Network, contextLength: number) {
-    const { architecture, vocabularySize, layers, kvHeads: heads, headSize } = model;
-    this.info = Object.freeze({ architecture, contextLength, vocabularySize });
+  constructor(ctx: Context, model: Description, parameters: Parameters, network: Network, caches: readonly KvCache[]) {
+    const { architecture, vocabularySize } = model;
+    this.info = Object.freeze({ architecture, contextLength: caches[0]!.capacity, vocabularySize });
     this.maxChunk = MAX_CHUNK[ctx.backend];
     this.#ctx = ctx;
     this.#network = network;
     this.#parameters = parameters;
-    const caches = this.#caches;
+    this.#caches = caches;
     this.#step = ctx.compile((token: Tensor) => network.score(token, caches));
     this.#scoreChunk = ctx.compile((tokens: Tensor, last: Tensor) => network.score(tokens, caches, last));
     this.#feedChunk = ctx.compile((tokens: Tensor) => network.feed(tokens, caches));
-    try {
-      while (caches.length < layers) caches.push(ctx.kvCache({ heads, headSize, capacity: contextLength }));
-    } catch (error) {
-      this.dispose();
-      throw error;
-    }
   }
 
   get length(): number {

@@ -4,7 +4,7 @@ import type { GgufValue } from '../types.js';
 import { ARCHITECTURES } from './architectures.js';
 import { checkFit, type Description, MAX_HEAD_SIZE, MAX_LAYERS, type Sizes } from './description.js';
 import { DEFAULT_BASE, rotationOfConfig, rotationOfGguf } from './rotation.js';
-import { Settings } from './settings.js';
+import { Settings } from '../files/settings.js';
 
 /** The key of each size. */
 type SizeKeys = Record<Exclude<keyof Sizes, 'vocabularySize'>, string>;

@@ -2,7 +2,7 @@
 import { show } from '../../check.js';
 import { failure } from '../files/failure.js';
 import { WEIGHT_TYPES } from '../files/gguf-types.js';
-import { describe } from '../files/tensors.js';
+import { labelOf } from '../files/tensors.js';
 import type { TensorInfo } from '../types.js';
 import type { Description } from './description.js';
 
@@ -111,17 +111,25 @@ export class Inventory {
   /** Checks a file's table, and gives the place of each tensor that is to be read, by its name there. */
   admit(file: string, tensors: readonly TensorInfo[]): Map<string, Place> {
     const places = new Map<string, Place>();
-    for (const tensor of tensors) {
-      const name = this.#naming.toGguf(tensor.name);
-      // Some tied models are saved with a copy of the table.
-      if (name === undefined || (name === 'output.weight' && this.#model.tying === 'tied')) continue;
-      places.set(tensor.name, this.#place(file, tensor, name));
+    const names = tensors.map(({ name }) => this.#naming.toGguf(name));
+    for (const [i, name] of (this.#model.tying === 'tied' ? this.#withOneTable(names) : names).entries()) {
+      if (name !== undefined) places.set(tensors[i]!.name, this.#place(file, tensors[i]!, name));
     }
     return places;
   }
 
+  /** A tied model may store its table under either name, or both. The first file that has it gives it. */
+  #withOneTable(names: (string | undefined)[]): (string | undefined)[] {
+    const aliases = ['token_embd.weight', 'output.weight'];
+    const chosen = this.#seen.has(aliases[0]!) ? undefined : aliases.find((alias) => names.includes(alias));
+    return names.map((name) => {
+      if (name === undefined || !aliases.includes(name)) return name;
+      return name === chosen ? aliases[0] : undefined;
+    });
+  }
+
   #place(file: string, { name: stored, type, shape }: TensorInfo, name: string): Place {
-    const what = describe(stored);
+    const what = labelOf(stored);
     const expected = this.#expected.get(name);
     if (!expected) throw failure(file, `has ${what}, which this ${this.#model.architecture} model has no place for`);
     if (this.#seen.has(name) || (this.#counts.get(expected.slot) ?? expected.count) !== expected.count) {
@@ -145,7 +153,7 @@ export class Inventory {
     for (const { name, isRequired, forms } of this.#slots) {
       const begun = forms.find((parts) => parts.length === this.#counts.get(name));
       const missing = (begun ?? (isRequired ? forms[0]! : [])).find((part) => !this.#seen.has(part.name));
-      if (missing) throw failure(model, `lacks ${describe(this.#naming.fromGguf(missing.name))}`);
+      if (missing) throw failure(model, `lacks ${labelOf(this.#naming.fromGguf(missing.name))}`);
     }
   }
 }

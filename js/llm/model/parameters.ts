@@ -1,7 +1,7 @@
 // The matrices and vectors of a model on its context, imported as their tensors arrive.
 import { add, cast, concat, type Context, type Tensor, WebGemmError, type Weights } from 'webgemm';
 import { failure } from '../files/failure.js';
-import { describe } from '../files/tensors.js';
+import { labelOf } from '../files/tensors.js';
 import type { StoredTensor, WeightsType } from '../types.js';
 import type { Place } from './inventory.js';
 
@@ -9,7 +9,6 @@ export interface ImportOptions {
   /** Quantizes the matrices. */
   bits: 4 | 8 | undefined;
   hasCentredNorms: boolean | undefined;
-  signal: AbortSignal;
 }
 
 export class Parameters {
@@ -18,32 +17,37 @@ export class Parameters {
   readonly #ctx: Context;
   readonly #options: ImportOptions;
   /** The tensors that wait for the rest of their slot, which files keep within a layer of them. */
-  readonly #waiting = new Map<string, StoredTensor[]>();
+  readonly #waiting = new Map<string, (StoredTensor | undefined)[]>();
 
   constructor(ctx: Context, options: ImportOptions) {
     this.#ctx = ctx;
     this.#options = options;
   }
 
-  async add(file: string, tensor: StoredTensor, { slot, index, count, shape }: Place): Promise<void> {
-    const parts = this.#waiting.get(slot) ?? [];
+  async add(
+    file: string,
+    tensor: StoredTensor,
+    { slot, index, count, shape }: Place,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const parts = this.#waiting.get(slot) ?? Array.from({ length: count }, () => undefined);
     parts[index] = { ...tensor, shape };
     this.#waiting.set(slot, parts);
-    if (Object.keys(parts).length < count) return;
+    if (!parts.every((part) => part !== undefined)) return;
     this.#waiting.delete(slot);
     try {
       if (shape.length === 1) this.vectors.set(slot, this.#importVector(slot, parts));
-      else this.matrices.set(slot, await this.#importMatrix(parts));
+      else this.matrices.set(slot, await this.#importMatrix(parts, signal));
     } catch (error) {
       // The arguments came from the file, as a NaN that cannot be quantized does.
       if (!(error instanceof WebGemmError) || error.code !== 'invalid-argument') throw error;
-      const names = parts.map(({ name }) => describe(name)).join(' or ');
+      const names = parts.map(({ name }) => labelOf(name)).join(' or ');
       throw failure(file, `has ${names}, which cannot be imported: ${error.message}`, error);
     }
   }
 
-  #importMatrix(parts: StoredTensor[]): Promise<Weights> {
-    const { bits, signal } = this.#options;
+  #importMatrix(parts: StoredTensor[], signal: AbortSignal): Promise<Weights> {
+    const { bits } = this.#options;
     const sources = parts.map(({ type, shape: [n, k], data }) => ({
       format: 'gguf' as const,
       type: type as WeightsType,

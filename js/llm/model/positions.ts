@@ -4,7 +4,7 @@ import { failure } from '../files/failure.js';
 import type { Description, Rotation } from './description.js';
 import type { Parameters } from './parameters.js';
 import { frequenciesOf } from './rotation.js';
-import { isPositive } from './settings.js';
+import { isPositive } from '../files/settings.js';
 
 export interface Positions {
   rope: Rope;

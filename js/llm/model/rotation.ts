@@ -1,6 +1,6 @@
 // The settings of rotary positions, and the frequencies that they come to.
 import type { Rotation, Sizes } from './description.js';
-import { isPositive, type Settings } from './settings.js';
+import { isPositive, type Settings } from '../files/settings.js';
 
 export const DEFAULT_BASE = 10_000;
 

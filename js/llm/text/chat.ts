@@ -43,10 +43,17 @@ function unmarked(rendered: string, mark: string): RenderedChat {
   return { text: parts.join(''), quoted: new Set(parts.slice(0, -1).map((part) => (offset += part.length))) };
 }
 
+/** The library's own raise_exception throws the same kind of error as a feature that it lacks, so ours takes its place. */
+const PRELUDE = '{% set raise_exception = refuse_messages %}\n';
+
+function refuseMessages(reason: unknown): never {
+  throw new WebGemmError('invalid-argument', `the model's chat template refused messages: ${reason}`);
+}
+
 function parse(source: string | undefined): Template {
   if (!source) throw new WebGemmError('unavailable', 'the model has no chat template; use generate');
   try {
-    return new Template(source);
+    return new Template(PRELUDE + source);
   } catch (cause) {
     const message = `the model's chat template cannot be parsed: ${(cause as Error).message}`;
     throw new WebGemmError('unavailable', message, { cause });
@@ -64,10 +71,11 @@ export function chatRendererOf(vocabulary: Vocabulary): (messages: readonly Mess
   function render(messages: readonly Message[]): string {
     template ??= parse(chatTemplate);
     try {
-      return template.render({ ...variables, messages });
+      return template.render({ ...variables, messages, refuse_messages: refuseMessages });
     } catch (cause) {
-      const message = `the model's chat template refused messages: ${(cause as Error).message}`;
-      throw new WebGemmError('invalid-argument', message, { cause });
+      if (cause instanceof WebGemmError) throw cause;
+      const message = `the model's chat template cannot be rendered: ${(cause as Error).message}`;
+      throw new WebGemmError('unavailable', message, { cause });
     }
   }
 

@@ -39,22 +39,38 @@ function* cutOut(token: AddedToken, span: Span, text: string, reads: Reads): Gen
   if (start < span.end) yield { start, end: span.end };
 }
 
-export async function encoderOf(vocabulary: Vocabulary): Promise<(text: string, reads: Reads) => number[]> {
-  const merge = await mergerOf(vocabulary, new Set(vocabulary.added.filter(isMarkup).map(({ id }) => id)));
-  // Where two overlap, the longer wins.
-  const added = vocabulary.added
-    .filter(({ spelling }) => spelling !== '')
-    .sort((a, b) => b.spelling.length - a.spelling.length);
-
-  return (given, reads) => {
-    const text = given.toWellFormed();
+/** Cuts a text at each of `tokens` that it spells. Where two overlap, the longer wins. */
+function cutterOf(tokens: readonly AddedToken[]): (text: string, reads: Reads) => Span[] {
+  const sorted = tokens.filter(({ spelling }) => spelling !== '').sort((a, b) => b.spelling.length - a.spelling.length);
+  return (text, reads) => {
     let spans: Span[] = text ? [{ start: 0, end: text.length }] : [];
-    for (const token of added) {
+    for (const token of sorted) {
       if (!text.includes(token.spelling)) continue;
       spans = spans.flatMap((span) => (span.token ? span : [...cutOut(token, span, text, reads)]));
     }
-    return spans.flatMap(({ start, end, token }) =>
-      token ? token.id : merge(vocabulary.split(text.slice(start, end), start === 0)),
+    return spans;
+  };
+}
+
+export async function encoderOf(vocabulary: Vocabulary): Promise<(text: string, reads: Reads) => number[]> {
+  const { added, split, normalize = (text: string) => text } = vocabulary;
+  const merge = await mergerOf(vocabulary, new Set(added.filter(isMarkup).map(({ id }) => id)));
+  const cutGiven = cutterOf(added.filter((token) => !token.isNormalized));
+  const cutNormalized = cutterOf(
+    added.filter((token) => token.isNormalized).map((token) => ({ ...token, spelling: normalize(token.spelling) })),
+  );
+
+  function encodeStretch(stretch: string, isFirst: boolean): number[] {
+    const text = normalize(stretch);
+    return cutNormalized(text, () => true).flatMap(({ start, end, token }) =>
+      token ? token.id : merge(split(text.slice(start, end), isFirst && start === 0)),
+    );
+  }
+
+  return (given, reads) => {
+    const text = given.toWellFormed();
+    return cutGiven(text, reads).flatMap(({ start, end, token }) =>
+      token ? token.id : encodeStretch(text.slice(start, end), start === 0),
     );
   };
 }

@@ -2,10 +2,11 @@
 import { Tokenizer } from '@huggingface/tokenizers';
 import { WebGemmError } from 'webgemm';
 import { show } from '../../check.js';
+import { failure } from '../files/failure.js';
 import { isKnownEnd, isKnownSpecial, looksSpecial } from './known-tokens.js';
-import { inSlices } from './slices.js';
+import { visitInTasks } from './slices.js';
 import { cutAround, DIGIT, GPT_2, NUMBER } from './splitters.js';
-import { type AddedToken, type Pair, refusal, SPACE, type Vocabulary } from './vocabulary.js';
+import { type AddedToken, type Pair, SPACE, type Vocabulary } from './vocabulary.js';
 
 /** The parsed tokenizer.json, tokenizer_config.json, config.json and generation_config.json, and chat_template.jinja. */
 export interface TextFiles {
@@ -27,6 +28,15 @@ interface PostProcessorJson {
   single?: { SpecialToken?: { id: string } }[];
 }
 
+interface AddedTokenJson {
+  id: number;
+  content: string;
+  special?: boolean;
+  normalized?: boolean;
+  lstrip?: boolean;
+  rstrip?: boolean;
+}
+
 interface TokenizerJson {
   model: {
     type?: string;
@@ -37,7 +47,7 @@ interface TokenizerJson {
     end_of_word_suffix?: string | null;
     continuing_subword_prefix?: string | null;
   };
-  added_tokens?: { id: number; content: string; special?: boolean; lstrip?: boolean; rstrip?: boolean }[];
+  added_tokens?: AddedTokenJson[];
   normalizer?: object | null;
   pre_tokenizer?: PreTokenizerJson | null;
   post_processor?: PostProcessorJson | null;
@@ -45,7 +55,8 @@ interface TokenizerJson {
 
 type TokenName = string | { content: string } | null | undefined;
 
-interface Settings {
+/** What is read of tokenizer_config.json, config.json and generation_config.json. */
+interface ConfigJson {
   bos_token?: TokenName;
   eos_token?: TokenName;
   add_bos_token?: boolean | null;
@@ -71,7 +82,7 @@ function stepsOf(step: PreTokenizerJson | null | undefined): PreTokenizerJson[] 
   return [step];
 }
 
-function splitterOf(normalizer: object | null, steps: PreTokenizerJson[]): Vocabulary['split'] {
+function pipelineOf(normalizer: object | null, steps: PreTokenizerJson[]): Pick<Vocabulary, 'normalize' | 'split'> {
   // The library makes its parts from JSON only for a whole tokenizer, whose model is not needed.
   const parts = new Tokenizer(
     {
@@ -84,18 +95,20 @@ function splitterOf(normalizer: object | null, steps: PreTokenizerJson[]): Vocab
     },
     {},
   );
-  return (text, isFirst) =>
-    parts.pre_tokenizer!.pre_tokenize(parts.normalizer?.normalize(text) ?? text, { section_index: isFirst ? 0 : 1 });
+  return {
+    normalize: (text) => parts.normalizer?.normalize(text) ?? text,
+    split: (text, isFirst) => parts.pre_tokenizer!.pre_tokenize(text, { section_index: isFirst ? 0 : 1 }),
+  };
 }
 
-async function spellingsOf({ model, added_tokens = [] }: TokenizerJson): Promise<string[]> {
+async function spellingsOf(file: string, { model, added_tokens = [] }: TokenizerJson): Promise<string[]> {
   const spellings: string[] = [];
   const place = (spelling: unknown, id: number): void => {
     if (typeof spelling !== 'string' || !Number.isInteger(id) || id < 0 || id >= MAX_ID)
-      throw refusal(`tokenizer.json has the token ${show(spelling)} with the id ${show(id)}`);
+      throw failure(file, `has the token ${show(spelling)} with the id ${show(id)}`);
     spellings[id] = spelling;
   };
-  await inSlices(Object.keys(model.vocab), (spelling) => place(spelling, model.vocab[spelling]!));
+  await visitInTasks(Object.keys(model.vocab), (spelling) => place(spelling, model.vocab[spelling]!));
   for (const { content, id } of added_tokens) place(content, id);
   return spellings;
 }
@@ -105,41 +118,44 @@ function leadingToken(processor: PostProcessorJson | null | undefined): string |
   return processor?.single?.[0]?.SpecialToken?.id ?? processor?.processors?.map(leadingToken).find(Boolean);
 }
 
-function templateOf({ chat_template: given }: Settings): string | undefined {
+function templateOf({ chat_template: given }: ConfigJson): string | undefined {
   const template = Array.isArray(given) ? given.find(({ name }) => name === 'default')?.template : given;
   return template ?? undefined;
 }
 
-function checkModel({ model }: TokenizerJson): void {
+function checkModel(file: string, { model }: TokenizerJson): void {
   // The oldest files name no type.
   const type = model.type ?? (model.merges && 'BPE');
-  if (type !== 'BPE') throw refusal(`the model of tokenizer.json is ${show(type)}, but must be 'BPE'`);
+  if (type !== 'BPE') throw failure(file, `gives its model as ${show(type)}, but it must be 'BPE'`);
   if (!model.merges.every((pair) => typeof pair === 'string' || Array.isArray(pair)))
-    throw refusal(`the merges of tokenizer.json are ${show(model.merges)}, but must be strings or pairs`);
+    throw failure(file, `gives its merges as ${show(model.merges)}, but they must be strings or pairs`);
   for (const affix of ['end_of_word_suffix', 'continuing_subword_prefix'] as const)
-    if (model[affix]) throw refusal(`tokenizer.json has the ${affix} ${show(model[affix])}, which is not supported`);
+    if (model[affix]) throw failure(file, `has the ${affix} ${show(model[affix])}, which is not supported`);
 }
 
-async function read(files: TextFiles): Promise<Vocabulary> {
+function addedToken(json: AddedTokenJson, alphabet: Vocabulary['alphabet']): AddedToken {
+  const { id, content: spelling, lstrip: stripsLeft, rstrip: stripsRight } = json;
+  const isSpecial = json.special || looksSpecial(spelling) || isKnownSpecial(spelling);
+  const token = { id, spelling, isSpecial, stripsLeft, stripsRight };
+  // Markup is always found in the given text, where a chat knows which of it came from the messages.
+  return isSpecial ? token : { ...token, isNormalized: json.normalized, isPiece: alphabet === 'pieces' };
+}
+
+async function read(file: string, files: TextFiles): Promise<Vocabulary> {
   const tokenizer = files.tokenizer as TokenizerJson;
-  const settings = (files.tokenizerConfig ?? {}) as Settings;
-  const configs = [files.config ?? {}, files.generationConfig ?? {}] as Settings[];
-  checkModel(tokenizer);
+  const settings = (files.tokenizerConfig ?? {}) as ConfigJson;
+  const configs = [files.config ?? {}, files.generationConfig ?? {}] as ConfigJson[];
+  checkModel(file, tokenizer);
   const { model } = tokenizer;
-  const spellings = await spellingsOf(tokenizer);
+  const spellings = await spellingsOf(file, tokenizer);
   const idOf = (name: TokenName): number | undefined => {
     const id = name ? spellings.indexOf(typeof name === 'string' ? name : name.content) : -1;
     return id < 0 ? undefined : id;
   };
 
-  const added = (tokenizer.added_tokens ?? []).map(({ id, content, special, lstrip, rstrip }): AddedToken => ({
-    id,
-    spelling: content,
-    isSpecial: special || looksSpecial(content) || isKnownSpecial(content),
-    stripsLeft: lstrip,
-    stripsRight: rstrip,
-  }));
   const steps = stepsOf(tokenizer.pre_tokenizer);
+  const alphabet = steps.some(({ type }) => type === 'ByteLevel') ? 'bytes' : 'pieces';
+  const added = (tokenizer.added_tokens ?? []).map((json) => addedToken(json, alphabet));
   const leading = leadingToken(tokenizer.post_processor);
   const eos = idOf(settings.eos_token);
   const ends = [
@@ -149,8 +165,8 @@ async function read(files: TextFiles): Promise<Vocabulary> {
   ];
   return {
     spellings,
-    alphabet: steps.some(({ type }) => type === 'ByteLevel') ? 'bytes' : 'pieces',
-    split: splitterOf(tokenizer.normalizer ?? null, steps),
+    alphabet,
+    ...pipelineOf(tokenizer.normalizer ?? null, steps),
     merging: { pairs: model.merges },
     prefersWholeWords: model.ignore_merges ?? false,
     added,
@@ -163,11 +179,12 @@ async function read(files: TextFiles): Promise<Vocabulary> {
   };
 }
 
-export async function vocabularyOfFolder(files: TextFiles): Promise<Vocabulary> {
+/** `file` is what errors call its tokenizer.json. */
+export async function vocabularyOfFolder(file: string, files: TextFiles): Promise<Vocabulary> {
   try {
-    return await read(files);
+    return await read(file, files);
   } catch (cause) {
     if (cause instanceof WebGemmError) throw cause;
-    throw refusal(`tokenizer.json or its settings cannot be read: ${(cause as Error).message}`, cause);
+    throw failure(file, `or its settings cannot be read: ${(cause as Error).message}`, cause);
   }
 }

@@ -1,76 +1,51 @@
 // Reads the tokenizer in a GGUF file's metadata, with llama.cpp's defaults for what the file leaves out.
-import { show } from '../../check.js';
+import { Settings } from '../files/settings.js';
 import type { GgufValue } from '../types.js';
 import { isKnownEnd, isKnownSpecial } from './known-tokens.js';
-import { inSlices } from './slices.js';
+import { visitInTasks } from './slices.js';
 import { FAMILY_NAMES, familyNamed, splitterOf } from './splitters.js';
-import { type AddedToken, refusal, SPACE, type Vocabulary } from './vocabulary.js';
+import { type AddedToken, SPACE, type Vocabulary } from './vocabulary.js';
 
 const TOKEN_TYPE = { unknown: 2, control: 3, userDefined: 4, unused: 5 };
 const ROLES_THAT_END = ['eot', 'eom', 'fim_pad', 'fim_rep', 'fim_sep'];
+/** What llama.cpp takes for the first and the last token of a byte-level vocabulary that names none. */
+const BYTE_LEVEL_BOUNDARY = 11;
 
-type Types = { string: string; number: number; boolean: boolean };
-
-/** The values under `tokenizer.`, with their types checked. */
-class Fields {
-  readonly #metadata: ReadonlyMap<string, GgufValue>;
-
-  constructor(metadata: ReadonlyMap<string, GgufValue>) {
-    this.#metadata = metadata;
-  }
-
-  refuse(key: string, expected: string): never {
-    const value = this.#metadata.get(`tokenizer.${key}`);
-    throw refusal(`tokenizer.${key} is ${value === undefined ? 'missing' : show(value)}, but must be ${expected}`);
-  }
-
-  one<T extends keyof Types>(key: string, type: T): Types[T] | undefined {
-    const value = this.#metadata.get(`tokenizer.${key}`);
-    if (value !== undefined && typeof value !== type) this.refuse(key, `a ${type}`);
-    return value as Types[T] | undefined;
-  }
-
-  list<T extends keyof Types>(key: string, type: T, least = 0): readonly Types[T][] | undefined {
-    const value = this.#metadata.get(`tokenizer.${key}`);
-    if (value === undefined) return undefined;
-    if (Array.isArray(value) && value.length >= least && value.every((item) => typeof item === type)) return value;
-    this.refuse(key, least ? `an array of ${least} ${type}s` : `an array of ${type}s`);
-  }
-
-  /** The token with a role, such as 'bos'. llama.cpp passes over an id that is out of range, and so files have them. */
-  token(role: string, count: number, fallback?: number): number | undefined {
-    const given = this.one(`ggml.${role}_token_id`, 'number');
-    return [given, fallback].find((id) => Number.isInteger(id) && id! >= 0 && id! < count);
-  }
+/** The token with a role, such as 'bos'. llama.cpp passes over an id that is out of range, and so files have them. */
+function tokenOf(settings: Settings, role: string, count: number, fallback?: number): number | undefined {
+  const given = settings.optional(`${role}_token_id`, 'number');
+  return [given, fallback].find((id) => Number.isInteger(id) && id! >= 0 && id! < count);
 }
 
 type Algorithm = Omit<Vocabulary, 'spellings' | 'added' | 'ends' | 'chatTemplate'>;
 
-function sentencePiece(fields: Fields, count: number): Algorithm {
-  const prefix = (fields.one('ggml.add_space_prefix', 'boolean') ?? true) ? SPACE : '';
+function sentencePiece(settings: Settings, count: number): Algorithm {
+  const prefix = settings.flag('add_space_prefix', true) ? SPACE : '';
   return {
     alphabet: 'pieces',
     split: (text) => [prefix + text.replaceAll(' ', SPACE)],
-    merging: { scores: fields.list('ggml.scores', 'number', count) ?? Array<number>(count).fill(0) },
+    merging: {
+      scores: settings.has('scores') ? settings.listOf('scores', 'number', count) : Array<number>(count).fill(0),
+    },
     prefersWholeWords: false,
-    unknown: fields.token('unknown', count, 0),
-    bos: fields.token('bos', count, 1),
-    eos: fields.token('eos', count, 2),
-    addsBos: fields.one('ggml.add_bos_token', 'boolean') ?? true,
+    unknown: tokenOf(settings, 'unknown', count, 0),
+    bos: tokenOf(settings, 'bos', count, 1),
+    eos: tokenOf(settings, 'eos', count, 2),
+    addsBos: settings.flag('add_bos_token', true),
   };
 }
 
-function byteLevel(fields: Fields, count: number): Algorithm {
-  const name = fields.one('ggml.pre', 'string') || 'default';
-  const family = familyNamed(name) ?? fields.refuse('ggml.pre', `one of ${FAMILY_NAMES.join(', ')}`);
+function byteLevel(settings: Settings, count: number): Algorithm {
+  const family = familyNamed(settings.optional('pre', 'string') || 'default');
+  if (!family) throw settings.refusal('pre', `one of ${FAMILY_NAMES.join(', ')}`);
   return {
     alphabet: 'bytes',
     split: splitterOf(family),
-    merging: { pairs: fields.list('ggml.merges', 'string') ?? fields.refuse('ggml.merges', 'an array of strings') },
+    merging: { pairs: settings.listOf('merges', 'string') },
     prefersWholeWords: family.prefersWholeWords ?? false,
-    bos: fields.token('bos', count, 11),
-    eos: fields.token('eos', count, 11),
-    addsBos: fields.one('ggml.add_bos_token', 'boolean') ?? family.addsBos ?? false,
+    bos: tokenOf(settings, 'bos', count, BYTE_LEVEL_BOUNDARY),
+    eos: tokenOf(settings, 'eos', count, BYTE_LEVEL_BOUNDARY),
+    addsBos: settings.flag('add_bos_token', family.addsBos ?? false),
   };
 }
 
@@ -82,7 +57,7 @@ async function addedTokens(
   // GGUF has no field for stripping, so llama.cpp goes by the model's name.
   const isPhi3 = /phi-?3/i.test(modelName);
   const added: AddedToken[] = [];
-  await inSlices(spellings, (spelling, id) => {
+  await visitInTasks(spellings, (spelling, id) => {
     const isSpecial = types[id] === TOKEN_TYPE.control || types[id] === TOKEN_TYPE.unknown || isKnownSpecial(spelling);
     if (!isSpecial && types[id] !== TOKEN_TYPE.userDefined) return;
     const stripsRight = isPhi3 && !['<unk>', '<s>', '<|endoftext|>'].includes(spelling);
@@ -91,19 +66,18 @@ async function addedTokens(
   return added;
 }
 
-export async function vocabularyOfGguf(metadata: ReadonlyMap<string, GgufValue>): Promise<Vocabulary> {
-  const fields: Fields = new Fields(metadata);
-  const model = fields.one('ggml.model', 'string');
-  if (model !== 'llama' && model !== 'gpt2') fields.refuse('ggml.model', `'gpt2' (BPE) or 'llama' (SentencePiece)`);
-  const spellings = fields.list('ggml.tokens', 'string') ?? fields.refuse('ggml.tokens', 'an array of strings');
+export async function vocabularyOfGguf(file: string, metadata: ReadonlyMap<string, GgufValue>): Promise<Vocabulary> {
+  const settings = Settings.ofGguf(file, metadata, 'tokenizer.ggml.');
+  const model = settings.choice('model', ['gpt2', 'llama']);
+  const spellings = settings.listOf('tokens', 'string');
   const count = spellings.length;
-  const algorithm = model === 'llama' ? sentencePiece(fields, count) : byteLevel(fields, count);
+  const algorithm = model === 'llama' ? sentencePiece(settings, count) : byteLevel(settings, count);
 
-  const types = fields.list('ggml.token_type', 'number', count) ?? [];
+  const types = settings.has('token_type') ? settings.listOf('token_type', 'number', count) : [];
   const added = await addedTokens(spellings, types, String(metadata.get('general.name')));
   const ends = [
     algorithm.eos,
-    ...ROLES_THAT_END.map((role) => fields.token(role, count)),
+    ...ROLES_THAT_END.map((role) => tokenOf(settings, role, count)),
     ...added.filter(({ spelling }) => isKnownEnd(spelling)).map(({ id }) => id),
   ];
   return {
@@ -111,6 +85,6 @@ export async function vocabularyOfGguf(metadata: ReadonlyMap<string, GgufValue>)
     spellings: spellings.map((spelling, id) => (types[id] === TOKEN_TYPE.unused ? undefined : spelling)),
     added,
     ends: new Set(ends.filter((id) => id !== undefined)),
-    chatTemplate: fields.one('chat_template', 'string'),
+    chatTemplate: Settings.ofGguf(file, metadata).optional('tokenizer.chat_template', 'string'),
   };
 }

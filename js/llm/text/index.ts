@@ -1,7 +1,7 @@
 // A model's text: its tokenizer and its chat template, from a GGUF file or a Hugging Face folder.
 import type { GgufValue } from '../types.js';
 import { chatRendererOf, type Message } from './chat.js';
-import { decoderOf, type TextStream } from './decode.js';
+import { detokenizerOf, type TextStream } from './detokenize.js';
 import { encoderOf, isMarkup } from './encode.js';
 import { type TextFiles, vocabularyOfFolder } from './folder.js';
 import { vocabularyOfGguf } from './gguf.js';
@@ -25,7 +25,11 @@ export interface TextCodec {
 }
 
 async function codecOf(vocabulary: Vocabulary): Promise<TextCodec> {
-  const [encode, stream, renderChat] = [await encoderOf(vocabulary), decoderOf(vocabulary), chatRendererOf(vocabulary)];
+  const [encode, stream, renderChat] = [
+    await encoderOf(vocabulary),
+    detokenizerOf(vocabulary),
+    chatRendererOf(vocabulary),
+  ];
   const first = vocabulary.addsBos && vocabulary.bos !== undefined ? [vocabulary.bos] : [];
   const tokenize = (text: string): number[] => encode(text, (token) => !token.isSpecial);
   return {
@@ -46,7 +50,9 @@ async function codecOf(vocabulary: Vocabulary): Promise<TextCodec> {
   };
 }
 
-export const textOfGguf = async (metadata: ReadonlyMap<string, GgufValue>): Promise<TextCodec> =>
-  codecOf(await vocabularyOfGguf(metadata));
+/** `file` and `folder` are names, for errors. */
+export const textOfGguf = async (file: string, metadata: ReadonlyMap<string, GgufValue>): Promise<TextCodec> =>
+  codecOf(await vocabularyOfGguf(file, metadata));
 
-export const textOfFolder = async (files: TextFiles): Promise<TextCodec> => codecOf(await vocabularyOfFolder(files));
+export const textOfFolder = async (folder: string, files: TextFiles): Promise<TextCodec> =>
+  codecOf(await vocabularyOfFolder(`${folder}/tokenizer.json`, files));

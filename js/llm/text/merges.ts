@@ -1,6 +1,6 @@
 // Makes words into tokens with the library's BPE. SentencePiece's is the same, with its pairs ranked by their scores.
 import { BPE } from '@huggingface/tokenizers';
-import { inSlices } from './slices.js';
+import { visitInTasks } from './slices.js';
 import type { Pair, Vocabulary } from './vocabulary.js';
 
 /** A whole number, the least for the pair that merges first. `id` is the token that the two spell. */
@@ -9,7 +9,7 @@ type Rank = (left: string, right: string, id: number) => number | undefined;
 async function rankByList(pairs: readonly Pair[]): Promise<Rank> {
   const ranks = new Map<string, number>();
   // Backwards, so that a pair which is listed twice keeps its first place.
-  await inSlices(pairs.toReversed(), (pair, i) =>
+  await visitInTasks(pairs.toReversed(), (pair, i) =>
     ranks.set(typeof pair === 'string' ? pair : pair.join(' '), pairs.length - i),
   );
   return (left, right) => ranks.get(`${left} ${right}`);
@@ -18,7 +18,7 @@ async function rankByList(pairs: readonly Pair[]): Promise<Rank> {
 async function rankByScore(scores: readonly number[]): Promise<Rank> {
   const ranks = new Map<number, number>();
   const ascending = new Float64Array(scores).sort();
-  await inSlices(ascending, (score, place) => ranks.set(score, scores.length - place));
+  await visitInTasks(ascending, (score, place) => ranks.set(score, scores.length - place));
   return (_left, _right, id) => ranks.get(scores[id]!);
 }
 
@@ -29,7 +29,7 @@ export async function mergerOf(
 ): Promise<(words: string[]) => number[]> {
   const { spellings, merging, unknown } = vocabulary;
   const ids = new Map<string, number>();
-  await inSlices(spellings, (spelling, id) => spelling && !reserved.has(id) && ids.set(spelling, id));
+  await visitInTasks(spellings, (spelling, id) => spelling && !reserved.has(id) && ids.set(spelling, id));
   const rankOf = await ('pairs' in merging ? rankByList(merging.pairs) : rankByScore(merging.scores));
 
   const model = new BPE({
@@ -42,6 +42,7 @@ export async function mergerOf(
     ignore_merges: vocabulary.prefersWholeWords,
   });
   // The library would take seconds to make its own tables, and has no place for scores. Its keys are pairs as JSON.
+  // These are its internals, so package.json pins its version.
   model.tokens_to_ids = ids;
   model.bpe_ranks.get = (key) => {
     const [left, right] = JSON.parse(key) as [string, string];

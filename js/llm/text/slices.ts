@@ -4,7 +4,7 @@ import { nextTask } from '../../platform.js';
 /** A few milliseconds of inserting into a Map. */
 const SLICE = 16_384;
 
-export async function inSlices<T>(items: ArrayLike<T>, visit: (item: T, index: number) => unknown): Promise<void> {
+export async function visitInTasks<T>(items: ArrayLike<T>, visit: (item: T, index: number) => unknown): Promise<void> {
   for (let start = 0; start < items.length; start += SLICE) {
     await new Promise<void>(nextTask);
     const end = Math.min(start + SLICE, items.length);

@@ -1,5 +1,4 @@
 // What a tokenizer is made of, whichever kind of file it came from.
-import { WebGemmError } from 'webgemm';
 
 /** A token that is found in the text by its spelling, before the rest is split into words. */
 export interface AddedToken {
@@ -10,6 +9,10 @@ export interface AddedToken {
   /** Whether it swallows the white space before it, and after it. */
   stripsLeft?: boolean;
   stripsRight?: boolean;
+  /** Whether it is looked for in the normalized text, and not in the given one. */
+  isNormalized?: boolean;
+  /** Whether it is spelled in the alphabet of pieces, with ▁ for a space, and not as plain text. */
+  isPiece?: boolean;
 }
 
 /** 'left right', or the two by themselves. */
@@ -20,7 +23,8 @@ export interface Vocabulary {
   spellings: readonly (string | undefined)[];
   /** 'bytes' spells each byte as a character, as GPT-2 does. 'pieces' has ▁ for a space and <0x0A> for a byte. */
   alphabet: 'bytes' | 'pieces';
-  /** Cuts text into words in that alphabet. No merge crosses them. `isFirst` says that no token comes before. */
+  normalize?(text: string): string;
+  /** Cuts normalized text into words in that alphabet. No merge crosses them. `isFirst` says that no token comes before. */
   split(text: string, isFirst: boolean): string[];
   /** The pairs that merge, best first. Or each token's score, if any two merge that spell a token. */
   merging: { pairs: readonly Pair[] } | { scores: readonly number[] };
@@ -39,7 +43,3 @@ export interface Vocabulary {
 }
 
 export const SPACE = '▁';
-
-/** The fault of a tokenizer that is broken, or of a kind that is not known here. */
-export const refusal = (message: string, cause?: unknown): WebGemmError =>
-  new WebGemmError('load-failed', message, { cause });

@@ -46,7 +46,7 @@ async function modelOf(ctx, decoder, spellings, fields = {}) {
   const given = { model: 'llama', tokens: spellings, add_space_prefix: false, add_bos_token: false, ...fields };
   const metadata = new Map(Object.entries(given).map(([key, value]) => [`tokenizer.ggml.${key}`, value]));
   metadata.set('tokenizer.chat_template', '{% for m in messages %}{{ m.content }}</s>{% endfor %}');
-  return { decoder, model: makeLanguageModel(ctx, decoder, await textOfGguf(metadata)) };
+  return { decoder, model: makeLanguageModel(ctx, decoder, await textOfGguf('fake.gguf', metadata)) };
 }
 
 /** Token i is spelled 'i,', and the end token is one that the decoder does not have. */

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { setImmediate as nextTask } from 'node:timers/promises';
 import { Random } from '../../suite/random.js';
-import { hashedGreedy, hashedScores, hashingModel } from './fakes.js';
+import { constantModel, hashedGreedy, hashedScores, hashingModel } from './fakes.js';
 import { ctx as host, openContext, piecesOf, summaryOf, tokensOf, typedError } from './host.js';
 
 const GREEDY = { temperature: 0, maxTokens: 8 };
@@ -121,7 +121,7 @@ for (const backend of new Set([host.backend, 'webgpu'])) {
       t.mock.timers.tick(60_000);
       let scores;
       const waiting = model.logits([9]).then((result) => (scores = result));
-      t.mock.timers.tick(2900);
+      t.mock.timers.tick(9900);
       await settle();
       assert.equal(scores, undefined);
       t.mock.timers.tick(100);
@@ -200,6 +200,18 @@ for (const backend of new Set([host.backend, 'webgpu'])) {
     });
   });
 }
+
+test('timers run while a tiny model makes a reply, or reads a prompt', async () => {
+  const model = await constantModel(host, [0, 1]);
+  for (const [prompt, maxTokens] of [
+    [[1], Infinity],
+    [Array(99_000).fill(1), 1],
+  ]) {
+    const reply = model.generate(prompt, { temperature: 0, maxTokens, signal: AbortSignal.timeout(20) });
+    await assert.rejects(piecesOf(reply), { name: 'TimeoutError' });
+  }
+  model.dispose();
+});
 
 /** The ways in which a context of this back end can be made to end. */
 const ENDINGS = {

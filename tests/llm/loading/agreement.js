@@ -34,7 +34,7 @@ export async function compareSeeded(ctx, name) {
     const model = await loadModel(ctx, source, { contextLength: seeded.contextLength ?? 256 });
     for (const [i, length] of LENGTHS.entries()) {
       const scores = await model.logits(promptOf(seeded).slice(0, length));
-      errors.push(relativeError(sampleOf(scores), EXPECTED[seeded.sameAs ?? name][i]));
+      errors.push(relativeError(sampleOf(scores), EXPECTED[name][i]));
     }
     model.dispose();
   } finally {

@@ -54,8 +54,9 @@ test('a model loads in a service worker', async (t) => {
 });
 
 test('with the cache, a second load of a file or a folder fetches nothing', async (t) => {
-  const { call, log } = await visit(t, { 'model.gguf': FILE, ...folderFiles({ ...LLAMA, shards: 2 }) });
-  for (const source of ['model.gguf', 'model.gguf?gzip', { folder: '.' }]) {
+  const [one, two] = writeSplitGguf(ggufContents(LLAMA), [9]);
+  const { call, log } = await visit(t, { 'model.gguf': FILE, one, two, ...folderFiles({ ...LLAMA, shards: 2 }) });
+  for (const source of ['model.gguf', 'model.gguf?gzip', ['one', 'two'], { folder: '.' }]) {
     const first = await call('scores', source, CACHE);
     assert.equal(first.length, 300);
     assert.notDeepEqual(log.splice(0), []);
@@ -88,7 +89,30 @@ test('the whole parts of a load that failed are kept for the next try', async (t
   assert.equal(await call('scores', ['first', 'second'], CACHE), 'load-failed');
   files.second = second;
   assert.equal((await call('scores', ['first', 'second'], CACHE)).length, 300);
-  assert.deepEqual(log, ['first', 'second', 'second']);
+  assert.deepEqual(
+    log.filter((entry) => !entry.startsWith('HEAD')),
+    ['first', 'second', 'second'],
+  );
+});
+
+test('an optional file that was forbidden, or came as a page, is asked for again', async (t) => {
+  const { call, log } = await visit(t, {
+    ...folderFiles(LLAMA),
+    'tokenizer_config.json': 403,
+    'generation_config.json': utf8('<!doctype html><title>Sign in</title>'),
+  });
+  const first = await call('scores', { folder: '.' }, CACHE);
+  assert.equal(first.length, 300);
+  log.length = 0;
+  assert.deepEqual(await call('scores', { folder: '.' }, CACHE), first);
+  assert.deepEqual(log.toSorted(), ['generation_config.json', 'tokenizer_config.json']);
+});
+
+test('a cached copy outlasts an error that is not its fault', async (t) => {
+  const { call } = await visit(t, { long: ggufFile({ ...LLAMA, gguf: { context_length: 2 ** 24 } }) });
+  await call('scores', 'long', CACHE);
+  assert.equal(await call('scores', 'long', { ...CACHE, contextLength: 2 ** 24 }), 'too-large');
+  assert.deepEqual(await call('cachedPaths'), ['long']);
 });
 
 test('a cached copy that turns out broken is dropped', async (t) => {

@@ -60,12 +60,7 @@ const GGUF = {
   },
   'phi3, with long factors': { ...longRopeGguf(8, 64), sizes: { kvHeads: 4 } },
   'phi3, with short factors and partial rotation': { ...longRopeGguf(6, 256), isTied: true },
-  // llama.cpp ignores this window. The folder has the same weights.
-  'phi3, with a window': {
-    architecture: 'phi3',
-    gguf: { 'attention.sliding_window': 5 },
-    sameAs: 'phi3 folder, with a window',
-  },
+  'phi3, with a window that is ignored': { architecture: 'phi3', gguf: { 'attention.sliding_window': 5 } },
   gemma3: {
     architecture: 'gemma3',
     isTied: true,
@@ -114,6 +109,10 @@ const FOLDERS = {
   'llama folder, BF16 as 8 bits': { architecture: 'llama', type: 'BF16', bits: 8, config: {} },
   'llama folder, F16 as 4 bits': { architecture: 'llama', type: 'F16', bits: 4, config: {} },
   'mistral folder, with a window': { architecture: 'llama', config: { model_type: 'mistral', sliding_window: 9 } },
+  'mistral folder, with listed layers': {
+    architecture: 'llama',
+    config: { model_type: 'mistral', sliding_window: 9, layer_types: ['full_attention', 'sliding_attention'] },
+  },
   'qwen2 folder, with its window off': { architecture: 'qwen2', config: { sliding_window: 4, max_window_layers: 0 } },
   'qwen2 folder, with a window in its later layers': {
     architecture: 'qwen2',

@@ -49,16 +49,16 @@ export function streamOf(bytes, chunkLength, stallAt = Infinity) {
 }
 
 /**
- * An `intercept` that serves `files` by path, and logs the paths that it is asked for.
+ * An `intercept` that serves `files` by path, and logs the paths that it is asked for. A number is a status to answer with.
  * With ?gzip it compresses. With ?drop it hangs up half way, and with ?stall it only stops there.
  */
 export const answerWith = (files, log) => (request, response) => {
   const { pathname, searchParams } = new URL(request.url, 'http://localhost');
   const path = pathname.slice(1);
   if (/^(blank|favicon|pkg|tests)/.test(path)) return false;
-  if (request.method === 'GET') log.push(path);
-  const file = files[path];
-  if (!file) return !!response.writeHead(404).end();
+  log.push(request.method === 'GET' ? path : `${request.method} ${path}`);
+  const file = files[path] ?? 404;
+  if (typeof file === 'number') return !!response.writeHead(file).end();
 
   const isCompressed = searchParams.has('gzip');
   const body = isCompressed ? gzipSync(file) : file;

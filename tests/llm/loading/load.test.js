@@ -45,7 +45,10 @@ test('a split file, from sources of any kinds, is the same model as the whole', 
   const mixed = [streamOf(PARTS[0], 999).stream, new Blob([PARTS[1]]), new Response(PARTS[2])];
   assert.deepEqual(await scoresWithProgress(mixed, PARTS), expected);
   assert.deepEqual(await scoresWithProgress([`${origin}/0`, `${origin}/1`, `${origin}/2`], PARTS), expected);
-  assert.deepEqual(log, ['0', '1', '2']);
+  assert.deepEqual(
+    log.filter((entry) => !entry.startsWith('HEAD')),
+    ['0', '1', '2'],
+  );
 });
 
 test('parts that are missing or out of order are refused, and their streams are stopped', async () => {
@@ -100,6 +103,45 @@ test("the context is 4,096 positions, the model's own if that is less, or what w
   await assertFails(infoOf(100, 101), 'invalid-argument', /contextLength is 101.*100/);
 });
 
+test('a context too long for the caches is refused by name, before the weights are read', async () => {
+  const source = streamOf(ggufFile({ ...LLAMA, gguf: { context_length: 2 ** 24 } }), 1000);
+  await assertFails(
+    loadModel(ctx, source.stream, { contextLength: 2 ** 24 }),
+    'too-large',
+    /^contextLength is 16777216/,
+  );
+  assert.ok(source.isCancelled && source.sent <= 10_000, `${source.sent} bytes`);
+});
+
+test('the default context shrinks until a cache is within the limit on a tensor', async () => {
+  // As a device with a low limit refuses the caches of a model with very many heads.
+  const kvCache = (options) => ctx.kvCache({ ...options, ...(options.capacity > 1500 && { heads: 2 ** 20 }) });
+  const model = await loadModel({ ...ctx, kvCache }, ggufFile({ ...LLAMA, gguf: { context_length: 8192 } }));
+  model.dispose();
+  assert.equal(model.info.contextLength, 1024);
+});
+
+test('a tied folder may store its table under either name, or both', async (t) => {
+  const tied = { ...FOLDER, isTied: true };
+  const [table, ...rest] = folderTensors(tied);
+  const head = { ...table, name: 'lm_head.weight' };
+  const scoresWith = async (tensors, shards) =>
+    scoresOf({ folder: await writeFolder(await temporaryFolder(t), folderFiles({ ...tied, shards }, tensors)) });
+  const expected = await scoresWith([table, ...rest]);
+  assert.deepEqual(await scoresWith([head, ...rest]), expected);
+  assert.deepEqual(await scoresWith([{ ...head, data: head.data.map(() => 0) }, table, ...rest]), expected);
+  assert.deepEqual(await scoresWith([head, ...rest, table], 2), expected);
+});
+
+test('the end of the context stops a download that has stalled', async () => {
+  const [own, source] = [await createContext({ backend: 'wasm', threads: 1 }), streamOf(FILE, 100, 100)];
+  const loading = loadModel(own, source.stream);
+  await until(() => source.sent >= 100);
+  own.dispose();
+  await assertFails(loading, 'disposed', /disposed/);
+  assert.ok(source.isCancelled);
+});
+
 test('bad arguments are refused', async () => {
   const ended = await createContext({ backend: 'wasm', threads: 1 });
   ended.dispose();
@@ -120,6 +162,7 @@ test('a GGUF file that we cannot compute rightly is refused by name, on its head
   const refusals = [
     [withKeys({ 'general.architecture': 'mamba' }), /'mamba'.*llama, qwen2, qwen3, phi3, gemma3/],
     [withKeys({ 'general.architecture': 'constructor' }), /'constructor'/],
+    [withKeys({ 'tokenizer.ggml.model': 't5' }), /^source gives tokenizer.ggml.model as 't5'/],
     [withKeys({ 'llama.expert_count': 8 }), /llama.expert_count as 8.*experts/],
     [withKeys({ 'llama.rope.scaling.type': 'yarn' }), /rope.scaling.type as 'yarn'/],
     [withKeys({ 'llama.attention.causal': false }), /attention.causal as false/],
@@ -170,6 +213,11 @@ test("a folder's broken or missing file is named, and none is left open", async 
   const faults = [
     [{ ...files, 'config.json': utf8('<html>') }, /config.json is an HTML page/],
     [{ ...files, 'tokenizer.json': utf8('{"model":') }, /tokenizer.json has a text that is not valid JSON/],
+    [
+      { ...files, 'tokenizer.json': utf8('version https://git-lfs.github.com/') },
+      /tokenizer.json is a Git LFS pointer/,
+    ],
+    [{ ...files, 'chat_template.jinja': json({ error: 'Expired' }) }, /jinja is JSON, not a chat template/],
     [without('tokenizer.json'), /tokenizer.json could not be read/],
     [without(shard), /00002.safetensors could not be read/],
     [{ ...files, [shard]: files[shard].subarray(0, -1) }, /00002.safetensors is cut short/],

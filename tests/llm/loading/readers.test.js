@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { File } from 'node:buffer';
 import { test } from 'node:test';
 import { pathToFileURL } from 'node:url';
+import { inspect } from 'node:util';
 import { openGguf, openSafetensors } from 'webgemm/llm';
 import { Random } from '../../suite/random.js';
 import { writeFolder } from './disk.js';
@@ -111,6 +112,25 @@ for (const [format, { open, tensors, write }] of Object.entries(FORMATS)) {
     await assertFails(readAll(open, `${origin}/file?drop`), 'load-failed', /\/file could not be read/);
     await assertFails(open(`${await temporaryFolder(t)}/none`), 'load-failed', /none could not be read: ENOENT/);
     await assertFails(open(await temporaryFolder(t)), 'load-failed', /it is a folder/);
+  });
+
+  test(`${format} names what came in its place, however it is cut into chunks`, async () => {
+    for (const [text, message] of [
+      [`${'\n'.repeat(100)}<!DOCTYPE html>`, /is an HTML page/],
+      ['\uFEFF<html lang="en">', /is an HTML page/],
+      ['{"error":"Entry not found"}', /is JSON, not a.*Entry not found/],
+      ['version https://git-lfs.github.com/spec/v1', /is a Git LFS pointer/],
+    ]) {
+      for (const length of [3, 1000])
+        await assertFails(open(streamOf(utf8(text), length).stream), 'load-failed', message);
+    }
+  });
+
+  test(`${format} keeps a URL's password out of its error`, async (t) => {
+    const { origin } = await host(t, { file: bytes });
+    const error = await open(`${origin.replace('//', '//ada:hunter@2@')}/file`).catch((reason) => reason);
+    assert.ok(error.message.startsWith(`${origin}/file has a user or a password`), error.message);
+    assert.doesNotMatch(inspect(error), /hunter/);
   });
 
   test(`${format} refuses bad arguments`, async () => {
@@ -238,7 +258,6 @@ test('each fault of a safetensors file is named', async () => {
   const withHeader = (text) => join([u64(text.length), utf8(text)]);
   const faults = [
     [patched(writeSafetensors([first]), 0, u64(7e9)), 'too-large', /header as 7000000000/],
-    [utf8('version https://git-lfs.github.com/spec/v1'), 'load-failed', /Git LFS pointer/],
     [withHeader('{"a":'), 'load-failed', /not valid JSON/],
     [withHeader('[1]'), 'load-failed', /\[1\], not a JSON object/],
     [withHeader('{"a":null}'), 'load-failed', /tensor 'a' by null/],

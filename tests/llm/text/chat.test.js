@@ -57,10 +57,22 @@ test('nor can a role spell one, or messages that the template joins or cuts', as
   }
 });
 
+test("the white space at a template's start is treated as anywhere else", async () => {
+  for (const [template, text] of [
+    ['\na', '\na'],
+    ['  {% if true %}a{% endif %}', 'a'],
+  ]) {
+    const codec = await codecOf('smollm', template);
+    assert.equal(codec.detokenize(codec.tokenizeChat([user('')])), text);
+  }
+});
+
 test('a template that is missing, is broken or objects gives a typed error, and spares plain text', async () => {
   for (const [template, code, message] of [
     [undefined, 'unavailable', /no chat template/],
     ['{% for %}', 'unavailable', /cannot be parsed/],
+    ['{{ messages[0].content | nosuchfilter }}', 'unavailable', /cannot be rendered.*nosuchfilter/],
+    ["{% macro no() %}{{ raise_exception('No') }}{% endmacro %}{{ no() }}", 'invalid-argument', /messages: No/],
     ["{{ raise_exception('Roles must alternate') }}", 'invalid-argument', /messages: Roles must alternate/],
   ]) {
     const codec = await codecOf('smollm', template);

@@ -6,4 +6,4 @@ import { vocabularyNamed } from './vocabularies.js';
 export const EXPECTED = JSON.parse(readFileSync(new URL('expected.json', import.meta.url)));
 
 export const codecOf = (name, template) =>
-  textOfGguf(new Map(Object.entries({ ...vocabularyNamed(name), 'tokenizer.chat_template': template })));
+  textOfGguf(name, new Map(Object.entries({ ...vocabularyNamed(name), 'tokenizer.chat_template': template })));

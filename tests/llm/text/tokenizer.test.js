@@ -32,7 +32,10 @@ test('the recorded tokens tell the families apart', async () => {
 test("SmolLM2's folder gives the tokens of its GGUF file", async () => {
   const json = async (name) => JSON.parse(readFileSync(await modelFile('HuggingFaceTB/SmolLM2-135M-Instruct', name)));
   const [tokenizer, tokenizerConfig] = [await json('tokenizer.json'), await json('tokenizer_config.json')];
-  assertAgrees(await textOfFolder({ tokenizer, tokenizerConfig, config: await json('config.json') }), EXPECTED.SmolLM2);
+  assertAgrees(
+    await textOfFolder('m', { tokenizer, tokenizerConfig, config: await json('config.json') }),
+    EXPECTED.SmolLM2,
+  );
 });
 
 test('text comes back from its tokens, and a stream of it has only whole characters', async () => {
@@ -57,7 +60,10 @@ test('special tokens are spelled out, unused ones are nothing, and broken charac
 });
 
 const gguf = (model, fields) =>
-  textOfGguf(new Map(Object.entries({ model, ...fields }).map(([key, value]) => [`tokenizer.ggml.${key}`, value])));
+  textOfGguf(
+    'm.gguf',
+    new Map(Object.entries({ model, ...fields }).map(([key, value]) => [`tokenizer.ggml.${key}`, value])),
+  );
 
 test('no merge leads to a special token', async () => {
   const codec = await gguf('llama', {
@@ -70,14 +76,14 @@ test('no merge leads to a special token', async () => {
 test('a GGUF tokenizer that is unknown or broken is refused by name', async () => {
   const tokens = ['a', 'b'];
   for (const [model, fields, message] of [
-    ['bert', { tokens }, /tokenizer.ggml.model is 'bert'/],
-    [undefined, { tokens }, /tokenizer.ggml.model is missing/],
-    ['gpt2', { tokens, merges: [], pre: 'kimi-k2' }, /tokenizer.ggml.pre is 'kimi-k2'.*qwen2/],
-    ['gpt2', { tokens }, /tokenizer.ggml.merges is missing/],
-    ['llama', {}, /tokenizer.ggml.tokens is missing/],
-    ['llama', { tokens: [1, 2] }, /tokenizer.ggml.tokens is \[1, 2\]/],
-    ['llama', { tokens, scores: [0] }, /tokenizer.ggml.scores is \[0\], but must be an array of 2 numbers/],
-    ['llama', { tokens, add_bos_token: 'yes' }, /tokenizer.ggml.add_bos_token is 'yes'/],
+    ['bert', { tokens }, /^m.gguf gives tokenizer.ggml.model as 'bert'/],
+    [undefined, { tokens }, /^m.gguf lacks tokenizer.ggml.model/],
+    ['gpt2', { tokens, merges: [], pre: 'kimi-k2' }, /tokenizer.ggml.pre as 'kimi-k2'.*qwen2/],
+    ['gpt2', { tokens }, /lacks tokenizer.ggml.merges/],
+    ['llama', {}, /lacks tokenizer.ggml.tokens/],
+    ['llama', { tokens: [1, 2] }, /tokenizer.ggml.tokens as \[1, 2\]/],
+    ['llama', { tokens, scores: [0] }, /tokenizer.ggml.scores as \[0\], but it must be a list of 2 numbers/],
+    ['llama', { tokens, add_bos_token: 'yes' }, /tokenizer.ggml.add_bos_token as 'yes'/],
   ])
     await assert.rejects(gguf(model, fields), { name: 'WebGemmError', code: 'load-failed', message });
 });
@@ -111,14 +117,35 @@ test("a folder's SentencePiece follows its normalizer and pre-tokenizer", async 
     [metaspace(false), [3, 7, 4, 8, 9, 0, 10, 5]],
     [metaspace(true), [6, 6, 8, 9, 0, 10, 5]],
   ]) {
-    const codec = await textOfFolder({ tokenizer: { ...PIECES, ...parts } });
+    const codec = await textOfFolder('m', { tokenizer: { ...PIECES, ...parts } });
     assert.deepEqual(codec.tokenize('a aé? <x> b'), expected);
     assert.equal(codec.detokenize(codec.tokenize('a bé')), 'a bé');
   }
 });
 
+test("runs of ▁ that are added tokens, as Gemma's are, give the tokens and the text of Python's tokenizers", async () => {
+  const vocab = { '<unk>': 0, '▁': 1, a: 2, b: 3, '▁▁': 4, '▁▁▁▁': 5, '▁b': 6 };
+  const model = { type: 'BPE', unk_token: '<unk>', vocab, merges: ['▁ b', '▁ ▁', '▁▁ ▁▁'] };
+  const replace = { type: 'Replace', pattern: { String: ' ' }, content: '▁' };
+  const prepend = { type: 'Sequence', normalizers: [{ type: 'Prepend', prepend: '▁' }, replace] };
+  const texts = ['a    b', '  a   b', 'a▁▁b'];
+  // From version 0.23.3. Only the last text does not come back as it was.
+  for (const [normalizer, normalized, expected, last] of [
+    [replace, false, ['2,4,1,6', '4,2,4,6', '2,4,3'], 'a  b'],
+    [replace, true, ['2,5,3', '4,2,4,6', '2,4,3'], 'a  b'],
+    [prepend, false, ['1,2,4,1,6', '4,1,2,4,6', '1,2,4,6'], 'a   b'],
+    [prepend, true, ['1,2,4,6', '4,2,4,3', '1,2,1,6'], 'a  b'],
+  ]) {
+    const added_tokens = ['▁▁', '▁▁▁▁'].map((content) => ({ id: vocab[content], content, normalized }));
+    const codec = await textOfFolder('m', { tokenizer: { model, normalizer, added_tokens } });
+    const tokens = texts.map(codec.tokenize);
+    assert.deepEqual(tokens.map(String), expected);
+    assert.deepEqual(tokens.map(codec.detokenize), texts.with(-1, last));
+  }
+});
+
 test("a folder's settings give its first token, its end tokens and its template", async () => {
-  const codecWith = (files) => textOfFolder({ tokenizer: PIECES, ...files });
+  const codecWith = (files) => textOfFolder('m', { tokenizer: PIECES, ...files });
   assert.deepEqual((await codecWith({})).tokenizePrompt('b'), [1, 5]);
   assert.deepEqual((await codecWith({ tokenizerConfig: { add_bos_token: false } })).tokenizePrompt('b'), [5]);
   const { ends } = await codecWith({
@@ -144,11 +171,11 @@ test("a folder's tokenizer that is unknown or broken is refused by name", async 
     [{ ...PIECES, pre_tokenizer: { type: 'UnicodeScripts' } }, /UnicodeScripts/],
     [{ model: { ...PIECES.model, end_of_word_suffix: '</w>' } }, /end_of_word_suffix '<\/w>'/],
     [{ model: { ...PIECES.model, vocab: { a: 4e9 } } }, /'a' with the id 4000000000/],
-    [{ model: { ...PIECES.model, merges: [5] } }, /merges of tokenizer.json are \[5\]/],
+    [{ model: { ...PIECES.model, merges: [5] } }, /^m\/tokenizer.json gives its merges as \[5\]/],
     [{ model: { type: 'BPE' } }, /tokenizer.json/],
     [null, /tokenizer.json/],
   ])
-    await assert.rejects(textOfFolder({ tokenizer }), { name: 'WebGemmError', code: 'load-failed', message });
+    await assert.rejects(textOfFolder('m', { tokenizer }), { name: 'WebGemmError', code: 'load-failed', message });
 });
 
 test('a vocabulary of 262,144 tokens is built over many tasks', async () => {

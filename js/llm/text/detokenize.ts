@@ -12,16 +12,20 @@ export interface TextStream {
 const BYTE_TOKEN = /^<0x([0-9A-F]{2})>$/;
 
 /** `startsText` drops the space that the tokenizer would have put before a text. */
-export function decoderOf(vocabulary: Vocabulary): (startsText: boolean) => TextStream {
-  const { spellings, alphabet } = vocabulary;
-  const added = new Set(vocabulary.added.map(({ id }) => id));
-  const addsSpace = alphabet === 'pieces' && vocabulary.split('a', true).join('').startsWith(SPACE);
+export function detokenizerOf(vocabulary: Vocabulary): (startsText: boolean) => TextStream {
+  const { spellings, alphabet, added, normalize = (text: string) => text } = vocabulary;
+  const literal = new Set(added.filter(({ isPiece }) => !isPiece).map(({ id }) => id));
+  // Each stands for the text that it is found as, which may have gained a space.
+  const normalized = new Map(
+    added.filter((token) => token.isNormalized).map(({ id, spelling }) => [id, normalize(spelling)]),
+  );
+  const addsSpace = alphabet === 'pieces' && vocabulary.split(normalize('a'), true).join('').startsWith(SPACE);
   const byteOfCharacter = new ByteLevelDecoder({ type: 'ByteLevel' }).byte_decoder;
   const utf8 = new TextEncoder();
 
   function bytesOf(token: number): Uint8Array {
-    const spelling = spellings[token] ?? '';
-    if (added.has(token)) return utf8.encode(spelling);
+    const spelling = normalized.get(token) ?? spellings[token] ?? '';
+    if (literal.has(token)) return utf8.encode(spelling);
     if (alphabet === 'bytes')
       return Uint8Array.from([...spelling].flatMap((letter) => byteOfCharacter[letter] ?? [...utf8.encode(letter)]));
     const [, hex] = BYTE_TOKEN.exec(spelling) ?? [];
@@ -34,7 +38,7 @@ export function decoderOf(vocabulary: Vocabulary): (startsText: boolean) => Text
     return {
       push(token) {
         const text = decoder.decode(bytesOf(token), { stream: true });
-        const start = dropsSpace && !added.has(token) && text.startsWith(' ') ? 1 : 0;
+        const start = dropsSpace && !literal.has(token) && text.startsWith(' ') ? 1 : 0;
         dropsSpace = false;
         return text.slice(start);
       },

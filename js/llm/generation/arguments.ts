@@ -14,18 +14,14 @@ export interface Sampling {
   seed: number;
 }
 
-export interface Settings extends Sampling {
+export interface ReplySettings extends Sampling {
   maxTokens: number;
   stop: readonly string[];
   signal: AbortSignal | undefined;
 }
 
-const numberThatIs =
-  (expected: string, test: (value: number) => boolean): check.Check<number> =>
-  (name, value) => {
-    if (typeof value === 'number' && test(value)) return value;
-    throw check.invalid(name, value, expected);
-  };
+const numberThatIs = (expected: string, test: (value: number) => boolean) =>
+  check.checker<number>(expected, (value) => typeof value === 'number' && test(value));
 
 const count = numberThatIs('an integer from 0 up, or Infinity', (value) => value >= 0 && Math.floor(value) === value);
 const share = numberThatIs('a number from 0 to 1', (value) => value >= 0 && value <= 1);
@@ -33,10 +29,7 @@ const notNegative = numberThatIs('a finite number from 0 up', (value) => value >
 const positive = numberThatIs('a finite number above 0', (value) => value > 0 && value < Infinity);
 const safeInteger = numberThatIs('a safe integer', Number.isSafeInteger);
 
-export const string: check.Check<string> = (name, value) => {
-  if (typeof value === 'string') return value;
-  throw check.invalid(name, value, 'a string');
-};
+export const string = check.checker<string>('a string', (value) => typeof value === 'string');
 
 /** A copy, so that the caller may change the array while a generation waits. */
 function arrayOf<T>(name: string, value: unknown, item: check.Check<T>, expected: string): T[] {
@@ -44,17 +37,12 @@ function arrayOf<T>(name: string, value: unknown, item: check.Check<T>, expected
   return Array.from(value, (given, i) => item(`${name}[${i}]`, given));
 }
 
-const stopString: check.Check<string> = (name, value) => {
-  if (typeof value === 'string' && value !== '' && value.isWellFormed()) return value;
-  throw check.invalid(name, value, 'a string of one or more whole characters');
-};
+const stopString = check.checker<string>(
+  'a string of one or more whole characters',
+  (value) => typeof value === 'string' && value !== '' && value.isWellFormed(),
+);
 
-const abortSignal: check.Check<AbortSignal> = (name, value) => {
-  if (check.tagOf(value) === 'AbortSignal') return value as AbortSignal;
-  throw check.invalid(name, value, 'an AbortSignal');
-};
-
-export function settingsOf(options: unknown): Settings {
+export function settingsOf(options: unknown): ReplySettings {
   const {
     maxTokens = Infinity,
     temperature = 0.8,
@@ -85,7 +73,7 @@ export function settingsOf(options: unknown): Settings {
     repetitionPenalty: positive('repetitionPenalty', repetitionPenalty),
     seed: safeInteger('seed', seed),
     stop: arrayOf('stop', stop, stopString, 'an array of strings'),
-    signal: check.optional(abortSignal, 'signal', signal),
+    signal: check.optional(check.signal, 'signal', signal),
   };
 }
 

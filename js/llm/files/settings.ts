@@ -1,9 +1,11 @@
 // Checked reading of a model's settings, from GGUF's metadata or from config.json.
 import { show } from '../../check.js';
-import { failure, limited } from '../files/failure.js';
-import { isObject, type JsonObject } from '../files/json.js';
+import { failure, limited } from './failure.js';
+import { isObject, type JsonObject } from './json.js';
 
 const MAX_COUNT = 1 << 24;
+
+type Primitives = { string: string; number: number; boolean: boolean };
 
 /** A getter with no `fallback` refuses a missing key. Null counts as missing. */
 export class Settings {
@@ -78,6 +80,17 @@ export class Settings {
   list<T>(key: string, length: number, items: string, isItem: (item: unknown) => boolean): T[] {
     const isList = (value: unknown) => Array.isArray(value) && value.length === length && value.every(isItem);
     return this.#checked<T[]>(key, undefined, `a list of ${length} ${items}`, isList);
+  }
+
+  optional<T extends keyof Primitives>(key: string, type: T): Primitives[T] | undefined {
+    return this.#checked(key, undefined, `a ${type}`, (value) => value === undefined || typeof value === type);
+  }
+
+  /** A list of at least `least` items. */
+  listOf<T extends keyof Primitives>(key: string, type: T, least = 0): readonly Primitives[T][] {
+    const isList = (value: unknown) =>
+      Array.isArray(value) && value.length >= least && value.every((item) => typeof item === type);
+    return this.#checked<Primitives[T][]>(key, undefined, `a list of ${least ? `${least} ` : ''}${type}s`, isList);
   }
 
   /** The settings in the object under `key`. There are none if it is missing. */

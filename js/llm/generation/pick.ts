@@ -19,7 +19,7 @@ import {
   where,
 } from 'webgemm';
 import { uniform } from './random.js';
-import type { Sampling } from './settings.js';
+import type { Sampling } from './arguments.js';
 
 /** Which steps the settings need. Each form has a recording of its own, so that no step runs for nothing. */
 export interface Form {
