@@ -8,7 +8,9 @@ import { relativeError } from './agreement.js';
 import { smollmFolder, smollmGguf } from './oracles/smollm-gguf.js';
 import { sampleOf } from './seeded.js';
 
-const { prompt, tokens, scores } = JSON.parse(readFileSync(new URL('oracles/smollm.json', import.meta.url), 'utf8'));
+const { prompt, tokens, scores, quantized } = JSON.parse(
+  readFileSync(new URL('oracles/smollm.json', import.meta.url), 'utf8'),
+);
 const folder = await smollmFolder();
 const ctx = await createContext({ backend: 'wasm' });
 after(() => ctx.dispose());
@@ -30,8 +32,16 @@ for (const [kind, sourceOf] of Object.entries({ folder: () => ({ folder }), 'GGU
   });
 }
 
+for (const [type, { native, widened }] of Object.entries(quantized)) {
+  test(`as ${type}, it is at least as close as llama.cpp to the scores with no rounded activation`, async (t) => {
+    const model = await load(t, await smollmGguf(folder, type));
+    const error = relativeError(sampleOf(await model.logits(model.tokenize(prompt))), widened);
+    assert.ok(error <= relativeError(native, widened), `the error is ${error}`);
+  });
+}
+
 test('quantized to 8 bits as it loads, it stays close', async (t) => {
   const model = await load(t, { folder, bits: 8 });
   const error = relativeError(sampleOf(await model.logits(model.tokenize(prompt))), scores);
-  assert.ok(error < 0.15, `the error is ${error}`);
+  assert.ok(error < 0.025, `the error is ${error}`);
 });

@@ -7,7 +7,7 @@ import { parseArgs } from 'node:util';
 import { createContext } from 'webgemm';
 import { loadModel } from 'webgemm/llm';
 import { relativeError } from '../agreement.js';
-import { argmax, here, llamaScores, run, smollmFile, tool, WORK } from './native.js';
+import { argmax, here, llamaScores, smollmFile, tool, widened } from './native.js';
 
 const PROMPTS = ['The capital of France is', 'def fibonacci(n):\n', 'Once upon a time, in a village by the sea,'];
 const STEPS = 32;
@@ -31,17 +31,10 @@ function logSumExp(scores) {
   return greatest + Math.log(scores.reduce((sum, score) => sum + Math.exp(score - greatest), 0));
 }
 
-/** The same weights as f32, with which llama.cpp rounds no activation. */
-function widened(path) {
-  const wide = `${WORK}/smollm-widened.gguf`;
-  run(tool('llama-quantize'), ['--allow-requantize', path, wide, 'F32', options.threads]);
-  return wide;
-}
-
 /** Follows llama.cpp's greedy tokens. The errors are means, each from the scores with no rounded activation. */
 async function compareGreedy(model, path) {
   const result = { ourError: 0, theirError: 0, margin: 0, same: 0 };
-  const wide = widened(path);
+  const wide = widened(path, options.threads);
   for (const prompt of PROMPTS) {
     const start = model.tokenize(prompt);
     const native = llamaScores(path, CHUNK, start, STEPS - 1).slice(start.length - 1);

@@ -46,3 +46,10 @@ export async function smollmFile(type) {
   if (!existsSync(path)) run(tool('llama-quantize'), [source, path, type, 1]);
   return path;
 }
+
+/** The same weights as f32, with which llama.cpp rounds no activation. */
+export function widened(path, threads = 1) {
+  const wide = `${WORK}/smollm-widened.gguf`;
+  run(tool('llama-quantize'), ['--allow-requantize', path, wide, 'F32', threads]);
+  return wide;
+}

@@ -5,13 +5,14 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { CASES } from '../cases.js';
 import { writeModel } from '../disk.js';
 import { LENGTHS, promptOf, sampleOf } from '../seeded.js';
-import { argmax, here, llamaScores, rowsOf, run, smollmFile, tool, WORK } from './native.js';
+import { argmax, here, llamaScores, rowsOf, run, smollmFile, tool, widened, WORK } from './native.js';
+import { smollmFolder, smollmGguf } from './smollm-gguf.js';
 
 const rounded = (scores) => sampleOf(scores).map((score) => Number(score.toFixed(4)));
 
 const models = [];
 for (const [name, model] of Object.entries(CASES)) {
-  if (!model.sameAs) models.push({ name, model, tokens: promptOf(model), path: await writeModel(WORK, name, model) });
+  models.push({ name, model, tokens: promptOf(model), path: await writeModel(WORK, name, model) });
 }
 
 const prompts = models.filter(({ model }) => model.config).map(({ path, tokens }) => [path, tokens]);
@@ -29,7 +30,12 @@ writeFileSync(here('seeded.json'), `{\n${lines.join(',\n')}\n}\n`);
 const [prompt, smollm] = ['Once upon a time, in a village by the sea,', await smollmFile('F16')];
 const ids = JSON.parse(run(tool('llama-tokenize'), ['-m', smollm, '-p', prompt, '--ids', '--log-disable']));
 const rows = llamaScores(smollm, 256, ids, 23).slice(ids.length - 1);
-writeFileSync(
-  here('smollm.json'),
-  `${JSON.stringify({ prompt, tokens: rows.map(argmax), scores: rounded(rows[0]) })}\n`,
-);
+const quantized = {};
+for (const type of ['Q8_0', 'Q4_0']) {
+  const path = `${WORK}/smollm-rounded.gguf`;
+  writeFileSync(path, await smollmGguf(await smollmFolder(), type));
+  const scoresOf = (file) => rounded(llamaScores(file, 256, ids).at(-1));
+  quantized[type] = { native: scoresOf(path), widened: scoresOf(widened(path)) };
+}
+const record = { prompt, tokens: rows.map(argmax), scores: rounded(rows[0]), quantized };
+writeFileSync(here('smollm.json'), `${JSON.stringify(record)}\n`);

@@ -4,6 +4,7 @@ import { dirname } from 'node:path';
 import { openSafetensors } from 'webgemm/llm';
 import { modelFile } from '../../../../scripts/models.ts';
 import { typed, writeGguf } from '../writers.js';
+import { rounded } from './rounding.js';
 
 const REPO = 'HuggingFaceTB/SmolLM2-135M-Instruct';
 const FILES = ['config.json', 'generation_config.json', 'tokenizer.json', 'tokenizer_config.json', 'model.safetensors'];
@@ -48,8 +49,8 @@ function convertTensor({ name, shape, data }, headSize) {
   return { ...tensor, type: 'F32', data: new Uint8Array(widened.buffer) };
 }
 
-/** The bytes of a BF16 file. */
-export async function smollmGguf(folder) {
+/** The bytes of a file whose matrices are BF16, Q8_0 or Q4_0. */
+export async function smollmGguf(folder, type = 'BF16') {
   const read = async (file) => JSON.parse(await readFile(`${folder}/${file}`, 'utf8'));
   const [config, { model, added_tokens: added }] = [await read('config.json'), await read('tokenizer.json')];
   const tokens = Object.keys(model.vocab).toSorted((a, b) => model.vocab[a] - model.vocab[b]);
@@ -76,7 +77,8 @@ export async function smollmGguf(folder) {
   };
   const tensors = [];
   for await (const tensor of (await openSafetensors(`${folder}/model.safetensors`)).read()) {
-    tensors.push(convertTensor(tensor, config.hidden_size / config.num_attention_heads));
+    const converted = convertTensor(tensor, config.hidden_size / config.num_attention_heads);
+    tensors.push(type === 'BF16' || tensor.shape.length === 1 ? converted : rounded(converted, type));
   }
   return writeGguf({ metadata, tensors });
 }
