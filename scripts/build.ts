@@ -10,6 +10,8 @@ import { buildModules, modified, MODULES } from './modules.js';
 import { reportSizes } from './sizes.js';
 import { run } from './toolchain.js';
 
+const FRONT_ENDS = ['llm', 'onnx'];
+
 /** Has a front end take the core, and so its error class, from index.js. The path is relative, to need no import map. */
 const sharedCore: Plugin = {
   name: 'shared-core',
@@ -25,7 +27,12 @@ const sharedCore: Plugin = {
 /** The licences of the libraries that a bundle's `files` come from. */
 function licencesOf(files: string[]): string {
   const folders = new Set(files.flatMap((file) => file.match(/.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []));
-  const notice = (folder: string) => `${folder.split('node_modules/').at(-1)}\n\n${readFileSync(`${folder}/LICENSE`)}`;
+  const notice = (folder: string) => {
+    const { name, license, repository } = JSON.parse(readFileSync(`${folder}/package.json`, 'utf8'));
+    // onnxruntime-common names its licence, and leaves the text in its repository.
+    const stated = `${license} licence. Its text and its copyright notice are in ${repository.url}`;
+    return `${name}\n\n${modified(`${folder}/LICENSE`) ? readFileSync(`${folder}/LICENSE`) : stated}`;
+  };
   return Array.from(folders, notice).join('\n\n');
 }
 
@@ -39,9 +46,11 @@ async function bundleScripts(): Promise<void> {
   // The glues go in index.js itself, since service workers ban `import()`.
   const entryPoints = { index: named, worker: 'js/wasm/worker.ts' };
   await build({ ...shared, entryPoints, outdir: 'pkg', plugins: [glues] });
-  const llm = { entryPoints: ['js/llm/index.ts'], outfile: 'pkg/llm.js', plugins: [sharedCore] };
-  const { metafile } = await build({ ...shared, ...llm, metafile: true });
-  writeFileSync('pkg/llm.LICENSES.txt', licencesOf(Object.keys(metafile.inputs)));
+  for (const name of FRONT_ENDS) {
+    const own = { entryPoints: [`js/${name}/index.ts`], outfile: `pkg/${name}.js`, plugins: [sharedCore] };
+    const { metafile } = await build({ ...shared, ...own, metafile: true });
+    writeFileSync(`pkg/${name}.LICENSES.txt`, licencesOf(Object.keys(metafile.inputs)));
+  }
 }
 
 /** Copies the declarations that the public ones reach, and no internal ones. */
@@ -73,6 +82,6 @@ for (const [glue, source] of await buildModules(names)) await wrapInFactory(glue
 console.error('Bundling the scripts and their types.');
 await bundleScripts();
 await run(process.execPath, ['node_modules/typescript/bin/tsc', '--project', 'js', '--noCheck']);
-for (const file of ['index.d.ts', 'llm/index.d.ts']) publishDeclarations(file);
+for (const file of ['index.d.ts', ...FRONT_ENDS.map((name) => `${name}/index.d.ts`)]) publishDeclarations(file);
 if (names.length === Object.keys(MODULES).length) reportSizes();
 else console.error('Built part of pkg/. `npm run build` or `npm pack` builds the rest.');

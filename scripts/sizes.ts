@@ -1,8 +1,8 @@
-// Prints what a visitor downloads up to a first product, and what language models add. Fails if one is over its limit.
+// Prints what a visitor downloads up to a first product, and what each front end adds. Fails if one is over its limit.
 import { readFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 
-const LIMITS = { wasm: 300_000, webgpu: 350_000, llm: 60_000 };
+const LIMITS = { wasm: 300_000, webgpu: 350_000, llm: 60_000, onnx: 80_000 };
 
 const withCore = (module: string, ...scripts: string[]): string[] => ['index.js', `${module}.wasm`, ...scripts];
 
@@ -15,6 +15,7 @@ export function reportSizes(): void {
     ['simd128', LIMITS.wasm, withCore('simd128')],
     ['none', LIMITS.wasm, withCore('none')],
     ['webgemm/llm', LIMITS.llm, ['llm.js']],
+    ['webgemm/onnx', LIMITS.onnx, ['onnx.js']],
   ];
   for (const [name, limit, files] of paths) {
     const bytes = files.reduce((total, file) => total + gzipSync(readFileSync(`pkg/${file}`)).length, 0);

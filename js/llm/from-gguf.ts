@@ -1,8 +1,8 @@
 // Opens a model that is one GGUF file, or the parts of a split one.
 import { show } from '../check.js';
-import { failure } from './files/failure.js';
+import { failure } from '../sources/failure.js';
 import { readGgufHeader } from './files/gguf.js';
-import { nameOf } from './files/sources.js';
+import { nameOf } from '../sources/sources.js';
 import type { Transfer } from './files/transfer.js';
 import { describeGguf } from './model/describe.js';
 import { GGUF_NAMING } from './model/names.js';

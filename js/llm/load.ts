@@ -3,7 +3,7 @@ import type { Context, KvCache } from 'webgemm';
 import * as check from '../check.js';
 import { nextTask, type Timer } from '../platform.js';
 import type { ByteReader } from './files/bytes.js';
-import { checkSource, isAddress } from './files/sources.js';
+import { checkSource, isAddress } from '../sources/sources.js';
 import { seekTensors, takeTensor } from './files/tensors.js';
 import { checkReadOptions, READ_OPTIONS, Transfer } from './files/transfer.js';
 import { fromFolder } from './from-folder.js';
@@ -17,7 +17,7 @@ import { Parameters } from './model/parameters.js';
 import { makePositions } from './model/positions.js';
 import type { Origin } from './origin.js';
 import type { Folder, LanguageModel, LoadOptions, Source, TensorInfo } from './types.js';
-import { abortable } from './waiting.js';
+import { abortable } from '../sources/waiting.js';
 
 const WATCH_MS = 250;
 

@@ -1,9 +1,9 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 // The public types of 'webgemm/llm'.
 import type { WeightsSource } from 'webgemm';
+import type { Source } from '../sources/types.js';
 
-/** Bytes that may be far away, and too many to hold at once. A string or URL is fetched; under Node it may be a path. */
-export type Source = string | URL | Blob | Response | ReadableStream<Uint8Array> | ArrayBuffer | Uint8Array;
+export type { Source };
 
 /** A Hugging Face folder of config, tokenizer and safetensors. With `bits`, its matrices are quantized as they load. */
 export interface Folder {

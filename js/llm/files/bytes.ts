@@ -1,8 +1,9 @@
 // Reads one file from its start to its end, in steps that let the page run.
 import { WebGemmError } from 'webgemm';
-import { abortable, Pacer } from '../waiting.js';
-import { type Chunks, type Outcome, readFailure } from './chunks.js';
-import { failure } from './failure.js';
+import { abortable, Pacer } from '../../sources/waiting.js';
+import { type Chunks, type Outcome, readFailure } from '../../sources/chunks.js';
+import { failure } from '../../sources/failure.js';
+import { type Expected, refuseImpostor, START_BYTES } from '../../sources/impostors.js';
 
 /** The most that a parser sees at once, which bounds its time between two looks at the clock. */
 const WINDOW_BYTES = 1 << 17;
@@ -135,4 +136,10 @@ function allocate(file: string, length: number, what: string): Uint8Array<ArrayB
       cause,
     });
   }
+}
+
+/** As `refuseImpostor`, for a binary file whose `first` bytes were wrong, and are too few to tell by. */
+export async function refuseImpostorAfter(reader: ByteReader, first: Uint8Array, expected: Expected): Promise<void> {
+  const more = await reader.takeUpTo(START_BYTES - first.length);
+  refuseImpostor(reader.name, Uint8Array.of(...first, ...more), expected);
 }

@@ -1,6 +1,6 @@
 // Downloads through the browser's Cache API. An entry comes to be only once its file was read and found sound.
-import { type Chunks, responseChunks } from './chunks.js';
-import { discard, sizeByHead, statedLength } from './sources.js';
+import { type Chunks, responseChunks } from '../../sources/chunks.js';
+import { discard, sizeByHead, statedLength } from '../../sources/sources.js';
 
 /** The number is the version of what is stored: each file's bytes, or an empty 404, under its URL. */
 const CACHE_NAME = 'webgemm-models-v1';

@@ -2,10 +2,10 @@
 import { WebGemmError } from 'webgemm';
 import { show } from '../../check.js';
 import type { ByteReader } from './bytes.js';
-import { Absent, failure, limited } from './failure.js';
-import { refuseImpostor, START_BYTES } from './impostors.js';
+import { Absent, failure, limited } from '../../sources/failure.js';
+import { refuseImpostor, START_BYTES } from '../../sources/impostors.js';
 import { isObject, type JsonObject, ObjectParser } from './json.js';
-import { nameOf, urlOf } from './sources.js';
+import { nameOf, urlOf } from '../../sources/sources.js';
 import type { Transfer } from './transfer.js';
 
 /** Four times the tokenizer of a vocabulary of 262,144 tokens. */

@@ -1,7 +1,7 @@
 // Reads the numbers, strings and arrays that a GGUF file's header is made of.
 import type { GgufValue } from '../types.js';
 import type { ByteReader } from './bytes.js';
-import { failure, limited } from './failure.js';
+import { failure, limited } from '../../sources/failure.js';
 
 /** Ten times the header of a vocabulary of 262,144 tokens. */
 const MAX_HEADER_BYTES = 1 << 27;

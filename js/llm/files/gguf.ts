@@ -1,11 +1,10 @@
 // The header of a GGUF file, of version 2 or 3.
 import { show } from '../../check.js';
 import type { GgufType, GgufValue, TensorInfo } from '../types.js';
-import type { ByteReader } from './bytes.js';
-import { failure, limited } from './failure.js';
+import { type ByteReader, refuseImpostorAfter } from './bytes.js';
+import { failure, limited } from '../../sources/failure.js';
 import { layoutOf } from './gguf-types.js';
 import { ValueReader } from './gguf-values.js';
-import { refuseImpostorAfter } from './impostors.js';
 import { arrange, byteLengthOf, labelOf, type Header, MAX_TENSORS } from './tensors.js';
 
 const MAX_KEYS = 1 << 16;

@@ -1,7 +1,7 @@
 // Parses JSON as it arrives, a slice at a time: one call of JSON.parse on a large tokenizer would hold up the page.
 import { show, tagOf } from '../../check.js';
 import { reasonOf } from '../../platform.js';
-import { failure, limited } from './failure.js';
+import { failure, limited } from '../../sources/failure.js';
 
 export type JsonObject = Record<string, unknown>;
 

@@ -6,7 +6,7 @@ import type { GgufType, GgufValue, ReadOptions, SafetensorsType, Source, TensorF
 import type { ByteReader } from './bytes.js';
 import { readGgufHeader } from './gguf.js';
 import { readSafetensorsHeader } from './safetensors.js';
-import { checkSource, nameOf } from './sources.js';
+import { checkSource, nameOf } from '../../sources/sources.js';
 import { type Header, type HeaderReader, seekTensors, takeTensor } from './tensors.js';
 import { checkReadOptions, READ_OPTIONS, Transfer } from './transfer.js';
 

@@ -1,9 +1,8 @@
 // The header of a safetensors file: a 64-bit length, and then that many bytes of JSON.
 import { show } from '../../check.js';
 import type { SafetensorsType, TensorInfo } from '../types.js';
-import type { ByteReader } from './bytes.js';
-import { failure, limited } from './failure.js';
-import { refuseImpostorAfter } from './impostors.js';
+import { type ByteReader, refuseImpostorAfter } from './bytes.js';
+import { failure, limited } from '../../sources/failure.js';
 import { isObject, ObjectParser } from './json.js';
 import { arrange, byteLengthOf, labelOf, type Header, MAX_TENSORS } from './tensors.js';
 

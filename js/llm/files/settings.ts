@@ -1,6 +1,6 @@
 // Checked reading of a model's settings, from GGUF's metadata or from config.json.
 import { show } from '../../check.js';
-import { failure, limited } from './failure.js';
+import { failure, limited } from '../../sources/failure.js';
 import { isObject, type JsonObject } from './json.js';
 
 const MAX_COUNT = 1 << 24;

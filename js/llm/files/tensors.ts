@@ -2,7 +2,7 @@
 import { show } from '../../check.js';
 import type { StoredTensor, TensorInfo } from '../types.js';
 import type { ByteReader } from './bytes.js';
-import { failure, limited } from './failure.js';
+import { failure, limited } from '../../sources/failure.js';
 
 export const MAX_TENSORS = 1 << 16;
 /** The core's limit on one source array. */

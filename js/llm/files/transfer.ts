@@ -2,12 +2,12 @@
 import { WebGemmError } from 'webgemm';
 import * as check from '../../check.js';
 import type { ReadOptions, Source } from '../types.js';
-import { abortable } from '../waiting.js';
+import { abortable } from '../../sources/waiting.js';
 import { ByteReader } from './bytes.js';
 import { downloadThrough, forget, openCache, rememberAbsence, sizeThrough } from './cache.js';
-import { type Chunks, openChunks, type Outcome, readFailure, responseChunks } from './chunks.js';
-import { isFaultOfFile } from './failure.js';
-import { discard, sizeAhead, sizeByHead } from './sources.js';
+import { type Chunks, openChunks, type Outcome, readFailure, responseChunks } from '../../sources/chunks.js';
+import { isFaultOfFile } from '../../sources/failure.js';
+import { discard, sizeAhead, sizeByHead } from '../../sources/sources.js';
 
 export const READ_OPTIONS = ['cache', 'signal', 'onProgress'] as const;
 

@@ -1,7 +1,7 @@
 // A decoder, with the tokens that its caches hold, so that a prompt runs only from where it differs from them.
 import type { Context, Tensor } from 'webgemm';
 import type { Decoder } from '../model/decoder.js';
-import { Pacer } from '../waiting.js';
+import { Pacer } from '../../sources/waiting.js';
 import type { Turn } from './turns.js';
 
 /** Stands for a position whose keys and values may be wrong. No prompt shares it. */

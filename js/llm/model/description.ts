@@ -1,5 +1,5 @@
 // What a decoder is, whichever kind of file it came from.
-import { failure } from '../files/failure.js';
+import { failure } from '../../sources/failure.js';
 
 export const MAX_LAYERS = 1024;
 /** The core's limit, in `attention`. */

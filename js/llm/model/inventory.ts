@@ -1,6 +1,6 @@
 // The tensors that a description calls for, under GGUF's names, and the check of a file's table against them.
 import { show } from '../../check.js';
-import { failure } from '../files/failure.js';
+import { failure } from '../../sources/failure.js';
 import { WEIGHT_TYPES } from '../files/gguf-types.js';
 import { labelOf } from '../files/tensors.js';
 import type { TensorInfo } from '../types.js';

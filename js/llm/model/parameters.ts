@@ -1,6 +1,6 @@
 // The matrices and vectors of a model on its context, imported as their tensors arrive.
 import { add, cast, concat, type Context, type Tensor, WebGemmError, type Weights } from 'webgemm';
-import { failure } from '../files/failure.js';
+import { failure } from '../../sources/failure.js';
 import { labelOf } from '../files/tensors.js';
 import type { StoredTensor, WeightsType } from '../types.js';
 import type { Place } from './inventory.js';

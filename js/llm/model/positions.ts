@@ -1,6 +1,6 @@
 // What each layer passes to `attention` to tell positions apart.
 import type { Context, Rope, Tensor } from 'webgemm';
-import { failure } from '../files/failure.js';
+import { failure } from '../../sources/failure.js';
 import type { Description, Rotation } from './description.js';
 import type { Parameters } from './parameters.js';
 import { frequenciesOf } from './rotation.js';

@@ -2,7 +2,7 @@
 import { Tokenizer } from '@huggingface/tokenizers';
 import { WebGemmError } from 'webgemm';
 import { show } from '../../check.js';
-import { failure } from '../files/failure.js';
+import { failure } from '../../sources/failure.js';
 import { isKnownEnd, isKnownSpecial, looksSpecial } from './known-tokens.js';
 import { visitInTasks } from './slices.js';
 import { cutAround, DIGIT, GPT_2, NUMBER } from './splitters.js';

@@ -1,9 +1,9 @@
 // Every kind of Source, as a sequence of chunks.
 import { WebGemmError } from 'webgemm';
-import { bytesOf } from '../../arrays.js';
-import { tagOf } from '../../check.js';
-import { builtin, reasonOf } from '../../platform.js';
-import type { Source } from '../types.js';
+import { bytesOf } from '../arrays.js';
+import { tagOf } from '../check.js';
+import { builtin, reasonOf } from '../platform.js';
+import type { Source } from './types.js';
 import { Absent, failure } from './failure.js';
 import { discard, isAddress, isLocal, statedLength, urlOf } from './sources.js';
 
@@ -61,7 +61,7 @@ function memoryChunks(bytes: Uint8Array): Chunks {
 async function fileChunks(url: URL): Promise<Chunks> {
   const { open, stat } = builtin!('node:fs/promises');
   const status = await stat(url);
-  if (status.isDirectory()) throw new Error('it is a folder, which loadModel takes as { folder }');
+  if (status.isDirectory()) throw new Error('it is a folder, and a file is needed. (loadModel takes { folder }.)');
   const file = await open(url);
   const buffer = new Uint8Array(CHUNK_BYTES);
   return {

@@ -1,5 +1,4 @@
 // Names what hosts and Git give in the place of a file.
-import type { ByteReader } from './bytes.js';
 import { Absent, failure } from './failure.js';
 
 /** How much of a file's start is looked at. */
@@ -10,7 +9,7 @@ const PAGE = /^\s*<(!|\?xml|(html|head|body|title|meta|script|style|div|h1)\b)/i
 const JSON_TEXT = /^\s*(\{\s*["}]|\[\s*[{"])/;
 const LFS_POINTER = /^version https:\/\/git-lfs/;
 
-type Expected = 'a GGUF file' | 'a safetensors file' | 'a chat template' | 'JSON';
+export type Expected = 'a GGUF file' | 'a safetensors file' | 'an ONNX model' | 'a chat template' | 'JSON';
 
 /** Throws if `start` is that of an HTML page, a Git LFS pointer, or JSON that was not expected. */
 export function refuseImpostor(file: string, start: Uint8Array, expected: Expected): void {
@@ -26,10 +25,4 @@ export function refuseImpostor(file: string, start: Uint8Array, expected: Expect
   if (expected !== 'JSON' && JSON_TEXT.test(text)) {
     throw failure(file, `is JSON, not ${expected}. It starts with ${text.trim().slice(0, 80)}`);
   }
-}
-
-/** The same for a binary file whose `first` bytes were wrong, and are too few to tell by. */
-export async function refuseImpostorAfter(reader: ByteReader, first: Uint8Array, expected: Expected): Promise<void> {
-  const more = await reader.takeUpTo(START_BYTES - first.length);
-  refuseImpostor(reader.name, Uint8Array.of(...first, ...more), expected);
 }

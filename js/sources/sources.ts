@@ -1,7 +1,7 @@
 // What can be told of a Source without reading it: whether it is one, its name, its URL and its size.
-import { invalid, tagOf } from '../../check.js';
-import { builtin } from '../../platform.js';
-import type { Source } from '../types.js';
+import { invalid, tagOf } from '../check.js';
+import { builtin } from '../platform.js';
+import type { Source } from './types.js';
 import { failure } from './failure.js';
 
 const OBJECT_KINDS = ['Blob', 'File', 'Response', 'ReadableStream', 'ArrayBuffer', 'SharedArrayBuffer', 'Uint8Array'];

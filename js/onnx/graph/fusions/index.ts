@@ -1,0 +1,42 @@
+// Finds what exporters spell out, and puts the core's fused operations in its place. The core fuses the rest.
+import { followsFromShapes } from '../../run/schedule.js';
+import type { Graph, Step } from '../step.js';
+import { ACTIVATIONS } from './activations.js';
+import { ATTENTION } from './attention.js';
+import { NORMS } from './norms.js';
+import type { View } from './patterns.js';
+import { QUANTIZED } from './quantized.js';
+
+const FUSIONS = [...ACTIVATIONS, ...NORMS, ATTENTION, ...QUANTIZED];
+
+function viewOf({ steps, outputs, constants }: Graph): View {
+  const known = new Set([...constants].flatMap(([name, constant]) => (constant.numbers ? name : [])));
+  const view: View = { producers: new Map(), constants, known, uses: new Map() };
+  const use = (name: string) => view.uses.set(name, (view.uses.get(name) ?? 0) + 1);
+  for (const step of steps) {
+    step.inputs.forEach(use);
+    for (const name of step.outputs) view.producers.set(name, step);
+    if (followsFromShapes(step, known)) step.outputs.forEach((name) => known.add(name));
+  }
+  outputs.forEach(use);
+  return view;
+}
+
+function replacementOf(step: Step, view: View): Step[] {
+  // The host computes with shapes, and knows no fused operation.
+  if (view.known.has(step.outputs[0]!)) return [step];
+  for (const { roots, pattern, replace } of FUSIONS) {
+    if (!roots.includes(step.operator)) continue;
+    for (const match of pattern(step.outputs[0]!, { names: {}, steps: [] }, view)) {
+      const steps = replace(match, view);
+      if (steps) return steps;
+    }
+  }
+  return [step];
+}
+
+/** Patterns see the graph as it was. So a longer match covers a shorter one within it, which is then unused. */
+export function fuse(graph: Graph): void {
+  const view = viewOf(graph);
+  graph.steps = graph.steps.flatMap((step) => replacementOf(step, view));
+}

@@ -1,0 +1,76 @@
+// Passes that leave a graph with fewer steps.
+import { MAX_RANK, Value } from '../values/value.js';
+import { Constant, compute } from './constant.js';
+import type { Resources } from './resources.js';
+import type { Graph, Step } from './step.js';
+
+/** Drops the steps that no output depends on. */
+export function dropUnused(graph: Graph): void {
+  const used = new Set(graph.outputs);
+  const isUsed = (step: Step) => {
+    if (!step.outputs.some((name) => name && used.has(name))) return false;
+    for (const name of step.inputs) used.add(name);
+    return true;
+  };
+  graph.steps = graph.steps.toReversed().filter(isUsed).toReversed();
+}
+
+/** Drops the steps that give their input back, and those that repeat an earlier one. */
+export function dropRepeats(graph: Graph): void {
+  const aliases = new Map<string, string>();
+  const resolve = (name: string) => aliases.get(name) ?? name;
+  const earlier = new Map<string, Step>();
+  // Exporters write a constant anew for each use.
+  const identity = (name: string) => {
+    const constant = graph.constants.get(name);
+    return constant?.numbers && constant.numbers.length <= MAX_RANK ? constant.value : name;
+  };
+  graph.steps = graph.steps.filter((step) => {
+    step.inputs = step.inputs.map(resolve);
+    const { operator, inputs, outputs, attributes } = step;
+    let same = operator === 'Identity' ? inputs.slice(0, 1) : undefined;
+    if (!same && !step.waits) {
+      const key = JSON.stringify([operator, inputs.map(identity), outputs.map(Boolean), attributes], spell);
+      same = earlier.get(key)?.outputs;
+      if (!same) earlier.set(key, step);
+    }
+    same?.forEach((name, i) => aliases.set(outputs[i] || '?', name));
+    return !same;
+  });
+  graph.outputs = graph.outputs.map(resolve);
+}
+
+/** JSON has no infinities, and a tensor counts by its contents. */
+function spell(_: string, value: unknown): unknown {
+  if (value instanceof Value) return [value.type, value.dims, value.numbers];
+  return typeof value === 'number' ? (Object.is(value, -0) ? '-0' : String(value)) : value;
+}
+
+/** The operators whose results weights can be packed without. */
+const DEFERRED = new Set(['Transpose', 'DequantizeLinear', 'com.microsoft.DequantizeLinear']);
+
+function fold(step: Step, inputs: (Constant | undefined)[], resources: Resources): Constant[] | undefined {
+  if (step.hostInputs.some((place) => inputs[place] && !inputs[place].numbers)) return undefined;
+  const recipe = { step, inputs, resources };
+  const isDeep = inputs[0]?.recipe?.inputs[0]?.recipe !== undefined;
+  const isSmallView = step.hostRole && inputs[0]?.numbers;
+  if (DEFERRED.has(step.operator) && !isDeep && !isSmallView) return [new Constant(recipe)];
+  try {
+    return compute(recipe).map((value) => new Constant({ value }));
+  } catch {
+    // It may be in a branch that is never taken. If it does run, it fails again.
+    return undefined;
+  }
+}
+
+/** Makes constants of the results of the steps that read only constants. */
+export function foldConstants(graph: Graph, resources: Resources): void {
+  const { constants } = graph;
+  graph.steps = graph.steps.filter((step) => {
+    if (step.waits || step.inputs.some((name) => name && !constants.has(name))) return true;
+    const inputs = step.inputs.map((name) => constants.get(name));
+    const results = fold(step, inputs, resources);
+    if (results) step.outputs.forEach((name, i) => name && constants.set(name, results[i]!));
+    return !results;
+  });
+}

@@ -1,0 +1,71 @@
+// Packs constant matrices as the core's Weights. Quantized ones stay quantized.
+import type { Weights, WeightsSource } from 'webgemm';
+import { isFloat, viewAs } from '../values/elements.js';
+import type { Value } from '../values/value.js';
+import type { Constant } from './constant.js';
+import type { Resources } from './resources.js';
+
+export type Layout = 'kn' | 'nk';
+
+export const floatsOf = async (value: Value): Promise<Float32Array | Uint16Array> =>
+  viewAs(value.type === 'float16' ? 'float16' : 'float32', await value.bytes());
+
+const codesOf = async (value: Value) => viewAs(value.type === 'int8' ? 'int8' : 'uint8', await value.bytes());
+
+const isBytes = ({ type }: Value): boolean => type === 'int8' || type === 'uint8';
+
+export const loadWeights = async (resources: Resources, source: WeightsSource | WeightsSource[]): Promise<Weights> =>
+  resources.hold(await resources.ctx.loadWeights(source));
+
+function extentsOf({ dims }: Value, layout: Layout): { k: number; n: number } {
+  const [rows, columns] = dims as [number, number];
+  return layout === 'kn' ? { k: rows, n: columns } : { k: columns, n: rows };
+}
+
+/** 8-bit codes, with one scale and one zero point in all or for each column. */
+export async function integerSource(codes: Value, layout: Layout, zero?: Value, scale?: Value) {
+  if (codes.rank !== 2 || codes.count === 0 || !isBytes(codes)) return undefined;
+  const extents = extentsOf(codes, layout);
+  if ([zero, scale].some((value) => value && (value.rank > 1 || ![1, extents.n].includes(value.count))))
+    return undefined;
+  const scales = scale && (scale.scalar ?? Float32Array.from((await scale.read()).list));
+  const zeroPoints = zero && (zero.scalar ?? (await codesOf(zero)));
+  return { format: 'int8', layout, ...extents, data: await codesOf(codes), scales, zeroPoints } satisfies WeightsSource;
+}
+
+/** A matrix of floats. A transposition or a dequantization that it comes of is not carried out. */
+export async function matrixSource(constant: Constant, layout: Layout): Promise<WeightsSource | undefined> {
+  const { step, inputs = [] } = constant.recipe ?? {};
+  if (step?.operator === 'Transpose' && `${step.attributes.perm ?? '1,0'}` === '1,0') {
+    return matrixSource(inputs[0]!, layout === 'kn' ? 'nk' : 'kn');
+  }
+  if (step?.operator.endsWith('DequantizeLinear') && !step.attributes.block_size) {
+    const [codes, scale, zero] = inputs.map((input) => input?.value);
+    const isByColumn = scale!.count === 1 || ((step.attributes.axis as number) + 2) % 2 === layout.indexOf('n');
+    const source = isByColumn && (await integerSource(codes!, layout, zero, scale));
+    if (source) return source;
+  }
+  const { value } = constant;
+  if (value.rank !== 2 || value.count === 0 || !isFloat(value.type)) return undefined;
+  return { format: 'dense', layout, ...extentsOf(value, layout), data: await floatsOf(value) };
+}
+
+/** Branches and tied layers that multiply by one matrix share its weights. */
+export function packMatrix(resources: Resources, constant: Constant, layout: Layout): Promise<Weights | undefined> {
+  const { step, inputs = [] } = constant.recipe ?? {};
+  const [origin, way] = step?.operator === 'Transpose' ? [inputs[0]!, `${step.attributes.perm}`] : [constant, ''];
+  return resources.once(origin, `${layout} ${way}`, async () => {
+    const source = await matrixSource(constant, layout);
+    return source && loadWeights(resources, source);
+  });
+}
+
+/** For exact products, which apply no scale, or with `scale` for those of floats. */
+export function packIntegers(resources: Resources, codes: Constant, layout: Layout, zero?: Constant, scale?: Constant) {
+  const make = async () => {
+    const source = await integerSource(codes.value, layout, zero?.value, scale?.value);
+    return source && loadWeights(resources, source);
+  };
+  const zeros = zero ? zero.numbers : [];
+  return zeros && !scale ? resources.once(codes, `integers ${layout} ${zeros}`, make) : make();
+}

@@ -1,0 +1,111 @@
+// Weights that are quantized in blocks.
+import * as core from 'webgemm';
+import type { Tensor } from 'webgemm';
+import type { Constant } from '../../graph/constant.js';
+import { type Node, operator, type Packed } from '../../graph/node.js';
+import { floatsOf, loadWeights } from '../../graph/weights.js';
+import { widened } from '../../values/arithmetic.js';
+import { isFloat } from '../../values/elements.js';
+import { gather, reshape, take } from '../../values/layout.js';
+import { axisOf } from '../../values/shapes.js';
+import type { Value } from '../../values/value.js';
+import { perElement } from '../quantized.js';
+
+const requiredInts = (node: Node, ...names: string[]): number[] =>
+  names.map((name) => node.required(name, node.int(name)));
+
+function requirePacked<T>({ value }: Packed<T>): T {
+  if (value) return value;
+  throw new core.WebGemmError('unavailable', 'its quantized weights are not constants');
+}
+
+/** The level at which ONNX Runtime too rounds the activations to 8 bits. */
+const INT8_ACCURACY = 4;
+
+const MatMulNBits = operator([3, 6], (node) => {
+  const [k, n, blockSize] = requiredInts(node, 'K', 'N', 'block_size') as [number, number, number];
+  const bits = node.int('bits', 4) as 2 | 4 | 8;
+  if (![2, 4, 8].includes(bits)) node.refuse(`bits = ${bits}`);
+  const compute = node.int('accuracy_level', 0) === INT8_ACCURACY ? 'int8' : 'f32';
+  node.without({ 4: 'g_idx' });
+  const weights = node.packs([1, 2, 3], (resources, codes, scales, zeros?: Constant) =>
+    resources.once(codes, 'nbits', async () => {
+      const zeroPoints = zeros && (await (isFloat(zeros.value.type) ? floatsOf(zeros.value) : zeros.value.bytes()));
+      const parts = { data: await codes.value.bytes(), scales: await floatsOf(scales.value), zeroPoints };
+      return loadWeights(resources, { format: 'matmul-nbits', k, n, bits, blockSize, ...parts });
+    }),
+  );
+  return (a, _codes, _scales, _zeros, _groups, bias?: Value) =>
+    core.matmul(a.tensor, requirePacked(weights), { compute, bias: bias?.tensor });
+});
+
+/** The codes within each byte, from its low bits, along the last axis. */
+function unpack(bytes: Value, bits: number): Value {
+  if (bits === 8) return bytes;
+  const places = bytes.ctx.tensor([1, 2 ** bits, 4 ** bits, 8 ** bits].slice(0, 8 / bits), undefined, 'u8');
+  const codes = core.mod(core.div(core.reshape(bytes.tensor, [...bytes.dims, 1]), places), 2 ** bits);
+  return bytes.onDevice(core.reshape(codes, bytes.dims.with(-1, bytes.dims.at(-1)! * places.shape[0]!)));
+}
+
+/** bitsandbytes's values for each code: FP4, and then NF4. */
+const FP4 = [0, 1 / 192, 2 / 3, 1, 1 / 3, 1 / 2, 1 / 6, 1 / 4];
+const CODEBOOKS = [
+  [...FP4, ...FP4.map((value) => -value)],
+  [
+    -1, -0.6961928, -0.52507305, -0.3949175, -0.28444138, -0.18477343, -0.091050036, 0, 0.0795803, 0.1609302, 0.2461123,
+    0.33791524, 0.44070983, 0.562617, 0.72295684, 1,
+  ],
+];
+
+/** The core has no such format, so the weights are widened once. */
+const MatMulBnb4 = operator(3, (node) => {
+  const [k, n, blockSize, kind] = requiredInts(node, 'K', 'N', 'block_size', 'quant_type') as [
+    number,
+    number,
+    number,
+    number,
+  ];
+  if (!CODEBOOKS[kind]) node.refuse(`quant_type = ${kind}`);
+  node.only('transB', 1);
+  node.only('training_mode', 0);
+  function widen(bytes: Value, scales: Value): Tensor {
+    // Here the high bits come first.
+    const codes = core.slice(unpack(reshape(bytes, [-1, 1]), 4).tensor, { axis: 1, step: -1 });
+    const indices = core.slice(core.reshape(core.cast(codes, 'i32'), [-1]), { end: n * k });
+    const factors = perElement(reshape(scales, [-1]), 0, blockSize, n * k);
+    return core.mul(core.gather(node.ctx.tensor(CODEBOOKS[kind]!), indices), widened(factors));
+  }
+  const weights = node.packs([1, 2], async (resources, codes, scales) => {
+    const values = node.ctx.scope(() => widen(codes.value, scales.value));
+    const data = await values.data('f32').finally(() => values.dispose());
+    return loadWeights(resources, { format: 'dense', layout: 'nk', k, n, data });
+  });
+  return (a) => core.matmul(a.tensor, requirePacked(weights));
+});
+
+/** Only the rows that are gathered are widened. */
+const GatherBlockQuantized = operator([3, 4], (node) => {
+  const [gatherAxis, quantizeAxis] = [node.int('gather_axis', 0), node.int('quantize_axis', 1)];
+  const [blockSize, bits] = [node.int('block_size', 128), node.int('bits', 4)];
+  if (![2, 4, 8].includes(bits)) node.refuse(`bits = ${bits}`);
+  node.gives(node.typeOf(2));
+  return (table, indices, scales, zeros?: Value) => {
+    const [across, along] = [axisOf(gatherAxis, table.rank), axisOf(quantizeAxis, table.rank)];
+    const isPacked = table.type === 'uint8';
+    const rowsOf = (x: Value) => (isPacked ? unpack(gather(x, indices, across), bits) : gather(x, indices, across));
+    const codes = rowsOf(table);
+    const axis = along > across ? along + indices.rank - 1 : along;
+    const blocks = indices.onDevice(core.div(indices.tensor, blockSize));
+    const spread = (x: Value, pick: (x: Value) => Value) =>
+      along === across
+        ? gather(x, blocks, across).tensor
+        : perElement(take(pick(x), axis, 0, scales.dims[along]!), axis, blockSize, codes.dims[axis]!).tensor;
+    const scale = spread(scales, (x) => gather(x, indices, across));
+    return core.dequantize(codes.tensor, {
+      scale,
+      zeroPoint: zeros ? spread(zeros, rowsOf) : isPacked ? 2 ** (bits - 1) : 0,
+    });
+  };
+});
+
+export const BLOCKS = { MatMulNBits, MatMulBnb4, GatherBlockQuantized };

@@ -1,0 +1,101 @@
+// Splits a block whose shapes change on every run, as a decoder's do. The steps that the change reaches run as plain
+// calls, and the stretches between them are replayed.
+import { hostInputsOf, type Step } from '../graph/step.js';
+import { disposeAll, haveSameItems, type Value } from '../values/value.js';
+import { type Block, blocksOf } from './block.js';
+import { scoped } from './evaluate.js';
+import { Pipeline, type Segment } from './pipeline.js';
+import { keyOf, Recordings, type Trace } from './recordings.js';
+
+/** With more of the device's steps than this left unrecorded, a new recording is the better. */
+const MAX_CHANGING_SHARE = 0.5;
+
+/** What differs between two runs of a block. */
+class Changes {
+  readonly #shapes = new Set<string>();
+  readonly #numbers = new Set<string>();
+  readonly #trace: Trace;
+
+  constructor(earlier: Trace, later: Trace) {
+    this.#trace = later;
+    for (const [name, { dims, numbers }] of later) {
+      const before = earlier.get(name)!;
+      if (!haveSameItems(before.dims, dims)) this.#shapes.add(name);
+      if (!haveSameItems(before.numbers, numbers)) this.#numbers.add(name);
+    }
+  }
+
+  has = (name: string): boolean => this.#shapes.has(name) || this.#numbers.has(name);
+
+  isOnHost = (step: Step): boolean => step.outputs.every((name) => !name || this.#trace.get(name)!.numbers);
+
+  /** The device can replay a step on other elements, but not on other shapes. */
+  reach = (step: Step): boolean =>
+    this.isOnHost(step)
+      ? step.inputs.some(this.has)
+      : step.inputs.some((name) => this.#shapes.has(name)) || hostInputsOf(step).some(this.has);
+}
+
+/** Groups of steps in order, of which the even ones are those that the changes reach. Some may be empty. */
+function alternate(steps: readonly Step[], changes: Changes): Step[][] {
+  const groups: Step[][] = [];
+  const groupOf = new Map<string, number>();
+  for (const step of steps) {
+    let group = step.inputs.reduce((latest, name) => Math.max(latest, groupOf.get(name) ?? 0), 0);
+    const isReached = changes.reach(step);
+    // Other work of the host may go in either kind.
+    if ((isReached || !changes.isOnHost(step)) && isReached !== (group % 2 === 0)) group++;
+    while (groups.length <= group) groups.push([]);
+    groups[group]!.push(step);
+    for (const name of step.outputs) if (name) groupOf.set(name, group);
+  }
+  return groups;
+}
+
+function plainCalls(block: Block): Segment {
+  const { inputs, outputs, setting } = block;
+  return { inputs, outputs, run: (values) => scoped(setting.ctx, () => block.outputsOf(block.evaluate(values))) };
+}
+
+/** Numbers that change, such as a position, are passed as tensors. */
+function replays(block: Block, changes: Changes): Segment {
+  const recordings = new Recordings(block);
+  const isUploaded = block.inputs.map((name) => changes.has(name) && !block.hostInputs.has(name));
+  return {
+    inputs: block.inputs,
+    outputs: block.outputs,
+    async run(given) {
+      const inputs = given.map((value, i) => (isUploaded[i] && value.numbers ? value.uploaded() : value));
+      try {
+        const key = inputs.map(keyOf).join(' ');
+        if (!recordings.has(key)) await recordings.add(key, inputs);
+        return recordings.replay(key, inputs);
+      } finally {
+        disposeAll(inputs.filter((value, i) => value !== given[i]));
+      }
+    },
+    dispose: () => recordings.dispose(),
+  };
+}
+
+export interface Split {
+  /** Whether these inputs differ only where those of the two runs did. */
+  suits(inputs: readonly Value[]): boolean;
+  pipeline: Pipeline;
+}
+
+/** Learns from two runs what changes. It gives nothing if that is too much. */
+export function splitBlock(block: Block, earlier: Trace, later: Trace): Split | undefined {
+  const changes = new Changes(earlier, later);
+  const onDevice = block.steps.filter((step) => !changes.isOnHost(step));
+  if (onDevice.filter(changes.reach).length > MAX_CHANGING_SHARE * onDevice.length) return undefined;
+
+  const segments = blocksOf(alternate(block.steps, changes), block.outputs, block.setting).flatMap((part, i) =>
+    part.steps.length === 0 ? [] : i % 2 === 0 ? plainCalls(part) : replays(part, changes),
+  );
+  const steady = block.inputs.map((name) => (changes.has(name) ? undefined : keyOf(later.get(name)!)));
+  return {
+    suits: (inputs) => steady.every((key, i) => key === undefined || key === keyOf(inputs[i]!)),
+    pipeline: new Pipeline(block.inputs, block.outputs, segments, block.setting.constants),
+  };
+}

@@ -1,0 +1,116 @@
+// Moves the elements of values: on the host while they are few and known there, and else through the core.
+import * as core from 'webgemm';
+import type { Shape } from 'webgemm';
+import { show } from '../../check.js';
+import { axisOf, commonShape, indicesTo, mismatch, rowMajor } from './shapes.js';
+import { countOf, haveSameItems, HOST_ELEMENTS, type Value } from './value.js';
+
+/** Whether the host computes a result of `dims` from these. It never makes much more than it was given. */
+export const suitsHost = (dims: Shape, inputs: readonly Value[]): boolean =>
+  inputs.every(({ numbers }) => numbers) &&
+  countOf(dims) <= inputs.reduce((most, { count }) => Math.max(most, count), HOST_ELEMENTS);
+
+/** The elements of a strided view, in row-major order. */
+function viewed(numbers: readonly number[], dims: Shape, strides: readonly number[], offset = 0): number[] {
+  const result: number[] = [];
+  const visit = (axis: number, at: number): void => {
+    if (axis === dims.length) return void result.push(numbers[at]!);
+    for (let i = 0; i < dims[axis]!; i++) visit(axis + 1, at + i * strides[axis]!);
+  };
+  if (countOf(dims) > 0) visit(0, offset);
+  return result;
+}
+
+/** One extent may be -1. */
+export function reshape(x: Value, shape: Shape): Value {
+  const dims = shape.map((extent) => (extent === -1 ? x.count / -countOf(shape) || 0 : extent));
+  if (countOf(dims) !== x.count || !dims.every((extent) => Number.isInteger(extent) && extent >= 0)) {
+    throw mismatch(`cannot reshape ${show(x.dims)} to ${show(shape)}`);
+  }
+  return x.numbers ? x.onHost(dims, x.numbers) : x.onDevice(core.reshape(x.tensor, dims));
+}
+
+export const unsqueeze = (x: Value, axis: number): Value =>
+  reshape(x, x.dims.toSpliced(axisOf(axis, x.rank + 1), 0, 1));
+
+export function transpose(x: Value, order: readonly number[]): Value {
+  const isPermutation = haveSameItems(order.toSorted(), indicesTo(x.rank));
+  if (!x.numbers || !isPermutation) return x.onDevice(core.transpose(x.tensor, order));
+  const permuted = (items: readonly number[]) => order.map((axis) => items[axis]!);
+  return x.onHost(permuted(x.dims), viewed(x.numbers, permuted(x.dims), permuted(rowMajor(x.dims))));
+}
+
+/** `count` entries of an axis, which the caller has found to be in range. */
+export function take(x: Value, axis: number, start: number, count: number, step = 1): Value {
+  if (count <= 1) step = 1;
+  if (count === 0) start = 0;
+  if (count === x.dims[axis] && step === 1) return x;
+  if (x.numbers) {
+    const [dims, strides] = [x.dims.with(axis, count), rowMajor(x.dims)];
+    return x.onHost(dims, viewed(x.numbers, dims, strides.with(axis, strides[axis]! * step), start * strides[axis]!));
+  }
+  const end = start + count * step;
+  return x.onDevice(core.slice(x.tensor, { axis, start, end: end < 0 ? -Infinity : end, step }));
+}
+
+/** Parts of an axis, of the given lengths. */
+export function split(x: Value, axis: number, lengths: readonly number[]): Value[] {
+  const total = lengths.reduce((sum, length) => sum + length, 0);
+  if (total !== x.dims[axis] || lengths.some((length) => length < 0)) {
+    throw mismatch(`cannot split axis ${axis} of ${show(x.dims)} into ${show(lengths)}`);
+  }
+  let end = 0;
+  return lengths.map((length) => take(x, axis, (end += length) - length, length));
+}
+
+/** The numbers of `x`, repeated to fill a shape that it broadcasts to. */
+export function spread(x: Value, dims: Shape): readonly number[] {
+  if (x.count === countOf(dims)) return x.list;
+  const own = rowMajor(x.dims).map((stride, axis) => (x.dims[axis] === 1 ? 0 : stride));
+  return viewed(x.list, dims, [...indicesTo(dims.length - x.rank).fill(0), ...own]);
+}
+
+export function expand(x: Value, shape: Shape): Value {
+  const dims = commonShape(x.dims, shape);
+  const isOnHost = suitsHost(dims, [x]) && dims.every((extent) => extent >= 0);
+  return isOnHost ? x.onHost(dims, spread(x, dims)) : x.onDevice(core.broadcastTo(x.tensor, dims));
+}
+
+export function concat(all: readonly Value[], along: number): Value {
+  // Exporters write an empty part with any shape.
+  const filled = all.filter(({ count }) => count > 0);
+  const parts = filled.length > 0 ? filled : all;
+  const first = parts[0]!;
+  const axis = axisOf(along, first.rank);
+  if (parts.length === 1) return first;
+  const extent = parts.reduce((sum, part) => sum + part.dims[axis]!, 0);
+  const dims = first.dims.with(axis, extent);
+  if (!suitsHost(dims, parts) || !parts.every((part) => haveSameItems(part.dims.toSpliced(axis, 1, extent), dims))) {
+    const tensors = parts.map((part) => part.tensor);
+    return first.onDevice(core.concat(tensors, { axis }));
+  }
+
+  const [numbers, rows] = [[] as number[], countOf(dims) && countOf(dims.slice(0, axis))];
+  for (let row = 0; row < rows; row++) {
+    for (const { list } of parts)
+      numbers.push(...list.slice((row * list.length) / rows, ((row + 1) * list.length) / rows));
+  }
+  return first.onHost(dims, numbers);
+}
+
+export function gather(x: Value, indices: Value, along: number): Value {
+  const axis = axisOf(along, x.rank);
+  const [extent, dims] = [x.dims[axis]!, x.dims.toSpliced(axis, 1, ...indices.dims)];
+  const places = indices.numbers?.map((index) => {
+    if (index >= -extent && index < extent) return index < 0 ? index + extent : index;
+    throw new core.WebGemmError('invalid-argument', `the index ${index} is out of range for extent ${extent}`);
+  });
+  if (places?.length === 1) return reshape(take(x, axis, places[0]!, 1), dims);
+  if (!places || !suitsHost(dims, [x])) return x.onDevice(core.gather(x.tensor, indices.tensor, { axis }));
+
+  const [numbers, run] = [[] as number[], countOf(x.dims.slice(axis + 1))];
+  for (let start = 0; start < x.count; start += extent * run) {
+    for (const place of places) numbers.push(...x.list.slice(start + place * run, start + (place + 1) * run));
+  }
+  return x.onHost(dims, numbers);
+}
