@@ -51,10 +51,19 @@ export const resultType = (...dtypes: string[]): Check<string> =>
 export const optional = <T>(check: Check<T>, name: string, value: unknown): T | undefined =>
   value === undefined ? undefined : check(name, value);
 
+/** The number that stands for a name in one of the tables of `#codes`. */
+export const codeIn = (table: Record<string, number>, name: string, value: unknown): number =>
+  table[oneOf(...Object.keys(table))(name, value)]!;
+
+/** Refuses an option that would have no effect. */
+export function absent(name: string, value: unknown, reason: string): void {
+  if (value !== undefined) throw invalid(name, value, `left out, since ${reason}`);
+}
+
 /** The longest list of indices or tensors that one call takes. */
 const MAX_LIST = 1 << 24;
 /** The longest shape or list of axes that is passed on to Rust, which copies it without asking for room. */
-const MAX_AXES = 256;
+export const MAX_AXES = 256;
 
 export function list(
   name: string,
@@ -80,6 +89,12 @@ export const integers: Check<Float64Array> = (name, value) =>
 
 export const axes: Check<Float64Array> = (name, value) =>
   Array.isArray(value) ? integers(name, value) : Float64Array.of(integer(name, value));
+
+/** Two integers, which `expected` describes. */
+export function pair(name: string, value: unknown, expected: string): [number, number] {
+  if (!Array.isArray(value) || value.length !== 2) throw invalid(name, value, expected);
+  return [integer(`${name}[0]`, value[0]), integer(`${name}[1]`, value[1])];
+}
 
 /** `length` integers. One may stand for all of them, and each of a pair for half. */
 export function tuple(name: string, value: unknown, length: 2 | 4): number[] {

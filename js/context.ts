@@ -5,6 +5,7 @@ import * as check from './check.js';
 import { compile } from './compile.js';
 import { dtypeName } from './dtypes.js';
 import { DISPOSE } from './handle.js';
+import { fromImage } from './image.js';
 import { profile } from './profile.js';
 import type { Runtime } from './runtime.js';
 import { keep, scope } from './scope.js';
@@ -22,6 +23,11 @@ export function makeContext(runtime: Runtime, notes: string[], tuning?: unknown)
   const refusal = tuning === undefined ? undefined : tuner.adopt(tuning);
   const allNotes = refusal ? [...notes, `The tuning was ignored, since ${refusal}. Call tune() again.`] : notes;
   const made = (id: number) => new TensorHandle(runtime, id);
+  const filled = (name: string, id: number) => {
+    const tensor = made(id);
+    if (runtime.isLabelling) runtime.label(name, [], tensor.shape);
+    return tensor;
+  };
   const dtypeOrF32 = (dtype: unknown) => check.optional(dtypeName, 'dtype', dtype) ?? 'f32';
   /** A method that a compiled function's body may not call. It throws there, even if it is async. */
   const outsideBodies =
@@ -61,10 +67,14 @@ export function makeContext(runtime: Runtime, notes: string[], tuning?: unknown)
     },
     full(shape, value, dtype) {
       const extents = check.integers('shape', shape);
-      const tensor = made(runtime.call('full', extents, check.number('value', value), dtypeOrF32(dtype)));
-      if (runtime.isLabelling) runtime.label('full', [], tensor.shape);
-      return tensor;
+      return filled('full', runtime.call('full', extents, check.number('value', value), dtypeOrF32(dtype)));
     },
+    arange(start, end, step = 1, dtype) {
+      const range = [check.finite('start', start), check.finite('end', end), check.finite('step', step)] as const;
+      const stored = check.optional(dtypeName, 'dtype', dtype) ?? (range.every(Number.isInteger) ? 'i32' : 'f32');
+      return filled('arange', runtime.call('arange', ...range, stored));
+    },
+    fromImage: (source, options) => fromImage(runtime, source, options),
     fromGpuBuffer: (buffer, shape, dtype) =>
       made(
         requireGpu(runtime, 'fromGpuBuffer').importBuffer(buffer, check.integers('shape', shape), dtypeOrF32(dtype)),

@@ -52,10 +52,15 @@ export class TensorHandle extends Handle implements Tensor {
     return [id, this.#count * rowOf(this.#dtype).bytes];
   }
 
-  // These three are not async, so that a compiled function's body cannot go on past its mistake.
+  // These four are not async, so that a compiled function's body cannot go on past its mistake.
   data<D extends DType>(wanted?: D): Promise<ArrayOf[D]> {
     Handle.runtimeOf(this).refuseInBody('data()');
     return this.#data(wanted);
+  }
+
+  bytes(): Promise<Uint8Array<ArrayBuffer>> {
+    Handle.runtimeOf(this).refuseInBody('bytes()');
+    return this.#read((buffer) => new Uint8Array(buffer));
   }
 
   array(): Promise<Nested> {
@@ -74,16 +79,23 @@ export class TensorHandle extends Handle implements Tensor {
     if (asked !== dtype && !(asked === 'f32' && dtype === 'f16')) {
       throw invalid('dtype', asked, `the tensor's own, '${dtype}'; use cast to convert it`);
     }
-    const [id, bytes] = this.#readable(runtime);
-    try {
-      const buffer = await runtime.guard(runtime.read(id, bytes));
-      const { array } = rowOf(dtype);
+    const { array } = rowOf(dtype);
+    return this.#read(async (buffer) => {
       if (array !== 'Float16Array') return new globalThis[array](buffer) as ArrayOf[D];
       const floats = new Float32Array(this.#count);
       await inPieces(floats.length, (start, end) =>
         runtime.call('widenF16', new Uint8Array(buffer, 2 * start, 2 * (end - start)), floats.subarray(start, end)),
       );
       return floats as ArrayOf[D];
+    });
+  }
+
+  /** What `convert` makes of a row-major copy. */
+  async #read<T>(convert: (buffer: ArrayBuffer) => T | Promise<T>): Promise<T> {
+    const runtime = Handle.runtimeOf(this);
+    const [id, bytes] = this.#readable(runtime);
+    try {
+      return await convert(await runtime.guard(runtime.read(id, bytes)));
     } catch (cause) {
       if (!(cause instanceof RangeError)) throw cause;
       throw new WebGemmError('out-of-memory', `there is no room for a copy of ${bytes} bytes`, { cause });

@@ -1,5 +1,5 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-// The public types. They compile with or without WebGPU's types and Float16Array.
+// The public types. They compile with or without the DOM's types, WebGPU's and Float16Array.
 import type { WebGemmError } from './error.js';
 
 declare global {
@@ -9,6 +9,23 @@ declare global {
 
 /** `Float16Array`, where the app's TypeScript library has it. */
 export type F16Array = typeof globalThis extends { Float16Array: { prototype: infer T } } ? T : never;
+
+/** f16 values, or their bits. */
+export type Halves = F16Array | Uint16Array;
+
+/** The instances of one of the DOM's classes, where the app's TypeScript library has it. */
+type Dom<Name extends string> = typeof globalThis extends Record<Name, { prototype: infer T }> ? T : never;
+
+/** A picture: rows of RGBA bytes, as in ImageData, or anything that a canvas can draw. */
+export type ImageSource =
+  | { readonly data: Uint8ClampedArray | Uint8Array; readonly width: number; readonly height: number }
+  | Dom<'ImageData'>
+  | Dom<'ImageBitmap'>
+  | Dom<'HTMLCanvasElement'>
+  | Dom<'OffscreenCanvas'>
+  | Dom<'HTMLImageElement'>
+  | Dom<'HTMLVideoElement'>
+  | Dom<'VideoFrame'>;
 
 /** How a tensor's elements are stored. f16 is storage only: arithmetic on it is f32. */
 export type DType = 'f32' | 'f16' | 'i32' | 'u32' | 'i16' | 'i8' | 'u8';
@@ -82,6 +99,27 @@ export interface Context extends Disposable {
   fromBytes(bytes: ArrayBufferView | ArrayBuffer, shape: Shape, dtype: DType | 'bf16'): Tensor;
   /** A tensor of one value, f32 by default. */
   full(shape: Shape, value: number, dtype?: DType): Tensor;
+  /** From `start` up to `end`, which is left out, by `step`, 1 by default. It is i32 if all three are integers, else f32. */
+  arange(start: number, end: number, step?: number, dtype?: DType): Tensor;
+  /** A picture as [1, channels, height, width]: resized, scaled to lie from 0 to 1, less `mean`, and over `std`. */
+  fromImage(
+    source: ImageSource,
+    options?: {
+      /** The picture's own by default. */
+      size?: readonly [height: number, width: number];
+      /** 'linear' by default. */
+      mode?: Interpolation;
+      /** Whether every pixel counts when it shrinks, as in Pillow. True by default, except with 'nearest'. */
+      antialias?: boolean;
+      /** One number, or one for each channel of the result. They are 0 and 1 by default. */
+      mean?: number | readonly number[];
+      std?: number | readonly number[];
+      /** 'rgb' by default. */
+      channels?: 'rgb' | 'bgr' | 'rgba';
+      /** 'f32' by default. */
+      dtype?: 'f32' | 'f16';
+    },
+  ): Tensor;
   /** A constant right-hand matrix, packed once for this back end. Several sources with one k are joined along n. */
   weights(source: WeightsSource | readonly WeightsSource[]): Weights;
   /**
@@ -113,7 +151,7 @@ export interface Context extends Disposable {
    * - A recording keeps alive the tensors, weights and caches that `body` took from outside, and `memory()` counts their bytes.
    *   If one of them was disposed and `body` has to run again, that call throws 'disposed'.
    * - Every call checks its inputs, and the room in all its caches, before it changes any.
-   * - Inside `body`, these throw 'invalid-argument': reading, waiting, returning a promise, importing weights, `keep`,
+   * - Inside `body`, these throw 'invalid-argument': reading, waiting, returning a promise, importing weights, packing a filter, `keep`,
    *   making a cache, a cache's `length`, `read` or `truncate`, and disposing of an input or of what came from outside.
    *   If `body` throws, nothing has run.
    * - One compiled function may call another. They are never scoped.
@@ -177,6 +215,8 @@ export interface Tensor extends Disposable {
   data(): Promise<ArrayOf[DType]>;
   /** The same, typed. It rejects if the tensor has another dtype, except that 'f32' also reads f16. */
   data<D extends DType>(dtype: D): Promise<ArrayOf[D]>;
+  /** The same as little-endian bytes, as `fromBytes` takes them. An f16 keeps its own bits. */
+  bytes(): Promise<Uint8Array<ArrayBuffer>>;
   /** The same as nested arrays, or a number for rank 0. */
   array(): Promise<Nested>;
   /** The value of a tensor of one element. */
@@ -190,6 +230,13 @@ export interface Tensor extends Disposable {
 /** A packed [k, n] matrix, for the right-hand side of products. */
 export interface Weights extends Disposable {
   readonly shape: readonly [k: number, n: number];
+  dispose(): void;
+}
+
+/** The result of `packFilter()`. */
+export interface Filter extends Disposable {
+  /** That of the tensor that was packed. */
+  readonly shape: Shape;
   dispose(): void;
 }
 
@@ -224,7 +271,7 @@ export type WeightsSource = { k: number; n: number } & (
   | {
       /** Float values, kept as they are or quantized in blocks, of 32 by default. */
       format: 'dense';
-      data: Float32Array | F16Array;
+      data: Float32Array | Halves;
       layout: 'kn' | 'nk';
       quantize?: { bits: 4 | 8; blockSize?: number };
     }
@@ -242,8 +289,8 @@ export type WeightsSource = { k: number; n: number } & (
       data: Uint8Array;
       bits: 2 | 4 | 8;
       blockSize: number;
-      scales: Float32Array | F16Array;
-      zeroPoints?: number | Uint8Array | Float32Array | F16Array;
+      scales: Float32Array | Halves;
+      zeroPoints?: number | Uint8Array | Float32Array | Halves;
     }
   | {
       /** The bytes of a GGUF tensor: n rows of k values. */
@@ -271,12 +318,14 @@ export type WeightsSource = { k: number; n: number } & (
     }
 );
 
-export type Activation = 'relu' | 'relu6' | 'gelu' | 'gelu-tanh' | 'silu' | 'sigmoid' | 'tanh';
+export type Activation = 'relu' | 'relu6' | 'gelu' | 'gelu-tanh' | 'silu' | 'sigmoid' | 'tanh' | 'hard-swish';
+export type Interpolation = 'nearest' | 'linear' | 'cubic';
 /** A number, or a tensor that broadcasts to the result: [M, 1] for one a row, [N] for one a column. */
 export type PerChannel = number | Tensor;
 export type Pair = number | readonly [height: number, width: number];
 /** A pair pads the top and bottom by its height, and the left and right by its width. */
 export type Padding = Pair | readonly [top: number, bottom: number, left: number, right: number];
+export type Padding1d = number | readonly [before: number, after: number];
 export type Indices =
   Tensor | readonly number[] | Int32Array | Uint32Array | Int16Array | Int8Array | Uint8Array | BigInt64Array;
 /** Without `axis` it reduces everything. An empty list reduces each element alone. */

@@ -1,5 +1,5 @@
 // Passes each source of weights to its importer, and drives the import: at once, or in slices that let the page run.
-import { type HostArray, typedArray } from './arrays.js';
+import { bytesOf, type HostArray, typedArray } from './arrays.js';
 import * as check from './check.js';
 import { WebGemmError } from './error.js';
 import { inSlices } from './platform.js';
@@ -74,7 +74,9 @@ class Import {
   }
 
   #array = (name: string, value: unknown): HostArray => {
-    const array = typedArray(name, value);
+    // Where there is no Float16Array, its bits stand for it.
+    const isHalves = ArrayBuffer.isView(value) && check.tagOf(value) === 'Uint16Array';
+    const array = isHalves ? { bytes: bytesOf(name, value), element: 'f16' } : typedArray(name, value);
     this.#arrays.push({ name, bytes: array.bytes, length: array.bytes.length });
     return array;
   };

@@ -100,6 +100,20 @@ impl Tensor {
         view
     }
 
+    /// The view of `count` positions of an axis, from `start` on.
+    pub fn narrowed(&self, axis: usize, start: usize, count: usize) -> Self {
+        let mut view = self.clone();
+        view.shape[axis] = count;
+        // An empty view reads nothing, so keep its offset inside the buffer.
+        view.offset = if view.count() == 0 { 0 } else { self.offset + start * self.strides[axis] };
+        view
+    }
+
+    /// Its storage from its first element on, under another shape and other strides.
+    pub fn viewed(&self, shape: &[usize], strides: &[usize]) -> Self {
+        Self { shape: dims(shape), strides: dims(strides), ..self.clone() }
+    }
+
     /// The same elements under another shape. This tensor must be contiguous.
     pub fn with_shape(self, shape: Dims) -> Self {
         Self { shape, strides: row_major(&shape), ..self }

@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use webgemm_abi::codes::{DType, Function, Normalization, Reduction, Semiring};
+use webgemm_abi::codes::{
+    Coordinates, DType, Function, Interpolation, Normalization, PadMode, Reduction, Rounding, Semiring,
+};
 
 fn codes_by_name<T: Copy>(names: &[(&str, T)], code: fn(T) -> u32) -> String {
     let entries: Vec<_> = names.iter().map(|&(name, item)| format!("'{name}': {}", code(item))).collect();
@@ -29,6 +31,10 @@ fn main() -> std::io::Result<()> {
         ("REDUCTIONS", codes_by_name(Reduction::NAMES, Reduction::code)),
         ("NORMALIZATIONS", codes_by_name(Normalization::NAMES, Normalization::code)),
         ("SEMIRINGS", codes_by_name(Semiring::NAMES, Semiring::code)),
+        ("PAD_MODES", codes_by_name(PadMode::NAMES, PadMode::code)),
+        ("INTERPOLATIONS", codes_by_name(Interpolation::NAMES, Interpolation::code)),
+        ("COORDINATES", codes_by_name(Coordinates::NAMES, Coordinates::code)),
+        ("ROUNDINGS", codes_by_name(Rounding::NAMES, Rounding::code)),
         ("ACTIVATIONS", activations()),
         ("DTYPES", dtypes()),
     ];

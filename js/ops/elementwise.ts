@@ -14,12 +14,15 @@ const binary =
     return call.make('binary', FUNCTIONS[name], ...call.value('a', a), ...call.value('b', b));
   };
 
+function apply(name: keyof typeof FUNCTIONS, x: Tensor, alpha = 0, beta = 0): Tensor {
+  const call = new Call(name, 'x', x);
+  return call.make('unary', FUNCTIONS[name], call.tensor('x', x), alpha, beta);
+}
+
 const unary =
   (name: keyof typeof FUNCTIONS): Unary =>
-  (x) => {
-    const call = new Call(name, 'x', x);
-    return call.make('unary', FUNCTIONS[name], call.tensor('x', x));
-  };
+  (x) =>
+    apply(name, x);
 
 /** a + b. Integers wrap. */
 export const add: Binary = binary('add');
@@ -27,8 +30,12 @@ export const add: Binary = binary('add');
 export const sub: Binary = binary('sub');
 /** a * b. Integers wrap. */
 export const mul: Binary = binary('mul');
-/** a / b, for floats. */
+/** a / b. A quotient of integers is truncated toward zero, and is 0 if b is. */
 export const div: Binary = binary('div');
+/** The remainder with the sign of b, as in Python. If b is 0, it is NaN for floats and 0 for integers. */
+export const mod: Binary = binary('mod');
+/** The remainder with the sign of a, as in C. If b is 0, it is NaN for floats and 0 for integers. */
+export const fmod: Binary = binary('fmod');
 /** The greater of a and b. */
 export const maximum: Binary = binary('maximum');
 /** The lesser of a and b. */
@@ -81,6 +88,35 @@ export const exp: Unary = unary('exp');
 export const log: Unary = unary('log');
 /** The square root, for floats. */
 export const sqrt: Unary = unary('sqrt');
+/** 1 / x, for floats. */
+export const reciprocal: Unary = unary('reciprocal');
+/** The error function, for floats. */
+export const erf: Unary = unary('erf');
+/** The sine of any number of radians, for floats. */
+export const sin: Unary = unary('sin');
+/** The cosine of any number of radians, for floats. */
+export const cos: Unary = unary('cos');
+/** The arctangent in radians, for floats. */
+export const atan: Unary = unary('atan');
+/** The greatest whole number that is not above x. */
+export const floor: Unary = unary('floor');
+/** The least whole number that is not below x. */
+export const ceil: Unary = unary('ceil');
+/** The nearest whole number, with ties to even. */
+export const round: Unary = unary('round');
+/** -1 or 1, as x is below or above zero. A zero or a NaN stays as it is. */
+export const sign: Unary = unary('sign');
+
+const bound = check.checker<number | Tensor>('a Tensor, or any number but NaN', (value) => !Number.isNaN(value));
+
+/** min(max(x, min), max), in x's dtype. Each bound broadcasts to x, and may be infinite for any dtype. NaN stays NaN. */
+export function clamp(x: Tensor, min: Tensor | number, max: Tensor | number): Tensor {
+  const call = new Call('clamp', 'x', x);
+  const id = call.tensor('x', x);
+  const bounds = [...call.value('min', bound('min', min)), ...call.value('max', bound('max', max))];
+  return call.make('clamp', id, Float64Array.from(bounds));
+}
+
 /** max(x, 0). */
 export const relu: Unary = unary('relu');
 /** min(max(x, 0), 6). */
@@ -91,6 +127,28 @@ export const sigmoid: Unary = unary('sigmoid');
 export const silu: Unary = unary('silu');
 /** The hyperbolic tangent, for floats. */
 export const tanh: Unary = unary('tanh');
+/** x * min(max(x / 6 + 1 / 2, 0), 1), for floats. */
+export const hardSwish: Unary = unary('hard-swish');
+/** log(1 + exp(x)), without overflow, for floats. */
+export const softplus: Unary = unary('softplus');
+
+/** x, or alpha * x where it is negative, for floats. `alpha` is 0.01 by default. */
+export function leakyRelu(x: Tensor, options?: { alpha?: number }): Tensor {
+  const { alpha = 0.01 } = check.options(options, ['alpha']);
+  return apply('leakyRelu', x, check.single('alpha', alpha));
+}
+
+/** x, or alpha * (exp(x) - 1) where it is negative, for floats. `alpha` is 1 by default. */
+export function elu(x: Tensor, options?: { alpha?: number }): Tensor {
+  const { alpha = 1 } = check.options(options, ['alpha']);
+  return apply('elu', x, check.single('alpha', alpha));
+}
+
+/** min(max(alpha * x + beta, 0), 1), for floats. The defaults are PyTorch's, 1 / 6 and 1 / 2. */
+export function hardSigmoid(x: Tensor, options?: { alpha?: number; beta?: number }): Tensor {
+  const { alpha = 1 / 6, beta = 0.5 } = check.options(options, ['alpha', 'beta']);
+  return apply('hardSigmoid', x, check.single('alpha', alpha), check.single('beta', beta));
+}
 
 /** x times the normal distribution's cumulative function, or the tanh approximation of that. For floats. */
 export function gelu(x: Tensor, options?: { approximate?: 'none' | 'tanh' }): Tensor {

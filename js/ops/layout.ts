@@ -1,4 +1,5 @@
 // Views, and the operations that move elements.
+import { PAD_MODES } from '#codes';
 import { type HostArray, typedArray } from '../arrays.js';
 import { Call } from '../call.js';
 import * as check from '../check.js';
@@ -19,13 +20,36 @@ export function transpose(x: Tensor, permutation?: readonly number[]): Tensor {
 const bound: check.Check<number> = (name, value) =>
   value === Infinity || value === -Infinity ? value : check.integer(name, value);
 
-/** A view of part of an axis, the first by default. The bounds are as in `Array.prototype.slice`. */
-export function slice(x: Tensor, options: { axis?: number; start?: number; end?: number }): Tensor {
-  const [call, { axis = 0, start = 0, end = Infinity }] = [
-    new Call('slice', 'x', x),
-    check.options(options, ['axis', 'start', 'end']),
-  ];
-  return call.make('slice', call.tensor('x', x), check.integer('axis', axis), bound('start', start), bound('end', end));
+/**
+ * Python's slice of an axis, the first by default. With a positive `step` it is a view. With a negative one it is a copy,
+ * which by default runs from the end to the start.
+ */
+export function slice(x: Tensor, options: { axis?: number; start?: number; end?: number; step?: number }): Tensor {
+  const [call, given] = [new Call('slice', 'x', x), check.options(options, ['axis', 'start', 'end', 'step'])];
+  const step = check.optional(check.integer, 'step', given.step) ?? 1;
+  const far = step < 0 ? -Infinity : Infinity;
+  const { axis = 0, start = -far, end = far } = given;
+  const id = call.tensor('x', x);
+  return call.make('slice', id, check.integer('axis', axis), bound('start', start), bound('end', end), step);
+}
+
+/**
+ * x with one [before, after] of `pads` around each axis. They hold `value`, 0 by default, or else x's own elements:
+ * mirrored about the end ones, those end ones, or the ones from the other end.
+ */
+export function pad(
+  x: Tensor,
+  pads: readonly (readonly [before: number, after: number])[],
+  options?: { mode?: 'constant' | 'reflect' | 'edge' | 'wrap'; value?: number },
+): Tensor {
+  const [call, { mode = 'constant', value }] = [new Call('pad', 'x', x), check.options(options, ['mode', 'value'])];
+  const amounts: number[] = [];
+  const addPair = (name: string, pair: unknown) => amounts.push(...check.pair(name, pair, '[before, after]'));
+  check.list('pads', pads, addPair, 'an array of [before, after]', check.MAX_AXES);
+  const code = check.codeIn(PAD_MODES, 'mode', mode);
+  if (mode !== 'constant') check.absent('value', value, `mode is '${mode}'`);
+  const filling = check.optional(check.number, 'value', value) ?? 0;
+  return call.make('pad', call.tensor('x', x), Float64Array.from(amounts), code, filling);
 }
 
 /** A view that repeats x to fill `shape`. */

@@ -1,15 +1,12 @@
-// Matrix products, convolution and pooling.
-import { ACTIVATIONS, FUNCTIONS, SEMIRINGS } from '#codes';
+// Matrix products.
+import { SEMIRINGS } from '#codes';
 import { Call } from '../call.js';
 import * as check from '../check.js';
-import type { Activation, Padding, Pair, PerChannel, Tensor, Weights } from '../types.js';
+import type { Activation, PerChannel, Tensor, Weights } from '../types.js';
+import { activationCode, integerResultType } from './epilogue.js';
 
 const EPILOGUE_OPTIONS = ['alpha', 'beta', 'c', 'bias', 'activation'] as const;
 const MATMUL_OPTIONS = ['transposeA', 'transposeB', ...EPILOGUE_OPTIONS, 'compute', 'semiring'] as const;
-const activationName = check.oneOf(...ACTIVATIONS);
-const activationCode = (value: unknown): number =>
-  FUNCTIONS[check.optional(activationName, 'activation', value) ?? 'identity'];
-const integerResultType = check.resultType('i32', 'i16', 'i8', 'u8', 'f32');
 const computeType = check.oneOf('f32', 'int8');
 const semiringName = check.oneOf('sum-product', 'min-sum', 'max-sum');
 
@@ -17,7 +14,7 @@ const semiringName = check.oneOf('sum-product', 'min-sum', 'max-sum');
 function semiringCode(given: Partial<Record<(typeof MATMUL_OPTIONS)[number], unknown>>): number {
   const semiring = check.optional(semiringName, 'semiring', given.semiring) ?? 'sum-product';
   const refused = semiring !== 'sum-product' && EPILOGUE_OPTIONS.find((name) => given[name] !== undefined);
-  if (refused) throw check.invalid(refused, given[refused], `left out, since semiring is '${semiring}'`);
+  if (refused) check.absent(refused, given[refused], `semiring is '${semiring}'`);
   return SEMIRINGS[semiring];
 }
 
@@ -141,49 +138,4 @@ export function matmulInteger(
     bounds[1]!,
     check.optional(integerResultType, 'dtype', given.dtype) ?? 'i32',
   );
-}
-
-const motion = (padding: unknown = 0, strides: unknown = 1, dilations: unknown = 1): Float64Array =>
-  Float64Array.of(
-    ...check.tuple('padding', padding, 4),
-    ...check.tuple('strides', strides, 2),
-    ...check.tuple('dilations', dilations, 2),
-  );
-
-/** Cross-correlates an NCHW image with an OIHW filter. The result has x's dtype. */
-export function conv2d(
-  x: Tensor,
-  filter: Tensor,
-  options?: {
-    padding?: Padding;
-    strides?: Pair;
-    dilations?: Pair;
-    groups?: number;
-    /** Added before the activation, as a residual connection is. It broadcasts to the result. */
-    c?: Tensor;
-    /** One value for each output channel. */
-    bias?: Tensor;
-    activation?: Activation;
-  },
-): Tensor {
-  const call = new Call('conv2d', 'x', x);
-  const given = check.options(options, ['padding', 'strides', 'dilations', 'groups', 'c', 'bias', 'activation']);
-  return call.make(
-    'conv2d',
-    call.tensor('x', x),
-    call.tensor('filter', filter),
-    motion(given.padding, given.strides, given.dilations),
-    check.optional(check.integer, 'groups', given.groups) ?? 1,
-    call.optional('c', given.c),
-    call.optional('bias', given.bias),
-    activationCode(given.activation),
-  );
-}
-
-/** For float NCHW images. `strides` defaults to the window, padding never wins, and the result's extents round down. */
-export function maxPool2d(x: Tensor, options: { window: Pair; strides?: Pair; padding?: Padding }): Tensor {
-  const call = new Call('maxPool2d', 'x', x);
-  const { window, strides = window, padding } = check.options(options, ['window', 'strides', 'padding']);
-  const [height, width] = check.tuple('window', window, 2) as [number, number];
-  return call.make('maxPool2d', call.tensor('x', x), height, width, motion(padding, strides));
 }

@@ -101,6 +101,24 @@ export function softmax(x: Tensor, options?: { axis?: number; scale?: number; ma
   );
 }
 
+/** log(softmax(x)) along an axis, the last by default. A large offset costs it no accuracy. */
+export function logSoftmax(x: Tensor, options?: { axis?: number }): Tensor {
+  const [call, { axis = -1 }] = [new Call('logSoftmax', 'x', x), check.options(options, ['axis'])];
+  return call.make('logSoftmax', call.tensor('x', x), check.integer('axis', axis));
+}
+
+/** x / max(norm, epsilon), over the last axis by default. The norm is L2 unless `p` is 1, and `epsilon` defaults to 1e-12. */
+export function normalize(
+  x: Tensor,
+  options?: { axis?: number | readonly number[]; p?: 1 | 2; epsilon?: number },
+): Tensor {
+  const call = new Call('normalize', 'x', x);
+  const { axis = -1, p = 2, epsilon = 1e-12 } = check.options(options, ['axis', 'p', 'epsilon']);
+  if (p !== 1 && p !== 2) throw check.invalid('p', p, '1 or 2');
+  const id = call.tensor('x', x);
+  return call.make('unitLength', id, check.axes('axis', axis), REDUCTIONS[`l${p}`], check.finite('epsilon', epsilon));
+}
+
 function norm(
   name: keyof typeof NORMALIZATIONS,
   x: Tensor,

@@ -3,11 +3,13 @@
 use cubecl::prelude::*;
 use webgemm_abi::codes::{DType, Function};
 
+use crate::angles::{atan, sine};
 use crate::choice::{Choice, tabulate, those};
-use crate::lanes::{F4, U4, bits, equals, floats, ints};
+use crate::division::{divide_integers, float_remainder};
+use crate::lanes::{F4, U4, below, bits, equals, floats, ints};
 use crate::math::{
-    NEGATIVE_INFINITY, SIGN, SMOOTH_ACTIVATIONS, exp, exp_below, float_sort_key, is_masked, is_nan, log, magnitude,
-    pow, relu, smooth_activation,
+    DECAYING_FUNCTIONS, INFINITY, NEGATIVE_INFINITY, SIGN, SMOOTH_ACTIVATIONS, decaying_function, exp, exp_below,
+    float_sort_key, hard_sigmoid, is_masked, is_nan, log, magnitude, pow, relu, smooth_activation,
 };
 
 /// The bits of a function's arguments. Those beyond its arity are ignored.
@@ -36,14 +38,20 @@ pub fn activate(x: F4, function: Choice<Function>) -> U4 {
     choose(function, Operands { x, y: x, z: x }, false, true, comptime!(those(Function::is_activation)))
 }
 
-/// The functions that each branch of a shader serves. `Identity` needs none.
-fn branches(mut functions: Vec<Function>) -> Vec<Vec<Function>> {
+/// The functions that each branch of a shader serves. `Identity` needs none, and nor does rounding an integer.
+fn branches(mut functions: Vec<Function>, in_floats: bool) -> Vec<Vec<Function>> {
+    let divisions = [Function::Mod, Function::Fmod].into_iter().chain((!in_floats).then_some(Function::Div));
+    let divisions: Vec<_> = divisions.collect();
+    functions.retain(|function| in_floats || !matches!(function, Function::Floor | Function::Ceil | Function::Round));
     let mut take =
-        |test: fn(Function) -> bool| functions.extract_if(.., |function| test(*function)).collect::<Vec<_>>();
+        |test: &dyn Fn(Function) -> bool| functions.extract_if(.., |function| test(*function)).collect::<Vec<_>>();
     let shared = [
-        take(|function| SMOOTH_ACTIVATIONS.contains(&function)),
-        take(Function::is_logic),
-        take(|function| function.truth_table().is_some()),
+        take(&|function| SMOOTH_ACTIVATIONS.contains(&function)),
+        take(&|function| DECAYING_FUNCTIONS.contains(&function)),
+        take(&|function| matches!(function, Function::Sin | Function::Cos)),
+        take(&|function| divisions.contains(&function)),
+        take(&Function::is_logic),
+        take(&|function| function.truth_table().is_some()),
     ];
     let others = functions.into_iter().filter(|&function| function != Function::Identity);
     others.map(|function| vec![function]).chain(shared).filter(|branch| !branch.is_empty()).collect()
@@ -59,7 +67,7 @@ fn choose(
     #[comptime] candidates: Vec<Function>,
 ) -> U4 {
     let mut result = operands.x;
-    for branch in comptime!(branches(candidates)) {
+    for branch in comptime!(branches(candidates, in_floats)) {
         if function.is_any(comptime!(branch.clone())) {
             result = compute(function, operands, unsigned, in_floats, comptime!(branch[0]));
         }
@@ -91,6 +99,35 @@ fn compute(
             assert!(SMOOTH_ACTIVATIONS.contains(&function));
             float_only(in_floats, smooth_activation(a, chosen))
         }
+        Function::HardSwish => {
+            float_only(in_floats, a * hard_sigmoid(a, F4::new(comptime!(1f32 / 6.0)), F4::new(0.5f32)))
+        }
+        Function::HardSigmoid => float_only(in_floats, hard_sigmoid(a, b, c)),
+        Function::LeakyRelu => float_only(in_floats, select_many(a.less_than(&F4::new(0.0f32)), a * b, a)),
+        Function::Erf | Function::Elu | Function::Softplus => {
+            assert!(DECAYING_FUNCTIONS.contains(&function));
+            float_only(in_floats, decaying_function(a, b, chosen))
+        }
+        Function::Sin | Function::Cos => {
+            assert!(in_floats);
+            sine(x, chosen.is(Function::Cos))
+        }
+        Function::Atan => float_only(in_floats, atan(a)),
+        Function::Reciprocal => float_only(in_floats, F4::new(1.0f32) / a),
+        Function::Floor => float_only(in_floats, a.floor()),
+        Function::Ceil => float_only(in_floats, a.ceil()),
+        Function::Round => float_only(in_floats, a.round()),
+        Function::Sign => {
+            // Less one, a zero wraps round, and so lies beyond Infinity as a NaN does.
+            let has_sign = below(magnitude(x) - U4::new(1), INFINITY);
+            let unit = (x & U4::new(SIGN)) | U4::new(comptime!(1f32.to_bits()));
+            let integer = select_many(equals(x & (flip ^ U4::new(SIGN)), 0), x.min(U4::new(1)), U4::new(u32::MAX));
+            either_bits(in_floats, select_many(has_sign, unit, x), integer)
+        }
+        Function::Clamp => {
+            let raised = select_many(equals(order_of(x, y, flip, in_floats), 0), y, x);
+            select_many(equals(order_of(raised, operands.z, flip, in_floats), 2), operands.z, raised)
+        }
         Function::Neg => either_bits(in_floats, x ^ U4::new(SIGN), U4::new(0) - x),
         Function::Abs => either_bits(in_floats, magnitude(x), select(unsigned, x, bits::<i32>(ints(x).abs()))),
         Function::Exp => float_only(in_floats, exp(a)),
@@ -99,7 +136,15 @@ fn compute(
         Function::Add => either(in_floats, a + b, x + y),
         Function::Sub => either(in_floats, a - b, x - y),
         Function::Mul => either(in_floats, a * b, x * y),
-        Function::Div => float_only(in_floats, a / b),
+        Function::Div | Function::Mod | Function::Fmod => {
+            if comptime!(!in_floats) {
+                divide_integers(chosen, x, y, unsigned)
+            } else if comptime!(function == Function::Div) {
+                bits::<f32>(a / b)
+            } else {
+                float_remainder(chosen, x, y)
+            }
+        }
         Function::Maximum => either(in_floats, unless_nan(x, y, a.max(b)), (x ^ flip).max(y ^ flip) ^ flip),
         Function::Minimum => either(in_floats, unless_nan(x, y, a.min(b)), (x ^ flip).min(y ^ flip) ^ flip),
         Function::Pow => float_only(in_floats, pow(a, b)),

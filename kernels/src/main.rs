@@ -11,10 +11,12 @@
     reason = "a kernel's arithmetic is emitted as it is written"
 )]
 
+mod angles;
 mod arguments;
 mod attention;
 mod choice;
 mod depthwise;
+mod division;
 mod dtypes;
 mod functions;
 mod grid;
@@ -26,6 +28,7 @@ mod norm;
 mod product;
 mod reduce;
 mod reducer;
+mod resample;
 mod rope;
 mod row;
 mod scan;

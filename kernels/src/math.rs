@@ -12,7 +12,7 @@ use crate::lanes::{B4, F4, I4, U4, below, bits, equals, floats, ints};
 pub const SIGN: u32 = 1 << 31;
 pub const INFINITY: u32 = 0x7f80_0000;
 pub const NEGATIVE_INFINITY: u32 = SIGN | INFINITY;
-const NAN: u32 = 0x7fc0_0000;
+pub const NAN: u32 = 0x7fc0_0000;
 
 #[cube]
 pub fn magnitude(x: U4) -> U4 {
@@ -69,6 +69,14 @@ pub fn exp_below(x: F4, top: F4, masked: B4) -> F4 {
     select_many(masked, zero, exp(select_many(difference.greater_than(&zero), zero, difference)))
 }
 
+/// For 1 + f between √½ and √2.
+#[cube]
+fn log_of_one_plus(f: F4) -> F4 {
+    let s = f / (f + F4::new(2.0f32));
+    let z = s * s;
+    fma(s, polynomial(z, comptime!(terms(&fit::ATANH))) * (z + z) - f, f)
+}
+
 #[cube]
 pub fn log(x: F4) -> F4 {
     let raw = bits::<f32>(x);
@@ -79,10 +87,7 @@ pub fn log(x: F4) -> F4 {
     let exponent = ints(normal - U4::new(0x3f35_04f3)) >> I4::new(23);
     let f = floats(normal - bits::<i32>(exponent << I4::new(23))) - F4::new(1.0f32);
     let n = F4::cast_from(exponent - select_many(subnormal, I4::new(149), I4::new(0)));
-    let s = f / (f + F4::new(2.0f32));
-    let z = s * s;
-    let log_m = fma(s, polynomial(z, comptime!(terms(&fit::ATANH))) * (z + z) - f, f);
-    let y = fma(n, F4::new(comptime!(fit::LN_2[0])), fma(n, F4::new(comptime!(fit::LN_2[1])), log_m));
+    let y = fma(n, F4::new(comptime!(fit::LN_2[0])), fma(n, F4::new(comptime!(fit::LN_2[1])), log_of_one_plus(f)));
     let special = select_many(equals(raw, INFINITY), raw, U4::new(NAN));
     let result = select_many(below(raw, INFINITY), bits::<f32>(y), special);
     floats(select_many(equals(magnitude(raw), 0), U4::new(NEGATIVE_INFINITY), result))
@@ -140,6 +145,44 @@ pub fn smooth_activation(x: F4, function: Choice<Function>) -> F4 {
         y *= x;
     }
     y
+}
+
+/// The other functions that need an exponential, which no product's epilogue holds. They share one too.
+pub const DECAYING_FUNCTIONS: [Function; 3] = [Function::Erf, Function::Elu, Function::Softplus];
+
+#[cube]
+pub fn decaying_function(x: F4, alpha: F4, function: Choice<Function>) -> F4 {
+    let one = F4::new(1.0f32);
+    let mut exponent = -x.abs();
+    if function.is(Function::Erf) {
+        let t = (x.abs() * F4::new(std::f32::consts::SQRT_2)).min(F4::new(fit::TAIL_LIMIT));
+        exponent = polynomial(t, comptime!(terms(&fit::TAIL)));
+    }
+    let e = exp(exponent);
+    // Near zero, both e - 1 and 1 - 2e would cancel.
+    if function.is(Function::Erf) {
+        let far = floats(bits::<f32>(one - e - e) | (bits::<f32>(x) & U4::new(SIGN)));
+        select_many(
+            x.abs().less_than(&F4::new(fit::ERF_LIMIT)),
+            polynomial(x * x, comptime!(terms(&fit::ERF))) * x,
+            far,
+        )
+    } else if function.is(Function::Elu) {
+        let near = fma(polynomial(x, comptime!(terms(&fit::EXP))), x * x, x);
+        let is_far = x.less_than(&F4::new(comptime!(-std::f32::consts::LN_2 / 2.0)));
+        select_many(x.less_than(&F4::new(0.0f32)), select_many(is_far, e - one, near) * alpha, x)
+    } else {
+        let is_halved = e.greater_than(&F4::new(comptime!(std::f32::consts::SQRT_2 - 1.0)));
+        let log = log_of_one_plus(select_many(is_halved, (e - one) * F4::new(0.5f32), e));
+        select_many(is_halved, log + F4::new(std::f32::consts::LN_2), log) + relu(x)
+    }
+}
+
+/// It keeps a NaN.
+#[cube]
+pub fn hard_sigmoid(x: F4, alpha: F4, beta: F4) -> F4 {
+    let line = fma(x, alpha, beta);
+    select_many(line.greater_than(&F4::new(1.0f32)), F4::new(1.0f32), relu(line))
 }
 
 /// Unlike `max`, it keeps a NaN.

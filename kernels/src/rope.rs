@@ -3,12 +3,13 @@
 //! An angle is an integer, in 2⁻³² of a turn. So its product with a position is exact, and wraps as the angle does.
 
 use cubecl::prelude::*;
-use webgemm_abi::codes::{DType, fit};
+use webgemm_abi::codes::DType;
 
+use crate::angles::cos_and_sin;
 use crate::arguments::{Rope, Rotation, RotationExpand, View};
 use crate::grid::global_unit;
-use crate::lanes::{F4, U4, below, bits, equals, floats, ints, ramp, store};
-use crate::math::{SIGN, polynomial, terms};
+use crate::lanes::{F4, U4, below, bits, equals, floats, ramp, store};
+use crate::math::SIGN;
 use crate::product::fixed::{doubling_high_multiply, rounding_shift};
 
 #[cube]
@@ -89,18 +90,4 @@ fn steps_of_radians(radians: U4) -> U4 {
         select_many(exponent.less_than(&bias), rounding_shift(steps, bias - exponent), steps << (exponent - bias));
     let is_tiny = equals(exponent, 96);
     select_many(is_tiny, U4::new(0), select_many(below(radians, SIGN), size, U4::new(0) - size))
-}
-
-#[cube]
-fn cos_and_sin(angle: U4) -> (F4, F4) {
-    // The top two bits of this count the nearest quarter turns.
-    let quarters = angle + U4::new(1 << 29);
-    let x = F4::cast_from(ints(angle << U4::new(2))) * F4::new(comptime!(std::f32::consts::TAU / (1u64 << 34) as f32));
-    let (cos, sin) =
-        (polynomial(x * x, comptime!(terms(&fit::COS))), polynomial(x * x, comptime!(terms(&fit::SIN))) * x);
-    let (is_even, sign) = (below(quarters << U4::new(1), SIGN), quarters & U4::new(SIGN));
-    (
-        floats(bits::<f32>(select_many(is_even, cos, -sin)) ^ sign),
-        floats(bits::<f32>(select_many(is_even, sin, cos)) ^ sign),
-    )
 }

@@ -11,7 +11,7 @@ use crate::arguments::{self, Argument, Binder, add_buffer};
 use crate::attention::{append, merge, rows, step, tile as attention_tile};
 use crate::lanes::U4;
 use crate::product::{direct, epilogue, integer_gemv, integer_tile, rounded_tile, rounding, staged_gemv, tile};
-use crate::{depthwise, map, moves, norm, reduce, rope, scan, softmax, top_k};
+use crate::{depthwise, map, moves, norm, reduce, resample, rope, scan, softmax, top_k};
 
 pub struct Shader {
     pub name: &'static str,
@@ -73,6 +73,7 @@ pub fn all() -> Vec<Shader> {
         shader!(shader::MERGE_SPLITS, UNITS, merge::merge_splits(MergeSplits) -> u32),
         shader!(shader::EMBEDDING, UNITS, moves::embedding(Embedding) -> u32),
         shader!(shader::DEPTHWISE, UNITS, depthwise::depthwise(Depthwise) -> u32),
+        shader!(shader::RESAMPLE, UNITS, resample::resample(Resample) -> u32),
         shader!(shader::SORT, UNITS, top_k::sort(Sort) -> u32),
         shader!(shader::MERGE, UNITS, top_k::merge(Merge) -> u32),
         shader!(shader::ADD_SPLITS, UNITS, epilogue::add_splits(AddSplits) -> u32),

@@ -10,6 +10,7 @@ mod cpu;
 mod data;
 #[cfg(feature = "gpu")]
 mod gpu;
+mod images;
 mod operations;
 mod state;
 #[cfg(feature = "threads")]

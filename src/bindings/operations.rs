@@ -6,7 +6,7 @@ use wasm_bindgen::prelude::*;
 
 use super::data::{HostArray, hold};
 use super::state::{Handles, Object, State, integers, make, with_room};
-use crate::codes::{DType, Function, Normalization, Reduction, Semiring};
+use crate::codes::{DType, Function, Normalization, PadMode, Reduction, Semiring};
 use crate::convert::Array;
 use crate::error::{Error, INVALID, Result, choose};
 use crate::op::Requantize;
@@ -15,8 +15,7 @@ use crate::ops::indexing::Indices;
 use crate::ops::integer::IntegerOptions;
 use crate::ops::matmul::{MatmulOptions, TensorOrWeights};
 use crate::ops::normalize::NormalizeOptions;
-use crate::ops::window::{ConvOptions, Motion};
-use crate::ops::{self, elements, elementwise, indexing, views, window};
+use crate::ops::{self, elements, elementwise, indexing, views};
 use crate::tensor::Tensor;
 
 #[wasm_bindgen]
@@ -86,7 +85,7 @@ impl Handles {
     }
 }
 
-fn dtype_of(name: &str) -> Result<DType> {
+pub(super) fn dtype_of(name: &str) -> Result<DType> {
     choose("dtype", name, DType::NAMES)
 }
 
@@ -101,8 +100,21 @@ pub fn cast(x: u32, dtype: &str) -> Result<u32> {
 }
 
 #[wasm_bindgen]
-pub fn unary(function: u32, x: u32) -> Result<u32> {
-    make(&|engine, h| elementwise::unary(engine, Function::from_code(function), h.tensor(x)?))
+pub fn arange(start: f64, end: f64, step: f64, dtype: &str) -> Result<u32> {
+    make(&|engine, _| ops::tables::arange(engine, [start, end, step], dtype_of(dtype)?))
+}
+
+#[wasm_bindgen]
+pub fn unary(function: u32, x: u32, alpha: f32, beta: f32) -> Result<u32> {
+    make(&|engine, h| elementwise::unary(engine, Function::from_code(function), h.tensor(x)?, [alpha, beta]))
+}
+
+/// `bounds` are two pairs.
+#[wasm_bindgen]
+pub fn clamp(x: u32, bounds: &[f64]) -> Result<u32> {
+    make(&|engine, h| {
+        elementwise::clamp(engine, h.tensor(x)?, &h.tensor_or_number(bounds)?, &h.tensor_or_number(&bounds[2..])?)
+    })
 }
 
 #[wasm_bindgen]
@@ -182,35 +194,6 @@ pub fn matmul_integer(
     })
 }
 
-/// `values` are the four paddings, the strides and the dilations.
-fn motion(values: &[f64]) -> Motion {
-    let at = |i: usize| values[i] as i64;
-    Motion { padding: [0, 1, 2, 3].map(at), strides: [4, 5].map(at), dilations: [6, 7].map(at) }
-}
-
-#[wasm_bindgen]
-pub fn conv2d(
-    x: u32,
-    filter: u32,
-    values: &[f64],
-    groups: f64,
-    c: Option<u32>,
-    bias: Option<u32>,
-    activation: u32,
-) -> Result<u32> {
-    let activation = Function::from_code(activation);
-    make(&|engine, h| {
-        let (c, bias) = (h.optional(c)?, h.optional(bias)?);
-        let options = ConvOptions { motion: motion(values), groups: groups as i64, c, bias, activation };
-        window::conv2d(engine, h.tensor(x)?, h.tensor(filter)?, &options)
-    })
-}
-
-#[wasm_bindgen(js_name = maxPool2d)]
-pub fn max_pool2d(x: u32, height: f64, width: f64, values: &[f64]) -> Result<u32> {
-    make(&|engine, h| window::max_pool2d(engine, h.tensor(x)?, [height as i64, width as i64], &motion(values)))
-}
-
 #[wasm_bindgen]
 pub fn reduce(kind: u32, x: u32, axes: Option<Vec<f64>>, keep: bool) -> Result<u32> {
     let (kind, axes) = (Reduction::from_code(kind), axes.as_deref().map(integers));
@@ -232,6 +215,17 @@ pub fn normalize(
         let options = NormalizeOptions { axes, scale: h.optional(scale)?, factor, bias: h.optional(bias)?, epsilon };
         ops::normalize::normalize(engine, kind, h.tensor(x)?, &options)
     })
+}
+
+#[wasm_bindgen(js_name = logSoftmax)]
+pub fn log_softmax(x: u32, axis: f64) -> Result<u32> {
+    make(&|engine, h| ops::normalize::log_softmax(engine, h.tensor(x)?, axis as i64))
+}
+
+#[wasm_bindgen(js_name = unitLength)]
+pub fn unit_length(x: u32, axes: &[f64], norm: u32, epsilon: f64) -> Result<u32> {
+    let norm = Reduction::from_code(norm);
+    make(&|engine, h| ops::normalize::unit_length(engine, h.tensor(x)?, &integers(axes), norm, epsilon))
 }
 
 #[wasm_bindgen]
@@ -259,8 +253,16 @@ pub fn transpose(x: u32, permutation: Option<Vec<f64>>) -> Result<u32> {
 }
 
 #[wasm_bindgen]
-pub fn slice(x: u32, axis: f64, start: f64, end: f64) -> Result<u32> {
-    make(&|_, h| views::slice(h.tensor(x)?, axis as i64, start as i64, end as i64))
+pub fn slice(x: u32, axis: f64, start: f64, end: f64, step: f64) -> Result<u32> {
+    make(&|engine, h| views::slice(engine, h.tensor(x)?, axis as i64, [start as i64, end as i64, step as i64]))
+}
+
+/// `pads` are pairs.
+#[wasm_bindgen]
+pub fn pad(x: u32, pads: &[f64], mode: u32, value: f64) -> Result<u32> {
+    make(&|engine, h| {
+        ops::pad::pad(engine, h.tensor(x)?, integers(pads).as_chunks().0, PadMode::from_code(mode), value)
+    })
 }
 
 #[wasm_bindgen(js_name = broadcastTo)]

@@ -1,8 +1,8 @@
 //! The elementwise functions, each as a loop over a run of vectors. Maps and activations both use these.
 
-use super::loops::{copy_words, zip_blocks};
-use super::math;
+use super::loops::{copy_words, update, zip_blocks};
 use super::simd::{SIGN, V, constant, four_times, words, words_mut};
+use super::{angles, math};
 use crate::codes::Function;
 
 /// A function reads as many of these as its arity, and each of those is at least as long as the result.
@@ -50,6 +50,46 @@ fn exp_below(x: &[V], top: &[V], out: &mut [V]) {
     binary(&x[done..], &top[done..], rest, |x, top| math::exp_differences([x.fsub(top)])[0]);
 }
 
+/// For what has no vector instruction, and is seldom the most of a program's work.
+#[inline(never)]
+fn by_lanes(a: &[V], b: &[V], out: &mut [V], function: &dyn Fn(u32, u32) -> u32) {
+    words_mut(out).iter_mut().zip(words(a).iter().zip(words(b))).for_each(|(out, (&a, &b))| *out = function(a, b));
+}
+
+/// The sines of `x` plus some quarters of a turn.
+#[inline(never)]
+fn sines(x: &[V], quarters: u32, out: &mut [V]) {
+    let (quarters, mut largest) = (V::splat(quarters), V::ZERO);
+    for (out, &x) in out.iter_mut().zip(x) {
+        (*out, largest) = (angles::sine(x, quarters), largest.at_least(math::abs(x)));
+    }
+    // Far angles are rare, so they are put right afterwards.
+    if constant!(angles::NEAR).flt(largest).any() {
+        by_lanes(x, x, out, &|x, _| angles::bring_near(f32::from_bits(x)).to_bits());
+        update(out, |x| angles::sine(x, quarters));
+    }
+}
+
+fn float_remainder(function: Function, a: f32, b: f32) -> f32 {
+    let rest = a % b;
+    match function {
+        Function::Mod if rest == 0.0 => rest.copysign(b),
+        Function::Mod if (rest < 0.0) != (b < 0.0) => rest + b,
+        _ => rest,
+    }
+}
+
+/// The quotient or a remainder. All are 0 if `b` is.
+fn divide_integers(function: Function, a: i64, b: i64) -> i64 {
+    let Some(quotient) = a.checked_div(b) else { return 0 };
+    let rest = a - quotient * b;
+    match function {
+        Function::Div => quotient,
+        Function::Mod if rest != 0 && (rest < 0) != (b < 0) => rest + b,
+        _ => rest,
+    }
+}
+
 /// For four lanes, whether each of the first three cases of a truth table holds, given that no earlier one does.
 type Cases = [V; 3];
 
@@ -82,15 +122,36 @@ pub fn apply_float(function: Function, inputs: Arguments, out: &mut [V]) {
         Function::Silu => unary(a, out, |x| x.fmul(math::sigmoid(x))),
         Function::Sigmoid => unary(a, out, math::sigmoid),
         Function::Tanh => unary(a, out, math::tanh),
+        Function::HardSwish => {
+            unary(a, out, |x| x.fmul(math::hard_sigmoid(x, constant!(1f32 / 6.0), constant!(0.5f32))))
+        }
+        Function::Softplus => unary(a, out, math::softplus),
+        Function::LeakyRelu => cheap_binary(a, b, out, |x, alpha| x.flt(V::ZERO).select(x.fmul(alpha), x)),
+        Function::Elu => binary(a, b, out, math::elu),
+        Function::HardSigmoid => ternary(inputs, out, math::hard_sigmoid),
         Function::Neg => unary(a, out, |x| x.xor(constant!(SIGN))),
         Function::Abs => unary(a, out, math::abs),
         Function::Exp => unary(a, out, math::exp),
         Function::Log => unary(a, out, math::log),
         Function::Sqrt => unary(a, out, V::sqrt),
+        Function::Reciprocal => unary(a, out, |x| constant!(1f32).fdiv(x)),
+        Function::Erf => unary(a, out, math::erf),
+        Function::Sin | Function::Cos => sines(a, u32::from(function == Function::Cos), out),
+        Function::Atan => unary(a, out, angles::atan),
+        Function::Floor => unary(a, out, V::floor),
+        Function::Ceil => unary(a, out, V::ceil),
+        Function::Round => unary(a, out, V::nearest),
+        Function::Sign => {
+            unary(a, out, |x| V::ZERO.flt(math::abs(x)).select(x.and(constant!(SIGN)).or(constant!(1f32)), x))
+        }
+        Function::Clamp => ternary(inputs, out, |x, least, greatest| x.at_least(least).at_most(greatest)),
         Function::Add => cheap_binary(a, b, out, V::fadd),
         Function::Sub => cheap_binary(a, b, out, V::fsub),
         Function::Mul => cheap_binary(a, b, out, V::fmul),
         Function::Div => binary(a, b, out, V::fdiv),
+        Function::Mod | Function::Fmod => {
+            by_lanes(a, b, out, &|a, b| float_remainder(function, f32::from_bits(a), f32::from_bits(b)).to_bits())
+        }
         Function::Maximum => cheap_binary(a, b, out, V::fmax),
         Function::Minimum => cheap_binary(a, b, out, V::fmin),
         Function::Pow => binary(a, b, out, math::pow),
@@ -125,7 +186,15 @@ pub fn apply_integer(function: Function, unsigned: bool, inputs: Arguments, out:
         Function::Relu6 => unary(a, out, |x| min(max(x, V::ZERO), constant!(6))),
         Function::Neg => unary(a, out, |x| V::ZERO.isub(x)),
         Function::Abs if !unsigned => unary(a, out, V::iabs),
-        Function::Abs | Function::Identity => apply_float(Function::Identity, inputs, out),
+        Function::Abs | Function::Identity | Function::Floor | Function::Ceil | Function::Round => {
+            apply_float(Function::Identity, inputs, out)
+        }
+        Function::Sign => unary(a, out, |x| min(x, constant!(1)).imax(constant!(-1))),
+        Function::Clamp => ternary(inputs, out, |x, least, greatest| min(max(x, least), greatest)),
+        Function::Div | Function::Mod | Function::Fmod => {
+            let widen = |x: u32| if unsigned { i64::from(x) } else { i64::from(x.cast_signed()) };
+            by_lanes(a, b, out, &|a, b| divide_integers(function, widen(a), widen(b)) as u32);
+        }
         Function::Add => binary(a, b, out, V::iadd),
         Function::Sub => binary(a, b, out, V::isub),
         Function::Mul => binary(a, b, out, V::imul),
@@ -152,7 +221,16 @@ pub fn apply_integer(function: Function, unsigned: bool, inputs: Arguments, out:
         | Function::Exp
         | Function::Log
         | Function::Sqrt
-        | Function::Div
+        | Function::HardSwish
+        | Function::Softplus
+        | Function::LeakyRelu
+        | Function::Elu
+        | Function::HardSigmoid
+        | Function::Reciprocal
+        | Function::Erf
+        | Function::Sin
+        | Function::Cos
+        | Function::Atan
         | Function::Pow
         | Function::ScaleAndShift
         | Function::ExpBelow

@@ -1,7 +1,7 @@
 //! Functions of real numbers, and f16 conversion, four lanes at a time. Fused and lone activations both use these.
 
 use std::array::from_fn;
-use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+use std::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E, SQRT_2};
 
 use super::simd::{SIGN, V, constant, four_times, opaque};
 use crate::codes::fit;
@@ -20,7 +20,7 @@ fn minus_abs(x: V) -> V {
 }
 
 /// Each coefficient in four lanes.
-const fn spread<const N: usize>(coefficients: [f32; N]) -> [[u32; 4]; N] {
+pub const fn spread<const N: usize>(coefficients: [f32; N]) -> [[u32; 4]; N] {
     let (mut lanes, mut i) = ([[0; 4]; N], 0);
     while i < N {
         lanes[i] = [coefficients[i].to_bits(); 4];
@@ -31,7 +31,7 @@ const fn spread<const N: usize>(coefficients: [f32; N]) -> [[u32; 4]; N] {
 
 /// Horner's rule on pairs of terms, which halves the chain of dependent operations that bounds these loops.
 #[inline(always)]
-fn polynomial<const N: usize>(x: V, coefficients: &[[u32; 4]; N]) -> V {
+pub fn polynomial<const N: usize>(x: V, coefficients: &[[u32; 4]; N]) -> V {
     let pair = |i: usize| match coefficients.get(2 * i + 1) {
         Some(odd) => opaque(odd).madd(x, opaque(&coefficients[2 * i])),
         None => opaque(&coefficients[2 * i]),
@@ -87,6 +87,14 @@ pub fn exp(x: V) -> V {
     factor.fmul(half.shift_left(23)).fmul(twice_biased.isub(half).shift_left(23))
 }
 
+/// For 1 + f between √½ and √2.
+#[inline(always)]
+fn log_of_one_plus(f: V) -> V {
+    let s = f.fdiv(f.fadd(constant!(2f32)));
+    let z = s.fmul(s);
+    s.madd(polynomial(z, const { &spread(fit::ATANH) }).fmul(z.fadd(z)).fsub(f), f)
+}
+
 #[inline(always)]
 pub fn log(x: V) -> V {
     let (one, infinity) = (constant!(1f32), constant!(f32::INFINITY));
@@ -96,10 +104,7 @@ pub fn log(x: V) -> V {
     let exponent = bits.isub(constant!(FRAC_1_SQRT_2)).shift_signed(23);
     let f = bits.isub(exponent.shift_left(23)).fsub(one);
     let exponent = exponent.int_to_float().fsub(subnormal.and(constant!(23f32)));
-    let s = f.fdiv(f.fadd(constant!(2f32)));
-    let z = s.fmul(s);
-    let log_m = s.madd(polynomial(z, const { &spread(fit::ATANH) }).fmul(z.fadd(z)).fsub(f), f);
-    let y = exponent.madd(constant!(fit::LN_2[0]), exponent.madd(constant!(fit::LN_2[1]), log_m));
+    let y = exponent.madd(constant!(fit::LN_2[0]), exponent.madd(constant!(fit::LN_2[1]), log_of_one_plus(f)));
     let y = x.feq(V::ZERO).select(minus_abs(infinity), y.or(x.flt(V::ZERO)));
     x.flt(infinity).select(y, x)
 }
@@ -148,17 +153,34 @@ pub fn gelu_tanh(x: V) -> V {
     x.fmul(sigmoid(x.fmul(polynomial(x.fmul(x), const { &spread(fit::GELU_TANH) }))))
 }
 
-/// Of an angle in 2⁻³² of a turn.
 #[inline(always)]
-pub fn cos_and_sin(angle: V) -> [V; 2] {
-    // The top two bits of this count the nearest quarter turns.
-    let quarters = angle.iadd(constant!(1 << 29));
-    let x = angle.shift_left(2).int_to_float().fmul(constant!(std::f32::consts::TAU / (1u64 << 34) as f32));
-    let square = x.fmul(x);
-    let (cos, sin) =
-        (polynomial(square, const { &spread(fit::COS) }), polynomial(square, const { &spread(fit::SIN) }).fmul(x));
-    let (is_odd, sign) = (quarters.shift_left(1).shift_signed(31), quarters.and(constant!(SIGN)));
-    [is_odd.select(sin.xor(constant!(SIGN)), cos).xor(sign), is_odd.select(cos, sin).xor(sign)]
+pub fn erf(x: V) -> V {
+    let t = abs(x).fmul(constant!(SQRT_2)).at_most(constant!(fit::TAIL_LIMIT));
+    let (tail, power) = exp_parts(polynomial(t, const { &spread(fit::TAIL) }));
+    let far = constant!(1f32).fsub(tail.fadd(tail).fmul(power.shift_left(23))).or(x.and(constant!(SIGN)));
+    abs(x).flt(constant!(fit::ERF_LIMIT)).select(polynomial(x.fmul(x), const { &spread(fit::ERF) }).fmul(x), far)
+}
+
+#[inline(always)]
+pub fn elu(x: V, alpha: V) -> V {
+    // Near zero, exp(x) - 1 would cancel.
+    let near = polynomial(x, const { &spread(fit::EXP) }).madd(x.fmul(x), x);
+    let far = exp_negative(minus_abs(x)).fsub(constant!(1f32));
+    x.flt(V::ZERO).select(x.flt(constant!(-LN_2 / 2.0)).select(far, near).fmul(alpha), x)
+}
+
+/// `relu(x) + log(1 + exp(-|x|))`, in which nothing overflows.
+#[inline(always)]
+pub fn softplus(x: V) -> V {
+    let e = exp_negative(minus_abs(x));
+    let is_halved = constant!(SQRT_2 - 1.0).flt(e);
+    let f = is_halved.select(e.madd(constant!(0.5f32), constant!(-0.5f32)), e);
+    log_of_one_plus(f).fadd(is_halved.and(constant!(LN_2))).fadd(x.at_least(V::ZERO))
+}
+
+#[inline(always)]
+pub fn hard_sigmoid(x: V, alpha: V, beta: V) -> V {
+    x.madd(alpha, beta).at_least(V::ZERO).at_most(constant!(1f32))
 }
 
 /// Widens the f16 in the low half of each lane.

@@ -1,6 +1,7 @@
 //! The wasm back end. `plan` turns an `Op` into stages, each a kernel over a grid of tiles. `schedule` sorts those into
 //! phases, and [`queue`] binds them to memory and runs their tasks. Start reading at `plan`, then `product`.
 
+mod angles;
 mod append;
 mod attention;
 mod depthwise;
@@ -22,6 +23,7 @@ pub mod queue;
 mod ranges;
 mod reader;
 mod reduce;
+mod resample;
 mod rope;
 mod scan;
 mod scatter;
@@ -229,8 +231,8 @@ impl Backend for Cpu {
     }
 
     fn stores_narrow(op: &Op) -> bool {
-        // A normalization keeps its row in the result between passes.
-        !matches!(op, Op::Normalize(_))
+        // A normalization keeps its row in the result between passes, and resampling copies its sums as they are.
+        !matches!(op, Op::Normalize(_) | Op::Resample(_))
     }
 
     fn plan(&self, op: &Op, out: &Output) -> Plan<Stage> {

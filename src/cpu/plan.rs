@@ -10,6 +10,7 @@ use super::map::MapKernel;
 use super::normalize::NormalizeKernel;
 use super::product::{Machine, ProductKernel};
 use super::reduce::{Pass, ReduceKernel};
+use super::resample::ResampleKernel;
 use super::rope::RopeKernel;
 use super::scan::ScanKernel;
 use super::scatter::ScatterKernel;
@@ -62,6 +63,11 @@ pub fn plan(op: &Op, out: &Output, threads: usize, machine: Machine, choices: &C
             let kernel = DepthwiseKernel::new(op);
             stages.fill_result(kernel.grid(load), Kernel::Depthwise(kernel));
             "depthwise"
+        }
+        Op::Resample(op) => {
+            let kernel = ResampleKernel(*op);
+            stages.fill_result(kernel.grid(out.len, load), Kernel::Resample(kernel));
+            "resample"
         }
         Op::Gather(op) => {
             let kernel = GatherKernel(op.clone());
@@ -162,7 +168,7 @@ fn overhead(op: &Op, out: &Output) -> u64 {
             count(&op.planes).saturating_mul(each)
         }
         Op::Map(_) | Op::Reduce(_) | Op::Gather(_) | Op::Embedding(_) | Op::Scatter(_) => 0,
-        Op::Scan(_) | Op::Rope(_) | Op::Append(_) | Op::Attention(_) => 0,
+        Op::Resample(_) | Op::Scan(_) | Op::Rope(_) | Op::Append(_) | Op::Attention(_) => 0,
     }
 }
 

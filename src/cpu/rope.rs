@@ -1,8 +1,8 @@
 //! Rotary position embedding, a head at a time.
 
+use super::angles::cos_and_sin;
 use super::grid::Grid;
 use super::inputs::{InputList, Inputs};
-use super::math::cos_and_sin;
 use super::scratch::carve;
 use super::simd::{V, words_mut};
 use super::store::store;

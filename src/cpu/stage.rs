@@ -11,6 +11,7 @@ use super::map::MapKernel;
 use super::normalize::NormalizeKernel;
 use super::product::ProductKernel;
 use super::reduce::ReduceKernel;
+use super::resample::ResampleKernel;
 use super::rope::RopeKernel;
 use super::scan::ScanKernel;
 use super::scatter::ScatterKernel;
@@ -42,6 +43,7 @@ pub enum Kernel {
     TopKIndices(IndicesKernel),
     Product(ProductKernel),
     Depthwise(DepthwiseKernel),
+    Resample(ResampleKernel),
     Gather(GatherKernel),
     Embedding(EmbeddingKernel),
     Scatter(ScatterKernel),
@@ -64,6 +66,7 @@ impl Kernel {
             Self::TopKIndices(kernel) => kernel.inputs(),
             Self::Product(kernel) => kernel.inputs(),
             Self::Depthwise(kernel) => kernel.inputs(),
+            Self::Resample(kernel) => kernel.inputs(),
             Self::Gather(kernel) => kernel.inputs(),
             Self::Embedding(kernel) => kernel.inputs(),
             Self::Scatter(kernel) => kernel.inputs(),
@@ -87,6 +90,7 @@ impl Kernel {
             Self::TopKIndices(kernel) => kernel.run(inputs, tile),
             Self::Product(kernel) => kernel.run(inputs, tile, scratch),
             Self::Depthwise(kernel) => kernel.run(inputs, tile, scratch),
+            Self::Resample(kernel) => kernel.run(inputs, tile, scratch),
             Self::Gather(kernel) => kernel.run(inputs, tile, scratch),
             Self::Embedding(kernel) => kernel.run(inputs, tile, scratch),
             Self::Scatter(kernel) => kernel.run(inputs, tile, scratch),

@@ -159,6 +159,17 @@ pub mod depthwise {
     pub const SUM_VECTORS: usize = 12;
 }
 
+pub mod resample {
+    /// The sums that are made at once, which stay in the L1 cache.
+    pub const SUMS: usize = 4096;
+    /// The most columns of those when rows are blended: a long run of each row, and still many rows that share them.
+    pub const COLUMNS: usize = 256;
+    /// The most rows of those when columns are blended. Each takes a lane, and is a stream of its own from memory.
+    pub const ROWS: usize = 16;
+    /// The elements that are converted or transposed at once, which stay in the L2 cache.
+    pub const STAGED: usize = 32 << 10;
+}
+
 pub mod product {
     /// The sums that an f32 micro-kernel holds in registers: rows, by panels of eight columns.
     #[derive(Clone, Copy, Debug, PartialEq)]

@@ -8,6 +8,7 @@ mod map;
 mod operand;
 mod packed;
 mod product;
+mod resample;
 mod rope;
 mod window;
 
@@ -20,6 +21,7 @@ pub use packed::{Blocks, Encoding, HALF_SCALE, Packed, Section, Sections};
 pub use product::{
     Combine, Epilogue, FloatEpilogue, IntegerEpilogue, Product, Prologue, Requantize, Rhs, RmsNorm, Tanh, Term,
 };
+pub use resample::Resample;
 pub use rope::{Rope, Rotation, STEPS_PER_RADIAN};
 pub use window::{Depthwise, DepthwiseKind, Window};
 
@@ -35,6 +37,7 @@ pub enum Op {
     TopK(TopK),
     Product(Product),
     Depthwise(Depthwise),
+    Resample(Resample),
     Gather(Gather),
     Embedding(Embedding),
     Scatter(Scatter),
@@ -67,6 +70,7 @@ impl Op {
             Self::Attention(attention) => attention.work() * if attention.tokens == 1 { 2 } else { 1 } + len * ELEMENT,
             Self::Rope(_) => len * 2 * ELEMENT,
             Self::Depthwise(depthwise) => len * (depthwise.window.taps() as u64 * 2 + ELEMENT),
+            Self::Resample(resample) => len * (resample.reads as u64 * 4 + ELEMENT),
             Self::Map(map) => len * (1 + map.steps.len() as u64) * ELEMENT / 2,
             Self::Normalize(_) | Self::Gather(_) | Self::Embedding(_) => len * ELEMENT,
         }
@@ -80,7 +84,9 @@ impl Op {
                 visit(x)
             }
             Self::Normalize(Normalize { x, scale, bias, .. }) => [x, scale, bias].into_iter().for_each(visit),
-            Self::Gather(Gather { x, indices, .. }) => [x, indices].into_iter().for_each(visit),
+            Self::Gather(Gather { x, indices: table, .. }) | Self::Resample(Resample { x, table, .. }) => {
+                [x, table].into_iter().for_each(visit)
+            }
             Self::Scatter(Scatter { x, indices, updates, span_totals, .. }) => {
                 [x, indices, updates].into_iter().chain(span_totals).for_each(visit)
             }

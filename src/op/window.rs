@@ -19,6 +19,11 @@ impl Window {
     pub fn taps(&self) -> usize {
         self.size[0] * self.size[1]
     }
+
+    /// The pixels from its first tap to its last, along an axis.
+    pub fn span(&self, axis: usize) -> u64 {
+        (self.size[axis] as u64 - 1) * self.dilations[axis] as u64 + 1
+    }
 }
 
 /// A window over each plane of some images by itself.

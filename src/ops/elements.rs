@@ -4,7 +4,6 @@ use super::arguments::axis_of;
 use super::indexing::{Indices, concat};
 use super::reduce::top_k;
 use super::rows::Rows;
-use super::views::slice;
 use crate::backend::Backend;
 use crate::codes::{DType, Function, SCAN_SPAN};
 use crate::engine::{Device, Engine};
@@ -90,9 +89,9 @@ fn scatter(engine: &mut Engine, x: &Tensor, updates: &Updates) -> Result<Tensor>
     let &Updates { indices, values, axis, adds, are_sorted } = updates;
     // Where the indices cover only some of another axis, the rest of `x` stays as it is.
     if let Some(short) = (0..x.rank()).find(|&other| other != axis && indices.shape[other] < x.shape[other]) {
-        let (short, edge) = (short as i64, indices.shape[short] as i64);
-        let covered = scatter(engine, &slice(x, short, 0, edge)?, updates)?;
-        return concat(engine, &[&covered, &slice(x, short, edge, i64::MAX)?], short);
+        let edge = indices.shape[short];
+        let covered = scatter(engine, &x.narrowed(short, 0, edge), updates)?;
+        return concat(engine, &[&covered, &x.narrowed(short, edge, x.shape[short] - edge)], short as i64);
     }
     let rows = Rows::new(&x.shape, &[axis]);
     let mut operands = [x, indices, values].map(|tensor| rows.arrange(tensor).operand());

@@ -47,11 +47,44 @@ pub fn cast(engine: &mut Engine, x: &Tensor, dtype: DType) -> Result<Tensor> {
     if dtype == x.dtype { Ok(x.clone()) } else { copy(engine, x, dtype) }
 }
 
-pub fn unary(engine: &mut Engine, function: Function, x: &Tensor) -> Result<Tensor> {
+/// `parameters` are the function's other arguments, such as the slope of a leaky ReLU.
+pub fn unary(engine: &mut Engine, function: Function, x: &Tensor, parameters: [f32; 2]) -> Result<Tensor> {
     if !function.takes_integers() {
         require_float("x", x)?;
     }
-    engine.run(Op::Map(map(function, x.dtype.wide(), &x.shape, [x.operand()])), &x.shape, x.dtype)
+    let mut operands = [x.operand(), Operand::float(parameters[0], x.rank()), Operand::float(parameters[1], x.rank())];
+    let operands = &mut operands[..function.arity()];
+    let map = Map::new(fold_all(&x.shape, operands), function, x.dtype.wide(), operands);
+    engine.run(Op::Map(map), &x.shape, x.dtype)
+}
+
+/// Where the bounds cross, the greatest wins.
+pub fn clamp(engine: &mut Engine, x: &Tensor, least: &TensorOrNumber, greatest: &TensorOrNumber) -> Result<Tensor> {
+    // A product can take in these two, as activations.
+    match (least, greatest) {
+        (TensorOrNumber::Number(0.0), TensorOrNumber::Number(6.0)) => {
+            return unary(engine, Function::Relu6, x, [0.0; 2]);
+        }
+        (TensorOrNumber::Number(0.0), TensorOrNumber::Number(f64::INFINITY)) => {
+            return unary(engine, Function::Relu, x, [0.0; 2]);
+        }
+        _ => {}
+    }
+    let operands = [x.operand(), bound("min", least, x)?, bound("max", greatest, x)?];
+    engine.run(Op::Map(map(Function::Clamp, x.dtype.wide(), &x.shape, operands)), &x.shape, x.dtype)
+}
+
+fn bound(name: &str, bound: &TensorOrNumber, x: &Tensor) -> Result<Operand> {
+    let (dtype, (least, greatest)) = (if x.dtype.is_float() { DType::F32 } else { x.dtype }, x.dtype.range());
+    match *bound {
+        TensorOrNumber::Number(value) if value.is_infinite() => {
+            TensorOrNumber::Number(if value < 0.0 { least } else { greatest }).operand(name, &x.shape, dtype)
+        }
+        TensorOrNumber::Tensor(ref own) if own.dtype != dtype && !(own.dtype.is_float() && dtype.is_float()) => {
+            Err(Error::new(INVALID, format_args!("{name} is {} and x is {}; use cast", own.dtype, x.dtype)))
+        }
+        _ => bound.operand(name, &x.shape, dtype),
+    }
 }
 
 /// The shape that both broadcast to.

@@ -21,7 +21,7 @@ pub struct IntegerOptions {
     pub dtype: DType,
 }
 
-fn require_bytes(name: &str, x: &Tensor) -> Result<()> {
+pub(super) fn require_bytes(name: &str, x: &Tensor) -> Result<()> {
     ensure!(x.dtype.size() == 1, INVALID, "{name} is {}, but must be u8 or i8; use cast or quantize", x.dtype);
     Ok(())
 }

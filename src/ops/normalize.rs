@@ -25,25 +25,18 @@ pub struct NormalizeOptions<'a> {
 
 pub fn normalize(engine: &mut Engine, kind: Normalization, x: &Tensor, options: &NormalizeOptions) -> Result<Tensor> {
     require_float("x", x)?;
-    let epsilon = options.epsilon as f32;
-    ensure!(epsilon >= 0.0, INVALID, "epsilon is {}, but must not be negative", Number(options.epsilon));
+    let epsilon = check_epsilon(options.epsilon)?;
     let axes = in_memory_order(x, &axes_of("axis", options.axes, &x.shape)?);
     let bias_name = if kind == Normalization::Softmax { "mask" } else { "bias" };
     let scale = float_or("scale", options.scale, options.factor, &x.shape)?;
     let bias = float_or(bias_name, options.bias, 0.0, &x.shape)?;
 
     if suits_passes(x, &axes) && engine.check_size(&x.shape, DType::F32).is_ok() {
-        // The passes go through memory in order, and the result has the layout of `x`.
-        let order = in_memory_order(x, &(0..x.rank()).collect::<Dims>());
-        let [scale, bias] = [scale, bias].map(|operand| Operand { strides: pick(&operand.strides, &order), ..operand });
-        let (x, places) = (x.permuted(&order), inverse(&order));
-        let mut passes = Passes { engine, shape: x.shape, axes: pick(&places, &axes), scale, bias, dtype: x.dtype };
-        let result = match kind {
+        return in_passes(engine, x, &axes, [scale, bias], &|passes, x| match kind {
             Normalization::Softmax => passes.softmax(x),
             Normalization::Layer => passes.layer_norm(&x, epsilon),
             Normalization::Rms => passes.norm(&x, None, epsilon),
-        };
-        return Ok(result?.permuted(&places));
+        });
     }
 
     let rows = Rows::new(&x.shape, &axes);
@@ -59,6 +52,51 @@ pub fn normalize(engine: &mut Engine, kind: Normalization, x: &Tensor, options: 
     let [input, scale, bias] = inputs;
     let op = Op::Normalize(Normalize { shape, kind, x: input, scale, bias, epsilon });
     Ok(rows.restore(&engine.run(op, &rows.shape, x.dtype)?))
+}
+
+fn check_epsilon(epsilon: f64) -> Result<f32> {
+    ensure!(epsilon as f32 >= 0.0, INVALID, "epsilon is {}, but must not be negative", Number(epsilon));
+    Ok(epsilon as f32)
+}
+
+pub fn log_softmax(engine: &mut Engine, x: &Tensor, axis: i64) -> Result<Tensor> {
+    in_plain_passes(engine, x, &[axis], &|passes, x| passes.log_softmax(&x))
+}
+
+/// `x / max(norm, epsilon)`, where `kind` is the reduction that gives the norm.
+pub fn unit_length(engine: &mut Engine, x: &Tensor, axes: &[i64], kind: Reduction, epsilon: f64) -> Result<Tensor> {
+    let epsilon = check_epsilon(epsilon)?;
+    in_plain_passes(engine, x, axes, &|passes, x| {
+        let norm = passes.reduce(kind, &x).and_then(|norm| passes.at_least(&norm, epsilon))?;
+        passes.combine(Function::Div, &x, &norm, x.dtype)
+    })
+}
+
+type Body<'a> = &'a dyn Fn(&mut Passes, Tensor) -> Result<Tensor>;
+
+/// For an operation that has no other form, and no scale or bias.
+fn in_plain_passes(engine: &mut Engine, x: &Tensor, axes: &[i64], body: Body) -> Result<Tensor> {
+    require_float("x", x)?;
+    let axes = in_memory_order(x, &axes_of("axis", axes, &x.shape)?);
+    if x.count() == 0 {
+        return Ok(x.clone());
+    }
+    in_passes(engine, x, &axes, [1.0, 0.0].map(|value| Operand::float(value, x.rank())), body)
+}
+
+/// The passes go through memory in order, and the result has the layout of `x`.
+fn in_passes(
+    engine: &mut Engine,
+    x: &Tensor,
+    axes: &[usize],
+    scale_and_bias: [Operand; 2],
+    body: Body,
+) -> Result<Tensor> {
+    let order = in_memory_order(x, &(0..x.rank()).collect::<Dims>());
+    let [scale, bias] = scale_and_bias.map(|operand| Operand { strides: pick(&operand.strides, &order), ..operand });
+    let (x, places) = (x.permuted(&order), inverse(&order));
+    let mut passes = Passes { engine, shape: x.shape, axes: pick(&places, axes), scale, bias, dtype: x.dtype };
+    Ok(body(&mut passes, x)?.permuted(&places))
 }
 
 fn suits_passes(x: &Tensor, axes: &[usize]) -> bool {
@@ -92,11 +130,27 @@ impl Passes<'_> {
             self.scale_and_shift(&mut map, x);
             logits = self.run(map, DType::F32)?;
         }
-        // With a finite top, a row of -Infinity gives zeros. Any other row has a sum of at least 1.
-        let top = self.reduce(Reduction::Max, &logits).and_then(|top| self.at_least(&top, f32::MIN))?;
-        let exponentials = self.combine(Function::ExpBelow, &logits, &top, DType::F32)?;
-        let sum = self.reduce(Reduction::Sum, &exponentials).and_then(|sum| self.at_least(&sum, 1.0))?;
+        let [_, exponentials, sum] = self.exponentiate(&logits)?;
         self.combine(Function::Div, &exponentials, &sum, self.dtype)
+    }
+
+    /// The top is taken away first, since adding a small logarithm to a large top would lose its digits.
+    fn log_softmax(&mut self, logits: &Tensor) -> Result<Tensor> {
+        let [top, _, sum] = self.exponentiate(logits)?;
+        let log = self.run(Map::new(sum.shape, Function::Log, DType::F32, &[sum.operand()]), DType::F32)?;
+        let mut map = Map::new(self.shape, Function::Sub, DType::F32, &[logits.operand(), self.over_rows(&top)?]);
+        let log = map.read(&self.over_rows(&log)?);
+        map.apply(Function::Sub, &[Argument::Step(0), log]);
+        self.run(map, self.dtype)
+    }
+
+    /// The top of each row, the exponentials relative to that, and their sums.
+    fn exponentiate(&mut self, logits: &Tensor) -> Result<[Tensor; 3]> {
+        // With a finite top, a row of -Infinity gives zeros. Any other row has a sum of at least 1.
+        let top = self.reduce(Reduction::Max, logits).and_then(|top| self.at_least(&top, f32::MIN))?;
+        let exponentials = self.combine(Function::ExpBelow, logits, &top, DType::F32)?;
+        let sum = self.reduce(Reduction::Sum, &exponentials).and_then(|sum| self.at_least(&sum, 1.0))?;
+        Ok([top, exponentials, sum])
     }
 
     /// A sum in f32 gives only a rough mean of a row that lies far from zero. The mean of what is left corrects it.

@@ -2,6 +2,7 @@
 
 use super::arguments::{axes_of, axis_of, shape_of};
 use super::elementwise::contiguous;
+use super::tables::select_along;
 use crate::engine::Engine;
 use crate::ensure;
 use crate::error::{INVALID, List, MISMATCH, Result};
@@ -51,14 +52,21 @@ pub fn transpose(x: &Tensor, permutation: Option<&[i64]>) -> Result<Tensor> {
     Ok(x.permuted(&axes_of("permutation", permutation, &x.shape)?))
 }
 
-pub fn slice(x: &Tensor, axis: i64, start: i64, end: i64) -> Result<Tensor> {
+/// Python's slice. Strides are never negative, so going backward takes a copy.
+pub fn slice(engine: &mut Engine, x: &Tensor, axis: i64, [start, end, step]: [i64; 3]) -> Result<Tensor> {
     let axis = axis_of(axis, &x.shape)?;
-    let extent = x.shape[axis] as i64;
-    let [start, end] = [start, end].map(|at| (if at < 0 { at + extent } else { at }).clamp(0, extent) as usize);
-    let mut view = x.clone();
-    view.shape[axis] = end.saturating_sub(start);
-    // An empty view reads nothing, so keep its offset inside the buffer.
-    view.offset = if view.count() == 0 { 0 } else { x.offset + start * x.strides[axis] };
+    ensure!(step != 0, INVALID, "step is 0, but must be above or below that");
+    let (extent, backward) = (x.shape[axis] as i64, i64::from(step < 0));
+    let resolve = |at: i64| (if at < 0 { at + extent } else { at }).clamp(-backward, extent - backward);
+    let (start, distance) = (resolve(start), (resolve(end) - resolve(start)) * step.signum());
+    let count = (distance.max(0) as u64).div_ceil(step.unsigned_abs()) as usize;
+    if step < 0 && count > 1 {
+        return select_along(engine, x, axis, count, &|i| (start + i as i64 * step) as usize);
+    }
+    let mut view = x.narrowed(axis, start as usize, count);
+    if count > 1 {
+        view.strides[axis] *= step as usize;
+    }
     Ok(view)
 }
 

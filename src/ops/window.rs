@@ -1,133 +1,92 @@
-//! Operations that slide a window over NCHW images: convolution and max pooling.
+//! The geometry that convolutions and pooling share. A signal, of shape [N, C, L], is taken as an image of one row.
 
-use super::arguments::{count_of, require_float};
-use super::matmul::float_epilogue;
-use super::reduce::reduce;
-use super::views::reshaped;
-use crate::codes::{Function, Reduction, Semiring};
-use crate::engine::{Engine, MAX_ELEMENTS};
+use super::arguments::count_of;
+use crate::engine::MAX_ELEMENTS;
 use crate::ensure;
 use crate::error::{INVALID, List, MISMATCH, Result, TOO_LARGE};
 use crate::layout::dims;
-use crate::lowering::is_depthwise;
-use crate::op::{Depthwise, DepthwiseKind, Op, Operand, Product, Rhs, Window};
+use crate::op::{Dims, Window};
 use crate::tensor::Tensor;
 
-/// How a window moves.
+/// How a window moves. Each pair is for y, then x.
 pub struct Motion {
+    /// Whether it is along a signal, in which case it stands still in y.
+    pub is_1d: bool,
     /// Top, bottom, left and right.
     pub padding: [i64; 4],
     pub strides: [i64; 2],
     pub dilations: [i64; 2],
 }
 
-fn four_axes(name: &str, x: &Tensor, layout: &str) -> Result<[usize; 4]> {
-    require_float(name, x)?;
-    ensure!(x.rank() == 4, MISMATCH, "{name} has shape {}, but must have 4 axes ({layout})", List(&x.shape));
-    Ok([0, 1, 2, 3].map(|axis| x.shape[axis]))
-}
-
-fn window(name: &str, x: &Tensor, size: [usize; 2], motion: &Motion) -> Result<Window> {
-    let image = [x.shape[2], x.shape[3]];
-    let mut window = Window { image, size, strides: [0; 2], dilations: [0; 2], before: [0; 2], output: [0; 2] };
-    ensure!(!size.contains(&0), INVALID, "{name} is {} in height and width, which is empty", List(&size));
-    for axis in 0..2 {
-        window.strides[axis] = count_of("strides", motion.strides[axis], 1)?;
-        window.dilations[axis] = count_of("dilations", motion.dilations[axis], 1)?;
-        window.before[axis] = count_of("padding", motion.padding[2 * axis], 0)?;
-        let after = count_of("padding", motion.padding[2 * axis + 1], 0)?;
-        let padded = image[axis] as u64 + window.before[axis] as u64 + after as u64;
-        let span = (size[axis] as u64 - 1) * window.dilations[axis] as u64 + 1;
-        let padding = List(&motion.padding);
-        ensure!(padded <= MAX_ELEMENTS as u64, TOO_LARGE, "padding {padding} makes an extent of {padded}");
+impl Motion {
+    /// `x` with four axes. `layout` names the first two.
+    pub fn planes(&self, name: &str, x: &Tensor, layout: &str) -> Result<Tensor> {
+        let (rank, rest) = if self.is_1d { (3, "L") } else { (4, "HW") };
         ensure!(
-            span <= padded,
+            x.rank() == rank,
             MISMATCH,
-            "{name} of {} with dilations {} does not fit x of shape {} with padding {padding}",
-            List(&size),
-            List(&motion.dilations),
+            "{name} has shape {}, but must have {rank} axes ({layout}{rest})",
             List(&x.shape)
         );
-        window.output[axis] = (padded - span) as usize / window.strides[axis] + 1;
-    }
-    ensure!(size[0] <= MAX_ELEMENTS / size[1], TOO_LARGE, "{name} of {} has too many elements", List(&size));
-    Ok(window)
-}
-
-fn with_strides(x: &Tensor, strides: &[usize]) -> Operand {
-    Operand { strides: dims(strides), ..x.operand() }
-}
-
-pub struct ConvOptions<'a> {
-    pub motion: Motion,
-    pub groups: i64,
-    pub c: Option<&'a Tensor>,
-    pub bias: Option<&'a Tensor>,
-    pub activation: Function,
-}
-
-pub fn conv2d(engine: &mut Engine, x: &Tensor, filter: &Tensor, options: &ConvOptions) -> Result<Tensor> {
-    let [images, channels, ..] = four_axes("x", x, "NCHW")?;
-    let [outputs, inputs, height, width] = four_axes("filter", filter, "OIHW")?;
-    let (groups, activation) = (count_of("groups", options.groups, 1)?, options.activation);
-    ensure!(
-        inputs.checked_mul(groups) == Some(channels) && outputs % groups == 0,
-        MISMATCH,
-        "filter of shape {} does not match the channels of x of shape {} with groups {groups}",
-        List(&filter.shape),
-        List(&x.shape)
-    );
-    let window = window("filter", x, [height, width], &options.motion)?;
-    let result = [images, outputs, window.output[0], window.output[1]];
-    engine.check_size(&result, x.dtype)?;
-    options.c.map_or(Ok(()), |c| require_float("c", c))?;
-    if let Some(bias) = options.bias {
-        require_float("bias", bias)?;
-        ensure!(
-            bias.shape[..] == [outputs],
-            MISMATCH,
-            "bias has shape {}, but must have [{outputs}]",
-            List(&bias.shape)
-        );
+        Ok(if self.is_1d { x.unsqueezed(2) } else { x.clone() })
     }
 
-    // Each group of each image is a product of its filters, as rows, with its patches, as columns.
-    let (m, k) = (outputs / groups, inputs * window.taps());
-    let filter = reshaped(engine, filter, dims(&[groups, m, k]))?;
-    let filter = with_strides(&filter, &[0, filter.strides[0], filter.strides[1], filter.strides[2]]);
-    let bias =
-        options.bias.map_or(Operand::float(0.0, 4), |b| with_strides(b, &[0, m * b.strides[0], b.strides[0], 0]));
-    let [image_step, channel_step, y_step, x_step] = [0, 1, 2, 3].map(|axis| x.strides[axis]);
-    if is_depthwise(inputs, m, k) && options.c.is_none() {
-        let planes = with_strides(x, &[image_step, channel_step, 0, y_step, x_step]);
-        let kind = DepthwiseKind::Convolution { filter, bias, activation };
-        let depthwise = Depthwise { planes: [images, groups, m], x: planes, window, kind };
-        return engine.run(Op::Depthwise(depthwise), &result, x.dtype);
+    /// Undoes [`Self::planes`], for a shape or for strides.
+    pub fn as_given(&self, of_planes: &[usize]) -> Dims {
+        let mut own = dims(of_planes);
+        if self.is_1d {
+            own.remove(2);
+        }
+        own
     }
-    let image = with_strides(x, &[image_step, inputs * channel_step, channel_step, y_step, x_step]);
-    let pointwise = window.taps() == 1 && window.strides == [1, 1] && window.output == window.image;
-    let b = if pointwise && y_step == x_step * window.image[1] {
-        Rhs::Matrix(with_strides(x, &[image_step, inputs * channel_step, channel_step, x_step]))
-    } else {
-        Rhs::Image(image, window)
-    };
-    let shape = dims(&[images, groups, m, result[2] * result[3]]);
-    let c = match options.c {
-        Some(c) => reshaped(engine, &c.broadcast("c", &result)?, shape)?.operand(),
-        None => Operand::float(0.0, 4),
-    };
-    let epilogue = float_epilogue(1.0, [(1.0, c), (1.0, bias)], activation);
-    let product = Product { shape, k, a: filter, prologue: None, b, semiring: Semiring::SumProduct, epilogue };
-    engine.run(Op::Product(product), &result, x.dtype)
-}
 
-pub fn max_pool2d(engine: &mut Engine, x: &Tensor, size: [i64; 2], motion: &Motion) -> Result<Tensor> {
-    let [images, channels, ..] = four_axes("x", x, "NCHW")?;
-    let window = window("window", x, [count_of("window", size[0], 1)?, count_of("window", size[1], 1)?], motion)?;
-    if window.size == window.image && window.output == [1, 1] && window.before == [0, 0] && window.dilations == [1, 1] {
-        return reduce(engine, Reduction::Max, x, Some(&[2, 3]), true);
+    /// Those of some values for y and x that the caller gave.
+    pub fn given<'a, T>(&self, values: &'a [T]) -> List<'a, T> {
+        List(&values[if self.is_1d { values.len() / 2 } else { 0 }..])
     }
-    let (planes, kind) = ([images, channels, 1], DepthwiseKind::MaxPool);
-    let pool = Depthwise { planes, x: x.unsqueezed(2).operand(), window, kind };
-    engine.run(Op::Depthwise(pool), &[images, channels, window.output[0], window.output[1]], x.dtype)
+
+    /// The margins before and after, for y and x.
+    pub fn margins(&self) -> [[usize; 2]; 2] {
+        bytemuck::cast(self.padding.map(|amount| amount as usize))
+    }
+
+    /// Checks the numbers, and gives a window of `size` whose image and output are yet to be set.
+    pub fn check(&self, name: &str, size: [usize; 2]) -> Result<Window> {
+        let mut window =
+            Window { image: [0; 2], size, strides: [0; 2], dilations: [0; 2], before: [0; 2], output: [0; 2] };
+        let extents = self.given(&size);
+        ensure!(!size.contains(&0), INVALID, "{name} is {extents} in its last axes, which is empty");
+        ensure!(size[0] <= MAX_ELEMENTS / size[1], TOO_LARGE, "{name} of {extents} has too many elements");
+        for axis in 0..2 {
+            window.strides[axis] = count_of("strides", self.strides[axis], 1)?;
+            window.dilations[axis] = count_of("dilations", self.dilations[axis], 1)?;
+            window.before[axis] = count_of("padding", self.padding[2 * axis], 0)?;
+            count_of("padding", self.padding[2 * axis + 1], 0)?;
+        }
+        Ok(window)
+    }
+
+    /// A window of `size` over `x`, which has four axes. If it `rounds_up`, its last place may overhang the padding,
+    /// but does not start there.
+    pub fn window(&self, name: &str, x: &Tensor, size: [usize; 2], rounds_up: bool) -> Result<Window> {
+        let mut window = Window { image: [x.shape[2], x.shape[3]], ..self.check(name, size)? };
+        let padding = self.given(&self.padding);
+        for (axis, [before, after]) in self.margins().into_iter().enumerate() {
+            let (stride, image_end) = (window.strides[axis] as u64, window.image[axis] as u64 + before as u64);
+            let (padded, span) = (image_end + after as u64, window.span(axis));
+            ensure!(padded <= MAX_ELEMENTS as u64, TOO_LARGE, "padding {padding} makes an extent of {padded}");
+            let room = if rounds_up { padded + stride - 1 } else { padded };
+            ensure!(
+                span <= room,
+                MISMATCH,
+                "{name} of {} with dilations {} does not fit x of shape {} with padding {padding}",
+                self.given(&size),
+                self.given(&self.dilations),
+                List(&self.as_given(&x.shape))
+            );
+            let last = (room - span) / stride;
+            window.output[axis] = (last + u64::from(!rounds_up || last * stride < image_end)) as usize;
+        }
+        Ok(window)
+    }
 }

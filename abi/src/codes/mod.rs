@@ -78,6 +78,28 @@ named! {
     ScanOutput { Inclusive = "inclusive", Exclusive = "exclusive", Totals = "totals", }
 }
 
+named! {
+    /// What lies beyond the ends of an axis that is padded.
+    PadMode { Constant = "constant", Reflect = "reflect", Edge = "edge", Wrap = "wrap", }
+}
+
+named! {
+    Interpolation { Nearest = "nearest", Linear = "linear", Cubic = "cubic", }
+}
+
+named! {
+    /// How a position of a resized axis is found on the original one.
+    Coordinates {
+        HalfPixel = "half-pixel", HalfPixelSymmetric = "half-pixel-symmetric", PytorchHalfPixel = "pytorch-half-pixel",
+        AlignCorners = "align-corners", Asymmetric = "asymmetric",
+    }
+}
+
+named! {
+    /// Which element is the nearest to a position between two.
+    Rounding { HalfDown = "half-down", HalfUp = "half-up", Floor = "floor", Ceil = "ceil", }
+}
+
 impl Semiring {
     /// The result for an empty row.
     pub const fn identity(self) -> f32 {
@@ -172,6 +194,16 @@ pub mod fit {
     /// sin(x) / x and cos(x) as polynomials in x², for |x| ≤ π/4. These two are Taylor's.
     pub const SIN: [f32; 5] = [1.0, -1.0 / 6.0, 1.0 / 120.0, -1.0 / 5040.0, 1.0 / 362_880.0];
     pub const COS: [f32; 5] = [1.0, -1.0 / 2.0, 1.0 / 24.0, -1.0 / 720.0, 1.0 / 40_320.0];
+    /// (atan(x) / x - 1) / x² as a polynomial in x², for |x| ≤ 1.
+    pub const ATAN: [f32; 8] =
+        [-0.33333167, 0.19994137, -0.14214207, 0.10678929, -0.0758055, 0.043553177, -0.016580943, 0.0029745265];
+    /// erf(x) / x as a polynomial in x², for |x| ≤ [`ERF_LIMIT`]. It is Taylor's.
+    pub const ERF: [f32; 6] =
+        [std::f32::consts::FRAC_2_SQRT_PI, -0.37612638, 0.11283792, -0.026866172, 0.0052239778, -0.0008548327];
+    pub const ERF_LIMIT: f32 = 0.5;
+    /// The bits of 1 / 2π from 2³¹ down, as many as reduce any f32 to a fraction of a turn.
+    pub const TURNS_PER_RADIAN: [u32; 7] =
+        [0, 0x28be_60db, 0x9391_054a, 0x7f09_d5f4, 0x7d4d_3770, 0x36d8_a566, 0x4f10_e410];
     /// ln(2) in two parts. The first is short, so that its product with an exponent is exact.
     pub const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
     /// The tanh form of gelu is `x * sigmoid(x * (a + b * x²))`.

@@ -193,6 +193,20 @@ macro_rules! kernel_arguments {
                 units: usize,
             }
 
+            /// Each unit takes one element of the result.
+            struct Resample {
+                shape: Axes,
+                /// It stays at the start of the axis that is resampled.
+                x: View,
+                table: Buffer,
+                /// That axis's stride in `x`, and its stride and extent in the result.
+                stride: usize,
+                result_stride: usize,
+                positions: usize,
+                slice: Slice,
+                units: usize,
+            }
+
             // Kernels that work along rows.
 
             struct Reduce {

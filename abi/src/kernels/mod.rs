@@ -47,6 +47,7 @@ pub mod shader {
     pub const MERGE_SPLITS: &str = "merge-splits";
     pub const EMBEDDING: &str = "embedding";
     pub const DEPTHWISE: &str = "depthwise";
+    pub const RESAMPLE: &str = "resample";
     pub const SORT: &str = "sort";
     pub const MERGE: &str = "merge";
     pub const ADD_SPLITS: &str = "add-splits";

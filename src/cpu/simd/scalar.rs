@@ -43,6 +43,8 @@ lanewise! {
     feq(a, b: f32) = mask(a == b);
     fne(a, b: f32) = mask(a != b);
     sqrt(a: f32) = a.sqrt();
+    floor(a: f32) = a.floor();
+    ceil(a: f32) = a.ceil();
     nearest(a: f32) = a.round_ties_even();
     int_to_float(a: i32) = a as f32;
     uint_to_float(a: u32) = a as f32;

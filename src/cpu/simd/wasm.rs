@@ -34,6 +34,8 @@ methods! {
     feq(b) = f32x4_eq;
     fne(b) = f32x4_ne;
     sqrt() = f32x4_sqrt;
+    floor() = f32x4_floor;
+    ceil() = f32x4_ceil;
     nearest() = f32x4_nearest;
     int_to_float() = f32x4_convert_i32x4;
     uint_to_float() = f32x4_convert_u32x4;

@@ -12,6 +12,7 @@ mod planner;
 mod product;
 mod profile;
 mod reduce;
+mod resample;
 mod rhs;
 mod rope;
 mod scan;
@@ -70,6 +71,7 @@ pub fn plan(op: &Op, out: &Output, abilities: &Abilities, choices: &Choices) -> 
         Op::TopK(op) => top_k::plan(&mut planner, op, out),
         Op::Product(op) => product::plan(&mut planner, op, out),
         Op::Depthwise(op) => depthwise::plan(&mut planner, op, out),
+        Op::Resample(op) => resample::plan(&mut planner, op, out),
         Op::Gather(op) => moves::gather(&mut planner, op, out),
         Op::Embedding(op) => moves::embedding(&mut planner, op, out),
         Op::Scatter(op) => moves::scatter(&mut planner, op, out),
