@@ -37,7 +37,11 @@ function draw(source: Record<string, unknown>): ImageData {
 function pixelsOf(source: unknown): Pixels {
   if (typeof source !== 'object' || source === null) throw check.invalid('source', source, EXPECTED);
   const image = 'data' in source ? (source as ImageData) : draw(source as Record<string, unknown>);
-  const [{ data }, height, width] = [image, check.integer('source.height', image.height), check.integer('source.width', image.width)];
+  const [{ data }, height, width] = [
+    image,
+    check.integer('source.height', image.height),
+    check.integer('source.width', image.width),
+  ];
   if (!/^Uint8(Clamped)?Array$/.test(check.tagOf(data))) throw check.invalid('source.data', data, 'bytes of RGBA');
   const bytes = bytesOf('source.data', data);
   if (height > 0 && width > 0 && bytes.length === 4 * height * width) return { bytes, height, width };
@@ -54,7 +58,15 @@ function perChannel(name: string, value: unknown, count: number): number[] {
 
 export function fromImage(runtime: Runtime, source: unknown, options: unknown): Tensor {
   const given = check.options(options, ['size', 'mode', 'antialias', 'mean', 'std', 'channels', 'dtype']);
-  const { size, mode = 'linear', antialias = mode !== 'nearest', mean = 0, std = 1, channels = 'rgb', dtype = 'f32' } = given;
+  const {
+    size,
+    mode = 'linear',
+    antialias = mode !== 'nearest',
+    mean = 0,
+    std = 1,
+    channels = 'rgb',
+    dtype = 'f32',
+  } = given;
   const [code, smooths] = [check.codeIn(INTERPOLATIONS, 'mode', mode), check.boolean('antialias', antialias)];
   if (smooths && mode === 'nearest') check.absent('antialias', true, "mode is 'nearest'");
   const [order, stored] = [channelOrder('channels', channels), floatType('dtype', dtype)];
@@ -66,7 +78,10 @@ export function fromImage(runtime: Runtime, source: unknown, options: unknown): 
 
   const pixels = runtime.call('tensor', { bytes, element: 'u8' }, Float64Array.of(height, width, 4));
   try {
-    const tensor = new TensorHandle(runtime, runtime.call('fromImage', pixels, ...extents, code, smooths, table, stored));
+    const tensor = new TensorHandle(
+      runtime,
+      runtime.call('fromImage', pixels, ...extents, code, smooths, table, stored),
+    );
     if (runtime.isLabelling) runtime.label('fromImage', [[height, width, 4]], tensor.shape);
     return tensor;
   } finally {

@@ -8,7 +8,10 @@ export type Axes = 1 | 2;
 export const perAxis = (axes: Axes, name: string, value: unknown, still: number): number[] =>
   axes === 2 ? check.tuple(name, value, 2) : [still, check.integer(name, value)];
 
-export function motionOf(axes: Axes, given: { padding?: unknown; strides?: unknown; dilations?: unknown }): Float64Array {
+export function motionOf(
+  axes: Axes,
+  given: { padding?: unknown; strides?: unknown; dilations?: unknown },
+): Float64Array {
   const { padding = 0, strides = 1, dilations = 1 } = given;
   const margins = axes === 2 ? check.tuple('padding', padding, 4) : [0, 0, ...check.tuple('padding', padding, 2)];
   const steps = [...perAxis(axes, 'strides', strides, 1), ...perAxis(axes, 'dilations', dilations, 1)];

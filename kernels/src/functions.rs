@@ -121,7 +121,7 @@ fn compute(
             // Less one, a zero wraps round, and so lies beyond Infinity as a NaN does.
             let has_sign = below(magnitude(x) - U4::new(1), INFINITY);
             let unit = (x & U4::new(SIGN)) | U4::new(comptime!(1f32.to_bits()));
-            let integer = select_many(equals(x & (flip ^ U4::new(SIGN)), 0), x.min(U4::new(1)), U4::new(u32::MAX));
+            let integer = select_many(equals(x & flip, 0), x.min(U4::new(1)), U4::new(u32::MAX));
             either_bits(in_floats, select_many(has_sign, unit, x), integer)
         }
         Function::Clamp => {

@@ -51,7 +51,16 @@ function candidates(random, x) {
     [true, () => either(random.pick(['add', 'sub', 'mul', 'maximum', 'minimum']), operand())],
     [true, () => either(random.pick(Object.keys({ ...COMPARISONS, ...CONNECTIVES })), operand())],
     [true, () => ['where', random.integers(fitting(), 'u8', 0, 1), ...random.shuffled([x, operand()])]],
-    [true, () => [random.pick(['neg', 'abs', 'relu', 'relu6', 'logicalNot']), x]],
+    [true, () => [random.pick(['neg', 'abs', 'relu', 'relu6', 'logicalNot', 'sign']), x]],
+    [true, () => ['clamp', x, operand(), maybe(operand) ?? Infinity]],
+    [
+      data.length > 0,
+      () => ['pad', x, shape.map(() => [random.int(0, 1), random.int(0, 1)]), { mode: maybe(() => 'reflect') }],
+    ],
+    [
+      data.length > 0,
+      () => ['resize', x, shape.map(() => random.int(1, 6)), { mode: random.pick(['nearest', 'linear']) }],
+    ],
     [true, () => ['cast', x, random.pick(float ? DTYPES : ['f32', 'f16'])]],
     [true, () => reduce('sum', 'l1', 'sumSquare', 'any', 'all')],
     [true, () => ['transpose', x, maybe(() => random.shuffled(range(rank)))]],
@@ -73,6 +82,7 @@ function candidates(random, x) {
           axis,
           start: maybe(() => random.int(-extent, extent >> 1)),
           end: maybe(() => random.int(extent >> 1, extent + 1)),
+          step: maybe(() => random.pick([2, -1])),
         },
       ],
     ],
@@ -86,7 +96,8 @@ function candidates(random, x) {
     [rank > 0, () => ['cumsum', x, { axis, exclusive: random.chance(), reverse: random.chance() }]],
     [extent > 0, () => [random.pick(['argmax', 'argmin']), x, { axis, keepDims: random.chance() }]],
     [extent > 0, () => ['topK', x, random.int(1, extent), { axis, largest: random.chance() }]],
-    [float, () => [random.pick(['exp', 'sigmoid', 'silu', 'tanh', 'gelu']), x]],
+    [float, () => [random.pick(['exp', 'sigmoid', 'silu', 'tanh', 'gelu', 'erf', 'atan', 'softplus', 'leakyRelu']), x]],
+    [float && rank > 0, () => [random.pick(['logSoftmax', 'normalize']), x, { axis }]],
     [float, () => ['div', x, random.reals(fitting(), random.pick(['f32', dtype]), 0.5, 2)]],
     [float, () => reduce('mean', 'l2', 'logSumExp')],
     [
@@ -124,7 +135,27 @@ function candidates(random, x) {
       float && rank > 1 && k > 1,
       () => ['rope', x, { size: k & ~1, interleaved: random.chance(), offset: random.int(0, 99) }],
     ],
-    [image, () => ['maxPool2d', x, { window: [2, 3], padding: 1, strides: maybe(() => 1) }]],
+    [
+      image,
+      () => [random.pick(['maxPool2d', 'avgPool2d']), x, { window: [2, 3], padding: 1, strides: maybe(() => 1) }],
+    ],
+    [
+      image,
+      () => [
+        'convTranspose2d',
+        x,
+        some([shape[1], 2, 4, 2]),
+        { strides: random.int(1, 2), outputPadding: maybe(() => 1) },
+      ],
+    ],
+    [
+      float && rank === 3 && data.length > 0,
+      () => ['conv1d', x, some([n, shape[1], 3]), { padding: 1, ...epilogue() }],
+    ],
+    [
+      bytes && rank === 4 && data.length > 0,
+      () => ['conv2dInteger', x, some([3, shape[1], 2, 2]), { padding: 1, xZeroPoint: 7 }],
+    ],
     [bytes, () => ['dequantize', x, { scale: 0.02, zeroPoint: maybe(() => some(fitting())) }]],
     [
       bytes && rank > 0,

@@ -114,6 +114,14 @@ export class Tester {
     this.expect(() => this.call(op, ...args), expected, describeCall(op, args));
   }
 
+  /** As `agree`, with the call recorded and then replayed twice. Its first argument is the input. */
+  agreeCompiled(op, x, ...args) {
+    const compiled = this.own(this.ctx.compile((input) => this.call(op, input, ...args)));
+    const label = `${describeCall(op, [x, ...args])}, compiled`;
+    for (const input of [x, new Plain(x.shape, x.dtype, x.data.toReversed())])
+      this.expect(() => compiled(this.upload(input)), reference[op](input, ...args), label);
+  }
+
   /** A call must give the same bits each time. */
   async repeats(op, ...args) {
     const once = () => this.read(this.own(this.ctx.scope(() => this.call(op, ...args))));

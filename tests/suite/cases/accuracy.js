@@ -1,5 +1,5 @@
 // Measures the worst error of the functions and of compute: 'int8', prints it, and holds it to the documented bounds.
-import { ACTIVATIONS } from '../reference/elementwise.js';
+import { ACTIVATIONS, FUNCTIONS as EXACT } from '../reference/elementwise.js';
 import { reference } from '../reference/index.js';
 import { plain } from '../reference/plain.js';
 import { eachVariant } from '../tester.js';
@@ -16,6 +16,12 @@ const FUNCTIONS = {
   sigmoid: { exact: ACTIVATIONS.sigmoid, span: 20, unit: mixed, bound: 3e-7 },
   gelu: { exact: ACTIVATIONS.gelu, span: 12, unit: mixed, bound: 5e-7 },
   'gelu-tanh': { exact: ACTIVATIONS['gelu-tanh'], span: 12, unit: mixed, bound: 5e-7 },
+  erf: { exact: EXACT.erf, span: 6, unit: relative, bound: 5e-7 },
+  sin: { exact: Math.sin, span: 1e5, unit: mixed, bound: 3e-7 },
+  cos: { exact: Math.cos, span: 1e5, unit: mixed, bound: 3e-7 },
+  atan: { exact: Math.atan, span: 50, unit: relative, bound: 5e-7 },
+  softplus: { exact: EXACT.softplus, span: 80, unit: relative, bound: 5e-7 },
+  elu: { exact: (x) => EXACT.elu(x), span: 20, unit: relative, bound: 5e-7 },
 };
 /**
  * For activations close to a normal distribution, of which one in 32 may be an outlier that is so many times larger:

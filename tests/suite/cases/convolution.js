@@ -76,7 +76,7 @@ export default {
   },
 
   'bias, activations and f16'(t) {
-    t.share(Object.keys(ACTIVATIONS), 1, 2, 7).forEach((activation, index) => {
+    t.share(Object.keys(ACTIVATIONS), 1, 2, 8).forEach((activation, index) => {
       const dtype = cycle(['f16', 'f32'], index);
       for (const groups of [1, 2, 6]) {
         const bias = laidOut(t.random.integers([6], dtype), groups + 1);

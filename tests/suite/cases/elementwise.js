@@ -4,8 +4,8 @@ import { BINARY, UNARY } from '../reference/elementwise.js';
 import { broadcastTo } from '../reference/layout.js';
 import { DTYPES, INTEGERS, plain, range, RANGES, vector } from '../reference/plain.js';
 
-const INTEGER_BINARY = ['add', 'sub', 'mul', 'maximum', 'minimum'];
-const INTEGER_UNARY = ['neg', 'abs', 'relu', 'relu6'];
+const INTEGER_BINARY = ['add', 'sub', 'mul', 'div', 'mod', 'fmod', 'maximum', 'minimum'];
+const INTEGER_UNARY = ['neg', 'abs', 'relu', 'relu6', 'floor', 'ceil', 'round', 'sign'];
 const BROADCASTS = [
   [[], []],
   [[5], []],
@@ -58,7 +58,8 @@ export default {
 
   'functions that level off, far out'(t) {
     const x = vector([20, 50, 89, 200, 1e4, 1e12].flatMap((value) => [value, -value]));
-    for (const op of ['sigmoid', 'silu', 'tanh', 'gelu', 'relu6']) t.agree(op, x);
+    for (const op of ['sigmoid', 'silu', 'tanh', 'gelu', 'relu6', 'erf', 'atan', 'softplus', 'elu', 'hardSwish'])
+      t.agree(op, x);
     t.agree('gelu', x, { approximate: 'tanh' });
     t.agree('exp', vector([0, 80, -80, -200, -1e30]));
   },

@@ -24,11 +24,23 @@ const denseWeights = (t, ctx = t.ctx) =>
 /** Valid arguments for `op` around an f32 or u8 [3, 3] tensor; options come last. */
 function validArguments(g, op, x, bytes, weights) {
   const image = () => g.reshape(x, [1, 1, 3, 3]);
+  const signal = () => g.reshape(x, [1, 1, 9]);
   const special = {
     matmul: () => [x, x, {}],
     matmulInteger: () => [bytes, bytes, {}],
     conv2d: () => [image(), image(), {}],
+    conv2dInteger: () => [g.reshape(bytes, [1, 1, 3, 3]), g.reshape(bytes, [1, 1, 3, 3]), {}],
+    convTranspose2d: () => [image(), image(), {}],
+    conv1d: () => [signal(), signal(), {}],
+    convTranspose1d: () => [signal(), signal(), {}],
+    packFilter: () => [image(), {}],
     maxPool2d: () => [image(), { window: 2 }],
+    avgPool2d: () => [image(), { window: 2 }],
+    maxPool1d: () => [signal(), { window: 2 }],
+    avgPool1d: () => [signal(), { window: 2 }],
+    resize: () => [x, [2, 2], {}],
+    pad: () => [g.reshape(x, [9]), [[1, 1]], {}],
+    clamp: () => [x, 0, 1],
     embedding: () => [weights, [0]],
     topK: () => [x, 1, {}],
     cast: () => [x, 'i32'],
@@ -45,7 +57,8 @@ function validArguments(g, op, x, bytes, weights) {
     attention: () => [image(), image(), image(), {}],
   };
   if (op in special) return special[op]();
-  if (op in REDUCTIONS || /^(arg|softmax|gelu|slice|cumsum)|Norm$/.test(op)) return [x, {}];
+  if (op in REDUCTIONS || /^(arg|softmax|logSoftmax|normalize|gelu|elu|leaky|hardSigmoid|slice|cumsum)|Norm$/.test(op))
+    return [x, {}];
   return reference[op].length === 2 && op !== 'transpose' ? [x, x] : [x];
 }
 
@@ -149,13 +162,19 @@ export default {
       'silu',
       'tanh',
       'gelu',
+      'reciprocal',
+      'erf',
+      'sin',
+      'elu',
+      'logSoftmax',
+      'normalize',
       'softmax',
       'layerNorm',
       'rmsNorm',
     ]) {
       throws(INVALID, ['cast', 'i32'], () => g[op](whole), op);
     }
-    for (const op of ['div', 'pow']) throws(INVALID, ['cast', 'i32'], () => g[op](whole, whole), op);
+    throws(INVALID, ['cast', 'i32'], () => g.pow(whole, whole));
     throws(INVALID, ['f64'], () => g.cast(x, 'f64'));
     throws(INVALID, ['approximate', 'fast'], () => g.gelu(x, { approximate: 'fast' }));
     throws(INVALID, ['dtype', 'i32', 'cast'], () => g.quantize(x, { scale: 1, dtype: 'i32' }));

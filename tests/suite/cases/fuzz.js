@@ -18,6 +18,8 @@ const CONTEXT_CALLS = [
   ['tensor', [1, 2, 3], [3], 'u8'],
   ['fromBytes', new Uint8Array(12), [2, 3], 'bf16'],
   ['full', [2, 3], 5, 'i16'],
+  ['arange', 1, 9, 2, 'u8'],
+  ['fromImage', { data: new Uint8Array(24), width: 3, height: 2 }, { size: [3, 3], mean: [1, 2, 3], std: 2 }],
   ['fromGpuBuffer', {}, [2], 'f32'],
   ['kvCache', { heads: 2, headSize: 4, capacity: 3, batch: 1, dtype: 'f32' }],
   ['scope', () => 1],
@@ -54,7 +56,9 @@ export default {
       keep(tryCall(ctx, method, spoiled(methodArgs)));
       const victim = random.pick(pool);
       if (victim.data)
-        reads.push(tryCall(victim, random.pick(['data', 'array', 'item']), random.chance(0.2) ? [junk(random)] : []));
+        reads.push(
+          tryCall(victim, random.pick(['data', 'bytes', 'array', 'item']), random.chance(0.2) ? [junk(random)] : []),
+        );
       random.pick(pool).dispose();
 
       if (pool.length < 100) continue;

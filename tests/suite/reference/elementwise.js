@@ -20,6 +20,7 @@ function erfc(x) {
 }
 
 const logistic = (x) => 1 / (1 + Math.exp(-x));
+const ramp = (x, alpha, beta) => clamp(alpha * x + beta, 0, 1);
 
 export const ACTIVATIONS = {
   relu: (x) => Math.max(x, 0),
@@ -29,30 +30,52 @@ export const ACTIVATIONS = {
   silu: (x) => x * logistic(x),
   sigmoid: logistic,
   tanh: Math.tanh,
+  'hard-swish': (x) => x * ramp(x, 1 / 6, 0.5),
 };
-const FUNCTIONS = { ...ACTIVATIONS, neg: (x) => -x, abs: Math.abs, exp: Math.exp, log: Math.log, sqrt: Math.sqrt };
-const EXACT = new Set(['neg', 'abs', 'relu', 'relu6']);
-const RELATIVE = new Set(['exp', 'sqrt']);
+/** Some take the options of their operation. */
+export const FUNCTIONS = {
+  ...ACTIVATIONS,
+  neg: (x) => -x,
+  abs: Math.abs,
+  exp: Math.exp,
+  log: Math.log,
+  sqrt: Math.sqrt,
+  reciprocal: (x) => 1 / x,
+  erf: (x) => (Math.abs(x) < 1e-6 ? (2 * x) / Math.sqrt(Math.PI) : 1 - erfc(x)),
+  sin: Math.sin,
+  cos: Math.cos,
+  atan: Math.atan,
+  floor: Math.floor,
+  ceil: Math.ceil,
+  round: roundToEven,
+  sign: Math.sign,
+  softplus: (x) => Math.max(x, 0) + Math.log1p(Math.exp(-Math.abs(x))),
+  leakyRelu: (x, { alpha = 0.01 } = {}) => (x < 0 ? alpha * x : x),
+  elu: (x, { alpha = 1 } = {}) => (x < 0 ? alpha * Math.expm1(x) : x),
+  hardSigmoid: (x, { alpha = 1 / 6, beta = 0.5 } = {}) => ramp(x, alpha, beta),
+};
+const EXACT = new Set(['neg', 'abs', 'relu', 'relu6', 'floor', 'ceil', 'round', 'sign']);
+const RELATIVE = new Set(['exp', 'sqrt', 'reciprocal', 'erf', 'atan', 'softplus', 'leakyRelu', 'elu']);
 
 /** Applies a function to an input, or to an unrounded result. The accuracy cases hold each to tighter bounds. */
-export function applyFunction(name, x) {
+export function applyFunction(name, x, options) {
   if (name === undefined) return x;
-  const data = x.data.map(FUNCTIONS[name]);
+  const data = x.data.map((value) => FUNCTIONS[name](value, options));
   if (!isFloat(x.dtype)) return plain(x.shape, x.dtype, data);
   const ownError = (value) => (EXACT.has(name) ? 0 : 1e-5 * Math.abs(value) + (RELATIVE.has(name) ? 1e-37 : 2e-6));
-  // No activation is steeper than 1.2.
+  // No activation is steeper than 1.5.
   return new Plain(
     x.shape,
     x.dtype,
     data,
-    data.map((value, i) => ownError(value) + 1.2 * (x.slack?.[i] ?? 0)),
+    data.map((value, i) => ownError(value) + 1.5 * (x.slack?.[i] ?? 0)),
   );
 }
 
 export const UNARY = Object.fromEntries(
   Object.keys(FUNCTIONS)
     .filter((name) => !name.startsWith('gelu'))
-    .map((name) => [name, (x) => applyFunction(name, x)]),
+    .map((name) => [name.replace('-swish', 'Swish'), (x, options = {}) => applyFunction(name, x, options)]),
 );
 export const gelu = (x, options) => applyFunction(options?.approximate === 'tanh' ? 'gelu-tanh' : 'gelu', x);
 
@@ -78,6 +101,10 @@ function binary(real, error = oneRounding, integer = real) {
   };
 }
 
+/** With the sign of b. */
+const modulo = (a, b) => (a % b !== 0 && a < 0 !== b < 0 ? (a % b) + b : a % b);
+const unlessByZero = (divide) => (a, b) => (b === 0 ? 0 : divide(a, b));
+
 export const BINARY = {
   add: binary((a, b) => a + b),
   sub: binary((a, b) => a - b),
@@ -85,11 +112,27 @@ export const BINARY = {
   div: binary(
     (a, b) => a / b,
     (value) => 6 * EPSILON * Math.abs(value),
+    unlessByZero((a, b) => Math.trunc(a / b)),
+  ),
+  mod: binary(modulo, oneRounding, unlessByZero(modulo)),
+  fmod: binary(
+    (a, b) => a % b,
+    oneRounding,
+    unlessByZero((a, b) => a % b),
   ),
   maximum: binary(Math.max),
   minimum: binary(Math.min),
   pow: binary(Math.pow, (value) => 64 * EPSILON * Math.abs(value)),
 };
+
+export function clampBetween(x, min, max) {
+  const [least, greatest] = [min, max].map((bound) => spread(bound, x.shape));
+  return new Plain(
+    x.shape,
+    x.dtype,
+    x.data.map((value, i) => clamp(value, least[i], greatest[i])),
+  );
+}
 
 export function cast(x, dtype) {
   const saturates = isFloat(x.dtype) && !isFloat(dtype);

@@ -1,12 +1,27 @@
 // The reference: every operation of the package, with the same name and arguments, on plain tensors.
 import { attention, rope } from './attention.js';
 import { gatherElements, scatterElements } from './elements.js';
-import { BINARY, cast, dequantize, gelu, quantize, UNARY } from './elementwise.js';
+import { BINARY, cast, clampBetween, dequantize, gelu, quantize, UNARY } from './elementwise.js';
 import { matmulInteger } from './integer.js';
-import { broadcastTo, concat, gather, reshape, slice, transpose } from './layout.js';
+import { broadcastTo, concat, gather, pad, reshape, slice, transpose } from './layout.js';
 import { COMPARISONS, CONNECTIVES, logicalNot, where } from './logic.js';
-import { conv2d, embedding, matmul, maxPool2d } from './products.js';
-import { all, any, argmax, argmin, cumsum, layerNorm, REDUCTIONS, rmsNorm, softmax, topK } from './reductions.js';
+import { embedding, matmul } from './products.js';
+import {
+  all,
+  any,
+  argmax,
+  argmin,
+  cumsum,
+  layerNorm,
+  logSoftmax,
+  normalize,
+  REDUCTIONS,
+  rmsNorm,
+  softmax,
+  topK,
+} from './reductions.js';
+import { resize } from './resize.js';
+import * as windows from './windows.js';
 
 export const reference = {
   ...BINARY,
@@ -14,6 +29,7 @@ export const reference = {
   ...REDUCTIONS,
   ...COMPARISONS,
   ...CONNECTIVES,
+  ...windows,
   all,
   any,
   argmax,
@@ -21,8 +37,8 @@ export const reference = {
   attention,
   broadcastTo,
   cast,
+  clamp: clampBetween,
   concat,
-  conv2d,
   cumsum,
   dequantize,
   embedding,
@@ -31,11 +47,14 @@ export const reference = {
   gelu,
   layerNorm,
   logicalNot,
+  logSoftmax,
   matmul,
   matmulInteger,
-  maxPool2d,
+  normalize,
+  pad,
   quantize,
   reshape,
+  resize,
   rmsNorm,
   rope,
   scatterElements,

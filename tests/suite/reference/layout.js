@@ -1,5 +1,5 @@
 // Reference views, broadcasting, concat and gather.
-import { clamp, Plain, range, sizeOf } from './plain.js';
+import { clamp, filled, Plain, range, sizeOf } from './plain.js';
 
 export const axisOf = (axis, rank) => (axis < 0 ? axis + rank : axis);
 const stridesOf = (shape) => shape.map((_, axis) => sizeOf(shape.slice(axis + 1)));
@@ -42,10 +42,36 @@ export function transpose(x, permutation) {
 }
 
 export function slice(x, options) {
+  const { start, end, step = 1 } = options;
   const axis = axisOf(options.axis ?? 0, x.shape.length);
-  const kept = range(x.shape[axis]).slice(options.start, options.end);
+  // Counted from the other end, position i is -1 - i.
+  const bounds = [start, end].map((bound) => (step > 0 || bound === undefined ? bound : -1 - bound));
+  const ordered = step > 0 ? range(x.shape[axis]) : range(x.shape[axis]).toReversed();
+  const kept = ordered.slice(...bounds).filter((_, i) => i % step === 0);
   const [shape, strides] = [x.shape.with(axis, kept.length), stridesOf(x.shape)];
-  return viewOf('slice', x, options, shape, copyStrided(x.data, shape, strides, (kept[0] ?? 0) * strides[axis]));
+  const data = copyStrided(x.data, shape, strides.with(axis, strides[axis] * step), (kept[0] ?? 0) * strides[axis]);
+  return viewOf('slice', x, options, shape, data);
+}
+
+/** Each takes a position beyond the ends of an axis one step nearer to the element that it repeats. */
+const FOLDS = {
+  edge: (at, last) => clamp(at, 0, last),
+  wrap: (at, last) => at - Math.sign(at) * (last + 1),
+  reflect: (at, last) => (last === 0 ? 0 : at < 0 ? -at : 2 * last - at),
+};
+
+export function pad(x, pads, { mode = 'constant', value = 0 } = {}) {
+  return pads.reduce((so, [before, after], axis) => {
+    const margin = (count) => filled(so.shape.with(axis, count), value, x.dtype);
+    if (mode === 'constant') return concat([margin(before), so, margin(after)], { axis });
+    const last = so.shape[axis] - 1;
+    const within = (at) => (at >= 0 && at <= last ? at : within(FOLDS[mode](at, last)));
+    return gather(
+      so,
+      range(before + last + 1 + after).map((at) => within(at - before)),
+      { axis },
+    );
+  }, x);
 }
 
 export function broadcastTo(x, shape) {

@@ -1,4 +1,4 @@
-// Reference float products, convolution and pooling, as naive loops.
+// Reference float products, as naive loops.
 import { applyFunction } from './elementwise.js';
 import { broadcastShapes, gather, lastTwoSwapped, reshape, spread, transpose } from './layout.js';
 import { addsExactly, EPSILON, grainOf, largest, Plain, PlainWeights, sizeOf, sumError } from './plain.js';
@@ -43,7 +43,7 @@ function dotOfMagnitudes(row, column, floor) {
 const int8Error = (row, column) => 2 * (largest(row) / 127) * Math.sqrt(dot(column, column));
 
 /** Adds the epilogue's `terms` to scaled sums, and then applies the activation. */
-function finish({ shape, dtype, data, slack }, terms, activation) {
+export function finish({ shape, dtype, data, slack }, terms, activation) {
   const parts = [data, ...terms];
   const sums = data.map((_, i) => parts.reduce((sum, part) => sum + part[i], 0));
   const exact = addsExactly(
@@ -92,59 +92,4 @@ export function embedding({ matrix }, ids) {
   const { shape, data } = gather(transpose(matrix), ids);
   const slack = grainOf(matrix.data) ? undefined : spread(8 * EPSILON * largest(matrix.data), shape);
   return new Plain(shape, 'f32', data, slack);
-}
-
-const pair = (value) => (typeof value === 'number' ? [value, value] : value);
-
-/** Slides a window over images of `x`. For each output, `places` lists the pixels covered, with their taps. */
-function slide(x, window, { padding = 0, strides = 1, dilations = 1 }) {
-  const [top, bottom, left, right] = padding.length === 4 ? padding : pair(padding).flatMap((both) => [both, both]);
-  const [[, , height, width], [strideY, strideX], [gapY, gapX]] = [x.shape, pair(strides), pair(dilations)];
-  const rows = Math.floor((height + top + bottom - gapY * (window[0] - 1) - 1) / strideY) + 1;
-  const columns = Math.floor((width + left + right - gapX * (window[1] - 1) - 1) / strideX) + 1;
-  const places = Array.from({ length: rows * columns }, (_, place) => {
-    const taps = [];
-    for (let tap = 0; tap < window[0] * window[1]; tap++) {
-      const row = Math.floor(place / columns) * strideY - top + Math.floor(tap / window[1]) * gapY;
-      const column = (place % columns) * strideX - left + (tap % window[1]) * gapX;
-      if (row >= 0 && row < height && column >= 0 && column < width) taps.push({ pixel: row * width + column, tap });
-    }
-    return taps;
-  });
-  return { extents: [rows, columns], places, imageSize: height * width };
-}
-
-export function conv2d(x, filter, options = {}) {
-  const [[batch, channels], [outputs, groupChannels, ...window]] = [x.shape, filter.shape];
-  const { extents, places, imageSize } = slide(x, window, options);
-  const [shape, windowSize] = [[batch, outputs, ...extents], sizeOf(window)];
-  const data = new Float64Array(sizeOf(shape)).map((_, i) => {
-    const plane = Math.floor(i / places.length);
-    const output = plane % outputs;
-    const group = Math.floor(output / (outputs / (options.groups ?? 1)));
-    let sum = 0;
-    for (let channel = 0; channel < groupChannels; channel++) {
-      const image = (Math.floor(plane / outputs) * channels + group * groupChannels + channel) * imageSize;
-      const weights = (output * groupChannels + channel) * windowSize;
-      for (const { pixel, tap } of places[i % places.length]) sum += x.data[image + pixel] * filter.data[weights + tap];
-    }
-    return sum;
-  });
-  const k = groupChannels * windowSize;
-  const bound = k * largest(x.data) * largest(filter.data);
-  const exact = addsExactly(bound, grainOf(x.data) * grainOf(filter.data));
-  const slack = exact ? undefined : data.map(() => bound * sumError(k));
-  const terms = options.bias ? [spread(reshape(options.bias, [outputs, 1, 1]), shape)] : [];
-  if (options.c) terms.push(spread(options.c, shape));
-  return finish({ shape, dtype: x.dtype, data, slack }, terms, options.activation);
-}
-
-export function maxPool2d(x, { window, strides = window, padding }) {
-  const { extents, places, imageSize } = slide(x, pair(window), { strides, padding });
-  const shape = [...x.shape.slice(0, 2), ...extents];
-  const data = new Float64Array(sizeOf(shape)).map((_, i) => {
-    const image = Math.floor(i / places.length) * imageSize;
-    return Math.max(...places[i % places.length].map(({ pixel }) => x.data[image + pixel]));
-  });
-  return new Plain(shape, x.dtype, data);
 }

@@ -3,7 +3,7 @@ import { axisOf, spread, transpose } from './layout.js';
 import { addsExactly, EPSILON, grainOf, isFloat, largest, plain, Plain, range, sizeOf, sumError } from './plain.js';
 
 /** Splits a tensor of `shape` into rows along `axis` (a number, a list, or undefined for all), and joins them again. */
-function rowsAlong(shape, axis) {
+export function rowsAlong(shape, axis) {
   const axes = range(shape.length);
   const named = [axis ?? axes].flat().map((one) => axisOf(one, shape.length));
   const [kept, reduced] = [axes.filter((one) => !named.includes(one)), axes.filter((one) => named.includes(one))];
@@ -169,6 +169,30 @@ export function softmax(x, { axis = -1, scale = 1, mask = 0 } = {}) {
   const result = along.join(rows, x.dtype);
   const error = 1e-5 + sumError(x.shape.at(axis));
   result.slack = result.data.map((value, i) => value && value * (error + 8 * EPSILON * Math.abs(logits[i])) + 1e-37);
+  return result;
+}
+
+export function logSoftmax(x, { axis = -1 } = {}) {
+  const along = rowsAlong(x.shape, axis);
+  const rows = along.split(x.data).map((row) => {
+    const top = highest(row);
+    if (top === -Infinity) return row;
+    const logSum = Math.log(total(row.map((value) => Math.exp(value - top))));
+    return row.map((value) => value - top - logSum);
+  });
+  const result = along.join(rows, x.dtype);
+  result.slack = result.data.map((value) => 4 * EPSILON * Math.abs(value) + 1e-6 + sumError(x.shape.at(axis)));
+  return result;
+}
+
+export function normalize(x, { axis = -1, p = 2, epsilon = 1e-12 } = {}) {
+  const along = rowsAlong(x.shape, axis);
+  const rows = along.split(x.data).map((row) => {
+    const length = total(row.map((value) => Math.abs(value) ** p)) ** (1 / p);
+    return row.map((value) => value / Math.max(length, epsilon));
+  });
+  const result = along.join(rows, x.dtype);
+  result.slack = result.data.map((value) => Math.abs(value) * (1e-6 + sumError(rows[0].length)));
   return result;
 }
 
