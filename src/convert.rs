@@ -123,6 +123,7 @@ pub fn wide_bits(value: f64, dtype: DType) -> Option<u32> {
 }
 
 /// As [`wide_bits`], for the argument `name`.
+#[inline(never)]
 pub fn number_bits(name: &str, value: f64, dtype: DType) -> Result<u32> {
     wide_bits(value, dtype).ok_or_else(|| cannot_hold(name, value, dtype))
 }

@@ -45,6 +45,7 @@ impl Engine {
     }
 
     /// Makes sure that the heap has `bytes` free, for allocations that would trap if they failed.
+    #[inline(never)]
     pub fn require_room(&mut self, bytes: usize) -> Result<()> {
         if heap::has_room(bytes) {
             return Ok(());
@@ -67,6 +68,7 @@ impl Engine {
     }
 
     /// Now and then, makes sure of room for the small allocations of the next calls.
+    #[inline(never)]
     fn count_allocation(&mut self) -> Result<()> {
         if self.allocations.is_multiple_of(heap::CALLS_PER_CHECK) {
             self.require_room(heap::CALL_BYTES)?;
@@ -77,6 +79,7 @@ impl Engine {
 
     /// Frees the storage that has lost its last tensor. It runs between calls, so that an `Op` under construction
     /// may name the buffer of a temporary that is already dropped.
+    #[inline(never)]
     pub fn collect(&mut self) {
         for buffer in self.ledger.released.borrow_mut().drain(..) {
             self.backend.free(buffer);

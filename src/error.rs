@@ -20,6 +20,7 @@ impl Error {
     }
 
     /// Adds what the user can do about it.
+    #[inline(never)]
     pub fn advise(self, advice: &str) -> Self {
         Self::new(self.code, format_args!("{}; {advice}", self.message))
     }

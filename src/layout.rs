@@ -1,24 +1,34 @@
-//! The arithmetic of shapes and strides.
+//! The arithmetic of shapes and strides. What has many callers is out of line, for the sake of the download.
 
 use std::ops::Range;
 
 use crate::op::{Dims, MAX_RANK, Operand};
 
+#[inline(never)]
 pub fn dims(values: &[usize]) -> Dims {
     values.iter().copied().collect()
 }
 
+/// The elements of a shape.
+#[inline(never)]
+pub fn count(shape: &[usize]) -> usize {
+    shape.iter().product()
+}
+
+#[inline(never)]
 pub fn pick(values: &[usize], order: &[usize]) -> Dims {
     order.iter().map(|&axis| values[axis]).collect()
 }
 
 /// The order that undoes `order`.
+#[inline(never)]
 pub fn inverse(order: &[usize]) -> Dims {
     let mut inverse = dims(order);
     order.iter().enumerate().for_each(|(place, &axis)| inverse[axis] = place);
     inverse
 }
 
+#[inline(never)]
 pub fn row_major(shape: &[usize]) -> Dims {
     let mut strides = dims(shape);
     let mut stride = 1;
@@ -69,6 +79,7 @@ pub fn fold(shape: &mut Dims, operands: &mut [Operand], axes: Range<usize>) -> u
 }
 
 /// Merges as many axes as the operands allow.
+#[inline(never)]
 pub fn fold_all(shape: &[usize], operands: &mut [Operand]) -> Dims {
     let mut folded = dims(shape);
     fold(&mut folded, operands, 0..shape.len());
@@ -80,7 +91,7 @@ pub fn fold_all(shape: &[usize], operands: &mut [Operand]) -> Dims {
 pub fn restride(shape: &[usize], strides: &[usize], new_shape: &[usize]) -> Option<Dims> {
     let mut view = [Operand { strides: dims(strides), ..Operand::default() }];
     let extents = fold_all(shape, &mut view);
-    let mut runs = extents.into_iter().zip(view[0].strides).rev();
+    let mut runs = extents.iter().copied().zip(view[0].strides.iter().copied()).rev();
     let (mut left, mut stride) = runs.next()?;
     let mut new_strides = dims(new_shape);
     for (slot, &extent) in new_strides.iter_mut().zip(new_shape).rev() {

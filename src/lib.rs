@@ -8,6 +8,8 @@
 
 pub use webgemm_abi::codes;
 
+#[cfg(target_arch = "wasm32")]
+mod allocator;
 pub mod backend;
 pub mod backlog;
 #[cfg(target_arch = "wasm32")]

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use crate::codes::DType;
 use crate::ensure;
 use crate::error::{List, MISMATCH, Result};
-use crate::layout::{dims, pick, row_major};
+use crate::layout::{count, dims, pick, row_major};
 use crate::op::{BufferId, Dims, Operand, Source, Value};
 
 /// What the storage of one context reports to its engine.
@@ -42,6 +42,7 @@ impl Storage {
 }
 
 impl Drop for Storage {
+    #[inline(never)]
     fn drop(&mut self) {
         if let Some(ledger) = &self.ledger {
             ledger.live_bytes.update(|live| live - self.bytes as u64);
@@ -65,9 +66,10 @@ impl Tensor {
     }
 
     pub fn count(&self) -> usize {
-        self.shape.iter().product()
+        count(&self.shape)
     }
 
+    #[inline(never)]
     fn has_strides(&self, strides: &[usize]) -> bool {
         (0..self.rank()).all(|axis| self.shape[axis] == 1 || self.strides[axis] == strides[axis])
     }
@@ -82,17 +84,20 @@ impl Tensor {
             && self.has_strides(&other.strides)
     }
 
+    #[inline(never)]
     pub fn operand(&self) -> Operand {
         let source = Source::Value(self.storage.value);
         Operand { source, dtype: self.dtype, offset: self.offset, strides: self.strides }
     }
 
     /// The view whose axis `i` is this one's axis `order[i]`.
+    #[inline(never)]
     pub fn permuted(&self, order: &[usize]) -> Self {
         Self { shape: pick(&self.shape, order), strides: pick(&self.strides, order), ..self.clone() }
     }
 
     /// The view with a new axis of extent 1.
+    #[inline(never)]
     pub fn unsqueezed(&self, axis: usize) -> Self {
         let mut view = self.clone();
         view.shape.insert(axis, 1);
@@ -101,6 +106,7 @@ impl Tensor {
     }
 
     /// The view of `count` positions of an axis, from `start` on.
+    #[inline(never)]
     pub fn narrowed(&self, axis: usize, start: usize, count: usize) -> Self {
         let mut view = self.clone();
         view.shape[axis] = count;
@@ -110,11 +116,13 @@ impl Tensor {
     }
 
     /// Its storage from its first element on, under another shape and other strides.
+    #[inline(never)]
     pub fn viewed(&self, shape: &[usize], strides: &[usize]) -> Self {
         Self { shape: dims(shape), strides: dims(strides), ..self.clone() }
     }
 
     /// The same elements under another shape. This tensor must be contiguous.
+    #[inline(never)]
     pub fn with_shape(self, shape: Dims) -> Self {
         Self { shape, strides: row_major(&shape), ..self }
     }
@@ -129,7 +137,7 @@ impl Tensor {
             List(&self.shape),
             List(shape)
         );
-        let own = self.shape.iter().zip(self.strides).map(|(&extent, stride)| if extent == 1 { 0 } else { stride });
+        let own = self.shape.iter().zip(&self.strides).map(|(&extent, &stride)| if extent == 1 { 0 } else { stride });
         let strides = std::iter::repeat_n(0, shape.len() - self.rank()).chain(own).collect();
         Ok(Self { shape: dims(shape), strides, ..self.clone() })
     }

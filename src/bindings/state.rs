@@ -46,6 +46,7 @@ impl Handles {
         self.0.get(handle as usize).ok_or_else(|| Error::new("disposed", format_args!("an argument was disposed")))
     }
 
+    #[inline(never)]
     pub fn tensor(&self, handle: u32) -> Result<&Tensor> {
         match self.get(handle)? {
             Object::Tensor(tensor) => Ok(tensor),
@@ -53,6 +54,7 @@ impl Handles {
         }
     }
 
+    #[inline(never)]
     pub fn optional(&self, handle: Option<u32>) -> Result<Option<&Tensor>> {
         handle.map(|handle| self.tensor(handle)).transpose()
     }
@@ -87,6 +89,7 @@ impl Handles {
         self.0.try_remove(handle as usize);
     }
 
+    #[inline(never)]
     pub fn add(&mut self, object: Object) -> u32 {
         self.0.insert(object) as u32
     }
@@ -100,6 +103,7 @@ pub struct State {
 
 impl State {
     /// Makes room for `count` more handles.
+    #[inline(never)]
     pub fn reserve_handles(&mut self, count: usize) -> Result<()> {
         self.engine.require_room(heap::slab_growth(&self.handles.0, count))?;
         self.handles.0.reserve(count);
@@ -130,10 +134,12 @@ pub fn with_room<T>(body: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
 }
 
 /// Runs an operation, and gives its result a handle.
+#[inline(never)]
 pub fn make(body: &dyn Fn(&mut Engine, &Handles) -> Result<Tensor>) -> Result<u32> {
     with_room(|State { engine, handles, .. }| body(engine, handles).map(|tensor| handles.add(Object::Tensor(tensor))))
 }
 
+#[inline(never)]
 pub fn integers(values: &[f64]) -> Vec<i64> {
     values.iter().map(|&value| value as i64).collect()
 }

@@ -20,6 +20,7 @@ impl Grid {
     }
 
     /// Rows in tiles of about `share` elements, which are whole rows where those are short.
+    #[inline(never)]
     pub fn of_rows(rows: usize, columns: usize, share: usize) -> Self {
         let share = share.next_multiple_of(LINE_WORDS);
         Self::new([1, rows, columns], [1, share.div_ceil(columns), share])

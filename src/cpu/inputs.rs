@@ -12,6 +12,7 @@ pub const MAX_INPUTS: usize = 7;
 pub struct InputList(tinyvec::ArrayVec<[Option<Value>; MAX_INPUTS]>);
 
 impl InputList {
+    #[inline(never)]
     pub fn of(operands: &[&Operand]) -> Self {
         let mut list = Self::default();
         operands.iter().for_each(|operand| list.add(operand));
@@ -25,6 +26,7 @@ impl InputList {
     }
 
     /// A constant adds nothing.
+    #[inline(never)]
     pub fn add(&mut self, operand: &Operand) {
         operand.value().into_iter().for_each(|value| self.add_value(value));
     }

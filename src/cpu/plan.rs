@@ -181,6 +181,7 @@ struct Stages<'a> {
 }
 
 impl Stages<'_> {
+    #[inline(never)]
     fn fill_result(&mut self, grid: Grid, kernel: Kernel) {
         self.add(grid, kernel, self.out.value, self.out.dtype);
     }
@@ -204,6 +205,7 @@ impl Stages<'_> {
     }
 
     /// Adds a stage that fills a temporary with words. Only the next stage may read it, so two take turns.
+    #[inline(never)]
     fn fill_temporary(&mut self, grid: Grid, kernel: Kernel) -> Value {
         let (turn, bytes) = (self.list.len() % 2, grid.extents.into_iter().fold(4, usize::saturating_mul));
         self.temporaries.resize(self.temporaries.len().max(turn + 1), 0);

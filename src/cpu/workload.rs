@@ -16,12 +16,14 @@ impl Workload {
     }
 
     /// How many tasks to aim for.
+    #[inline(never)]
     pub fn tasks(self) -> usize {
         let shared = if self.threads == 1 { 1 } else { (self.cost / MIN_COST).min(self.threads as u64 * PER_THREAD) };
         shared.max(self.cost.div_ceil(MAX_COST)).clamp(1, 1 << 30) as usize
     }
 
     /// How many of `count` equal items each task should take.
+    #[inline(never)]
     pub fn share(self, count: usize) -> usize {
         count.div_ceil(self.tasks().max((self.cost / MAX_ROUGH_COST) as usize))
     }

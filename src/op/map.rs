@@ -2,7 +2,8 @@
 
 use tinyvec::ArrayVec;
 
-use super::operand::{Dims, Operand, Source, Value};
+use super::dims::Dims;
+use super::operand::{Operand, Source, Value};
 use crate::codes::{DType, Function, MAX_MAP_INPUTS, MAX_MAP_STEPS};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +35,7 @@ pub enum Argument {
 
 impl Map {
     /// One function of `operands`, which have `shape`. Constants must be of the domain.
+    #[inline(never)]
     pub fn new(shape: Dims, function: Function, domain: DType, operands: &[Operand]) -> Self {
         let mut map = Self::empty(shape, domain);
         let arguments: ArrayVec<[_; Function::MAX_ARITY]> = operands.iter().map(|x| map.read(x)).collect();
@@ -42,11 +44,13 @@ impl Map {
     }
 
     /// One that is yet to get its steps.
+    #[inline(never)]
     pub fn empty(shape: Dims, domain: DType) -> Self {
         Self { shape, domain, inputs: ArrayVec::new(), steps: ArrayVec::new() }
     }
 
     /// Makes an operand an input, unless it is a constant.
+    #[inline(never)]
     pub fn read(&mut self, operand: &Operand) -> Argument {
         if let Source::Constant(bits) = operand.source {
             return Argument::Number(bits);
@@ -56,6 +60,7 @@ impl Map {
     }
 
     /// Adds a step, and gives its result.
+    #[inline(never)]
     pub fn apply(&mut self, function: Function, arguments: &[Argument]) -> Argument {
         self.steps.push(MapStep { function, arguments: arguments.iter().copied().collect() });
         Argument::Step(self.steps.len() - 1)

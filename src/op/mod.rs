@@ -2,6 +2,7 @@
 
 mod attention;
 mod cache;
+mod dims;
 #[cfg(test)]
 pub mod fixtures;
 mod map;
@@ -15,8 +16,9 @@ mod window;
 pub use crate::codes::ScanOutput;
 pub use attention::{Attention, Keys, Mask};
 pub use cache::{Append, CACHE_BLOCK, CacheLayout, Side};
+pub use dims::{Dims, MAX_RANK};
 pub use map::{Argument, Map, MapStep};
-pub use operand::{Bindings, BufferId, Dims, MAX_RANK, Operand, Output, Part, Source, Value};
+pub use operand::{Bindings, BufferId, Operand, Output, Part, Source, Value};
 pub use packed::{Blocks, Encoding, HALF_SCALE, Packed, Section, Sections};
 pub use product::{
     Combine, Epilogue, FloatEpilogue, IntegerEpilogue, Product, Prologue, Requantize, Rhs, RmsNorm, Tanh, Term,
@@ -117,6 +119,7 @@ impl Op {
     }
 
     /// The value of each operand that has one.
+    #[inline(never)]
     pub fn operand_values(&self) -> Vec<Value> {
         let mut values = Vec::new();
         self.clone().for_each_operand(&mut |operand| values.extend(operand.value()));

@@ -1,11 +1,7 @@
 //! What an operation reads and writes.
 
+use super::dims::Dims;
 use crate::codes::DType;
-
-pub const MAX_RANK: usize = 8;
-
-/// Extents or strides. There is room for the axes of extent 1 that operations add.
-pub type Dims = tinyvec::ArrayVec<[usize; MAX_RANK + 2]>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BufferId(pub usize);
@@ -65,6 +61,7 @@ impl Default for Operand {
 }
 
 impl Operand {
+    #[inline(never)]
     pub fn constant(bits: u32, dtype: DType, rank: usize) -> Self {
         Self { source: Source::Constant(bits), dtype, offset: 0, strides: std::iter::repeat_n(0, rank).collect() }
     }

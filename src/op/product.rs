@@ -2,7 +2,8 @@
 
 use tinyvec::ArrayVec;
 
-use super::operand::{Dims, Operand};
+use super::dims::Dims;
+use super::operand::Operand;
 use super::packed::Packed;
 use super::window::Window;
 use crate::codes::{Function, MAX_EPILOGUE_TERMS, Semiring};

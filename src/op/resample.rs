@@ -1,6 +1,7 @@
 //! Weighted sums along one axis, which resizing and average pooling are made of.
 
-use super::operand::{Dims, Operand};
+use super::dims::Dims;
+use super::operand::Operand;
 
 /// Each position along one axis of the result is a weighted sum of some positions along that axis of `x`.
 #[derive(Clone, Copy, Debug)]

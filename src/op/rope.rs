@@ -1,6 +1,7 @@
 //! Rotary position embedding.
 
-use super::operand::{Dims, Operand};
+use super::dims::Dims;
+use super::operand::Operand;
 
 /// Turns pairs of a head's elements, each by its own angle for every position.
 #[derive(Clone, Copy, Debug)]

@@ -43,6 +43,7 @@ impl TensorOrNumber {
 }
 
 /// An optional float tensor as an operand of `shape`.
+#[inline(never)]
 pub fn float_or(name: &str, x: Option<&Tensor>, default: f32, shape: &[usize]) -> Result<Operand> {
     x.map_or(TensorOrNumber::Number(default.into()), |x| TensorOrNumber::Tensor(x.clone())).typed_operand(
         name,
@@ -51,12 +52,14 @@ pub fn float_or(name: &str, x: Option<&Tensor>, default: f32, shape: &[usize]) -
     )
 }
 
+#[inline(never)]
 pub fn require_float(name: &str, x: &Tensor) -> Result<()> {
     ensure!(x.dtype.is_float(), INVALID, "{name} is {}, but must be f32 or f16; use cast", x.dtype);
     Ok(())
 }
 
 /// An axis of `shape`, which may count from the end.
+#[inline(never)]
 pub fn axis_of(axis: i64, shape: &[usize]) -> Result<usize> {
     let rank = shape.len() as i64;
     ensure!((-rank..rank).contains(&axis), INVALID, "axis {axis} is out of range for shape {}", List(shape));
@@ -75,12 +78,14 @@ pub fn axes_of(name: &str, axes: &[i64], shape: &[usize]) -> Result<Dims> {
 }
 
 /// A count that is at least `least`.
+#[inline(never)]
 pub fn count_of(name: &str, value: i64, least: i64) -> Result<usize> {
     ensure!(value >= least, INVALID, "{name} is {value}, but must be at least {least}");
     ensure!(value <= MAX_ELEMENTS as i64, TOO_LARGE, "{name} is {value}, over the limit of {MAX_ELEMENTS}");
     Ok(value as usize)
 }
 
+#[inline(never)]
 pub fn check_limit(name: &str, extent: usize, limit: usize) -> Result<()> {
     ensure!(extent <= limit, TOO_LARGE, "{name} is {extent}, over the limit of {limit}");
     Ok(())

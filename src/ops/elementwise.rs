@@ -11,6 +11,7 @@ use crate::op::{Dims, Map, Op, Operand, Source};
 use crate::tensor::Tensor;
 
 /// The work of applying `function` to `operands`, which all have `shape`.
+#[inline(never)]
 pub(super) fn map<const N: usize>(
     function: Function,
     domain: DType,
@@ -21,6 +22,7 @@ pub(super) fn map<const N: usize>(
     Map::new(shape, function, domain, &operands)
 }
 
+#[inline(never)]
 pub fn full(engine: &mut Engine, shape: &[usize], value: f64, dtype: DType) -> Result<Tensor> {
     engine.check_size(shape, dtype)?;
     let value =
@@ -35,6 +37,7 @@ pub fn copying(x: &Tensor, dtype: DType) -> Op {
 }
 
 /// A new contiguous tensor with the values of `x`.
+#[inline(never)]
 pub fn copy(engine: &mut Engine, x: &Tensor, dtype: DType) -> Result<Tensor> {
     engine.run(copying(x, dtype), &x.shape, dtype)
 }
@@ -43,6 +46,7 @@ pub fn contiguous(engine: &mut Engine, x: &Tensor) -> Result<Tensor> {
     if x.is_contiguous() { Ok(x.clone()) } else { copy(engine, x, x.dtype) }
 }
 
+#[inline(never)]
 pub fn cast(engine: &mut Engine, x: &Tensor, dtype: DType) -> Result<Tensor> {
     if dtype == x.dtype { Ok(x.clone()) } else { copy(engine, x, dtype) }
 }
@@ -88,6 +92,7 @@ fn bound(name: &str, bound: &TensorOrNumber, x: &Tensor) -> Result<Operand> {
 }
 
 /// The shape that both broadcast to.
+#[inline(never)]
 fn broadcast_shape(a: &[usize], b: &[usize]) -> Result<Dims> {
     common_shape(a, b)
         .ok_or_else(|| Error::new(MISMATCH, format_args!("shapes {} and {} do not broadcast", List(a), List(b))))

@@ -74,7 +74,7 @@ pub fn rope(engine: &mut Engine, x: &Tensor, offset: &TensorOrNumber, options: &
         _ => offset,
     };
     let mut offset = offset.typed_operand("offset", outer, DType::I32)?;
-    offset.strides.extend([0, 0]);
+    (0..2).for_each(|_| offset.strides.push(0));
     engine.check_size(&x.shape, x.dtype)?;
     check_limit("the head size of x", head_size, MAX_TURNED_SIZE)?;
     match options.rotation(engine, head_size, "")? {

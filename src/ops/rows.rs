@@ -21,6 +21,7 @@ impl Rows {
     }
 
     /// The view of `x` with its axes in this order.
+    #[inline(never)]
     pub fn arrange(&self, x: &Tensor) -> Tensor {
         x.permuted(&self.order)
     }
@@ -35,6 +36,7 @@ impl Rows {
     }
 
     /// Merges the reduced axes into one, and the others as far as they go.
+    #[inline(never)]
     pub fn fold(&self, operands: &mut [Operand]) -> Dims {
         let mut shape = self.shape;
         fold(&mut shape, operands, self.kept..self.shape.len());
@@ -43,6 +45,7 @@ impl Rows {
     }
 
     /// Merges the other axes as far as they go, for operands whose rows differ in length.
+    #[inline(never)]
     pub fn fold_kept(&self, operands: &mut [Operand]) -> Dims {
         let mut shape = self.shape;
         fold(&mut shape, operands, 0..self.kept);

@@ -31,6 +31,7 @@ impl Step {
     }
 
     /// The slot of each operand that has one.
+    #[inline(never)]
     pub fn read_slots(&self) -> Vec<usize> {
         self.op.operand_values().into_iter().filter_map(Value::slot).collect()
     }
@@ -41,6 +42,7 @@ impl Step {
     }
 
     /// Puts `rename` of each slot in its place.
+    #[inline(never)]
     pub fn rename_slots(&mut self, rename: &dyn Fn(usize) -> Value) {
         self.op.for_each_operand(&mut |operand| {
             if let Source::Value(Value::Slot(slot)) = operand.source {

@@ -1,6 +1,7 @@
 //! The buffers that hold recordings' temporaries. Replays never overlap, so all recordings share them.
 
 use std::cell::RefCell;
+use std::collections::BinaryHeap;
 use std::rc::{Rc, Weak};
 
 use crate::error::Result;
@@ -90,9 +91,9 @@ fn match_sizes(needs: &[usize], offered: &[usize]) -> Vec<Match> {
 
 /// The indices of `sizes`, from the least size to the greatest.
 fn ascending(sizes: &[usize]) -> Vec<usize> {
-    let mut indices: Vec<_> = (0..sizes.len()).collect();
-    indices.sort_unstable_by_key(|&index| sizes[index]);
-    indices
+    // A heap sorts in a tenth of the code that a slice's own sort takes.
+    let by_size: BinaryHeap<_> = sizes.iter().copied().zip(0..).collect();
+    by_size.into_sorted_vec().into_iter().map(|(_, index)| index).collect()
 }
 
 #[cfg(test)]

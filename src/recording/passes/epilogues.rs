@@ -92,7 +92,7 @@ fn with_finer_batch(shape: &[usize], other: &[usize]) -> Option<Dims> {
     if batch.is_empty() {
         batch.push(1);
     }
-    (batch.len() + 2 <= MAX_RANK).then(|| batch.into_iter().chain(*matrix).collect())
+    (batch.len() + 2 <= MAX_RANK).then(|| batch.iter().chain(matrix).copied().collect())
 }
 
 /// Gives a product, and each of its operands, the batch axes of `shape`.
