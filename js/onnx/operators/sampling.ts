@@ -26,7 +26,7 @@ function resized(dims: Shape, axes: number[], scales?: Value, sizes?: Value, fit
   return result;
 }
 
-const Resize = operator([2, 4], (node) => {
+const Resize = operator([1, 4], (node) => {
   if (node.opset < 11) node.refuse(`opset ${node.opset}`);
   const mode = node.choice('mode', { nearest: 'nearest', linear: 'linear', cubic: 'cubic' });
   const coordinates = node.choice('coordinate_transformation_mode', {
