@@ -36,7 +36,9 @@ async function placeConstants(graph: Graph, needs: HostNeeds, resources: Resourc
       else if (constants[at] && !values.has(name)) values.set(name, placeholder(resources));
     }
   }
-  for (const step of graph.steps) await prepare(step).catch((error) => Promise.reject(blame(step.label, error)));
+  // From the last step, so that a tied table of embeddings finds the weights of the output layer.
+  for (const step of graph.steps.toReversed())
+    await prepare(step).catch((error) => Promise.reject(blame(step.label, error)));
   for (const name of graph.outputs) await place(name, true);
   return values;
 }
@@ -46,7 +48,6 @@ export async function compile(graph: Graph, resources: Resources): Promise<Pipel
   dropRepeats(graph);
   foldConstants(graph, resources);
   fuse(graph);
-  dropUnused(graph);
   foldConstants(graph, resources);
   const needs = findHostNeeds(graph);
   const constants = await placeConstants(graph, needs, resources);

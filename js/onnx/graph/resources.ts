@@ -51,6 +51,10 @@ export class Resources {
     return ways.get(way) as T;
   }
 
+  has(source: object, way: string): boolean {
+    return this.#packed.get(source)?.has(way) ?? false;
+  }
+
   /** Lets go of the file, and of the constants that no step reads as they are. */
   finish(): void {
     for (const value of this.#constants) {

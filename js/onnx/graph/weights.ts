@@ -34,11 +34,9 @@ export async function integerSource(codes: Value, layout: Layout, zero?: Value, 
 }
 
 /** A matrix of floats. A transposition or a dequantization that it comes of is not carried out. */
-export async function matrixSource(constant: Constant, layout: Layout): Promise<WeightsSource | undefined> {
+export async function matrixSource(given: Constant, givenLayout: Layout): Promise<WeightsSource | undefined> {
+  const [constant, layout] = originOf(given, givenLayout);
   const { step, inputs = [] } = constant.recipe ?? {};
-  if (step?.operator === 'Transpose' && `${step.attributes.perm ?? '1,0'}` === '1,0') {
-    return matrixSource(inputs[0]!, layout === 'kn' ? 'nk' : 'kn');
-  }
   if (step?.operator.endsWith('DequantizeLinear') && !step.attributes.block_size) {
     const [codes, scale, zero] = inputs.map((input) => input?.value);
     const isByColumn = scale!.count === 1 || ((step.attributes.axis as number) + 2) % 2 === layout.indexOf('n');
@@ -50,11 +48,19 @@ export async function matrixSource(constant: Constant, layout: Layout): Promise<
   return { format: 'dense', layout, ...extentsOf(value, layout), data: await floatsOf(value) };
 }
 
+/** What a matrix is a transposition of, if it is one, and the layout that it then has. */
+function originOf(constant: Constant, layout: Layout): [Constant, Layout] {
+  const { step, inputs = [] } = constant.recipe ?? {};
+  const isTransposed = step?.operator === 'Transpose' && `${step.attributes.perm ?? '1,0'}` === '1,0';
+  return isTransposed ? originOf(inputs[0]!, layout === 'kn' ? 'nk' : 'kn') : [constant, layout];
+}
+
+export const isPacked = (resources: Resources, constant: Constant, layout: Layout): boolean =>
+  resources.has(...originOf(constant, layout));
+
 /** Branches and tied layers that multiply by one matrix share its weights. */
 export function packMatrix(resources: Resources, constant: Constant, layout: Layout): Promise<Weights | undefined> {
-  const { step, inputs = [] } = constant.recipe ?? {};
-  const [origin, way] = step?.operator === 'Transpose' ? [inputs[0]!, `${step.attributes.perm}`] : [constant, ''];
-  return resources.once(origin, `${layout} ${way}`, async () => {
+  return resources.once(...originOf(constant, layout), async () => {
     const source = await matrixSource(constant, layout);
     return source && loadWeights(resources, source);
   });

@@ -1,13 +1,17 @@
 // Finds what exporters spell out, and puts the core's fused operations in its place. The core fuses the rest.
 import { followsFromShapes } from '../../run/schedule.js';
+import { dropUnused } from '../simplify.js';
 import type { Graph, Step } from '../step.js';
 import { ACTIVATIONS } from './activations.js';
 import { ATTENTION } from './attention.js';
+import { EMBEDDINGS } from './embeddings.js';
 import { NORMS } from './norms.js';
 import type { View } from './patterns.js';
 import { QUANTIZED } from './quantized.js';
+import { ROTATION } from './rotation.js';
+import { joinSiblings } from './siblings.js';
 
-const FUSIONS = [...ACTIVATIONS, ...NORMS, ATTENTION, ...QUANTIZED];
+const FUSIONS = [...ACTIVATIONS, ...NORMS, ATTENTION, ROTATION, ...QUANTIZED, EMBEDDINGS];
 
 function viewOf({ steps, outputs, constants }: Graph): View {
   const known = new Set([...constants].flatMap(([name, constant]) => (constant.numbers ? name : [])));
@@ -39,4 +43,6 @@ function replacementOf(step: Step, view: View): Step[] {
 export function fuse(graph: Graph): void {
   const view = viewOf(graph);
   graph.steps = graph.steps.flatMap((step) => replacementOf(step, view));
+  dropUnused(graph);
+  joinSiblings(graph, viewOf(graph));
 }
