@@ -12,6 +12,12 @@ const { mul, reshape } = core;
 /** The table grows as the square of the length. */
 const MAX_LENGTH = 4096;
 
+/**
+ * Stands for a sine of zero. Exporters spell atan2 with `imaginary > 0`, which gives a negative real bin the phase -π,
+ * where PyTorch gives π. ONNX Runtime's rounding errors happen to mend that, and so does this far smaller one.
+ */
+const TILT = 2 ** -40;
+
 interface Transform {
   length: number;
   /** The entries that it takes, and the parts of each: 1 if they are real, and 2 if complex. */
@@ -32,7 +38,8 @@ function tableOf(ctx: Context, { length, inputs, parts, outputs, isInverse }: Tr
     length,
   );
   const angles = mul(core.cast(steps, 'f32'), ((isInverse ? 2 : -2) * Math.PI) / length);
-  const [cos, sin] = [core.cos(angles), core.sin(angles)];
+  const cos = core.cos(angles);
+  const sin = core.where(core.mod(mul(steps, 2), length), core.sin(angles), mul(cos, -TILT));
   const rows = [core.concat([cos, sin], { axis: 3 }), core.concat([core.neg(sin), cos], { axis: 3 })];
   return core.concat(rows.slice(0, parts), { axis: 1 });
 }
