@@ -1,27 +1,5 @@
-// Opens the context that these tests run on. WEBGEMM_TARGET is 'node' (wasm, the default), 'dawn' or 'dawn-baseline'.
-import { after } from 'node:test';
-import { createContext } from 'webgemm';
-
-const OPTIONS = {
-  node: { backend: 'wasm', threads: 1 },
-  dawn: { backend: 'webgpu' },
-  'dawn-baseline': { backend: 'webgpu', gpu: { baseline: true } },
-};
-const options = OPTIONS[process.env.WEBGEMM_TARGET ?? 'node'];
-if (!options) throw new Error(`WEBGEMM_TARGET must be one of ${Object.keys(OPTIONS).join(', ')}`);
-
-if (options.backend === 'webgpu') {
-  const { create, globals } = await import('webgpu');
-  Object.assign(globalThis, globals);
-  globalThis.navigator ??= {};
-  // Dawn crashes if this object is collected, which `navigator` prevents.
-  Object.defineProperty(navigator, 'gpu', { value: create([]) });
-}
-
-export const openContext = () => createContext(options);
-
-export const ctx = await openContext();
-after(() => ctx.dispose());
+// The context that these tests run on, and ways to read a generation.
+export { ctx, openContext, typedError } from '../../context.js';
 
 export async function piecesOf(generation) {
   const pieces = [];
@@ -37,5 +15,3 @@ export async function summaryOf(generation) {
 }
 
 export const tokensOf = async (generation) => (await summaryOf(generation)).tokens;
-
-export const typedError = (code, message = /./) => ({ name: 'WebGemmError', code, message });
