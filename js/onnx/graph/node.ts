@@ -105,6 +105,10 @@ export class Node {
     return this.#read(name, ({ int = 0 }) => int, fallback as D);
   }
 
+  requiredInt(name: string): number {
+    return this.required(name, this.int(name));
+  }
+
   flag(name: string, fallback = false): boolean {
     return this.int(name, Number(fallback)) !== 0;
   }
@@ -127,7 +131,7 @@ export class Node {
 
   /** What `choices` has for a string attribute. The first is the default. */
   choice<const T>(name: string, choices: Record<string, T>): T {
-    const [first] = Object.keys(choices) as [string];
+    const first = Object.keys(choices)[0]!;
     const given = this.string(name, first);
     if (Object.hasOwn(choices, given)) return choices[given]!;
     this.refuse(`${name} = ${show(given)}`);

@@ -145,7 +145,7 @@ export const CONTROL = {
     };
   }),
   ConcatFromSequence: onSequences(1, (node) => {
-    const [axis, addsAxis] = [node.required('axis', node.int('axis')), node.flag('new_axis')];
+    const [axis, addsAxis] = [node.requiredInt('axis'), node.flag('new_axis')];
     return (sequence) =>
       concat(
         itemsOf(sequence).map((item) => (addsAxis ? unsqueeze(item, axis) : item)),

@@ -5,12 +5,14 @@ import { ATTENTION } from './attention.js';
 import { CONTROL } from './control.js';
 import { CONVOLUTION } from './convolution.js';
 import { DETECTION } from './detection.js';
+import { Einsum } from './einsum.js';
 import { ELEMENTWISE } from './elementwise.js';
 import { GENERATORS } from './generators.js';
 import { INDEXING } from './indexing.js';
 import { ATTENTION as MICROSOFT_ATTENTION } from './microsoft/attention.js';
 import { BLOCKS } from './microsoft/blocks.js';
 import { FUSED } from './microsoft/fused.js';
+import { GroupQueryAttention } from './microsoft/grouped.js';
 import { QUANTIZED as MICROSOFT_QUANTIZED } from './microsoft/quantized.js';
 import { NORMS } from './norms.js';
 import { POOLING } from './pooling.js';
@@ -38,12 +40,12 @@ export const GROUPS: Record<string, Group> = {
   Indexing: INDEXING,
   'Along an axis': REDUCTIONS,
   Norms: NORMS,
-  Products: { ...PRODUCTS, ...ATTENTION, ...RECURRENT },
+  Products: { ...PRODUCTS, Einsum, ...ATTENTION, ...RECURRENT },
   Images: { ...CONVOLUTION, ...POOLING, ...SAMPLING, ...DETECTION },
   Signals: SIGNAL,
   Quantized: QUANTIZED,
   'Control and sequences': CONTROL,
-  "ONNX Runtime's attention": microsoft(MICROSOFT_ATTENTION),
+  "ONNX Runtime's attention": microsoft({ ...MICROSOFT_ATTENTION, GroupQueryAttention }),
   "ONNX Runtime's fusions": microsoft(FUSED),
   "ONNX Runtime's quantized": microsoft({ ...BLOCKS, ...MICROSOFT_QUANTIZED }),
 };

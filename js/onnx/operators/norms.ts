@@ -88,7 +88,7 @@ const InstanceNormalization = operator(3, (node) => {
 });
 
 const GroupNormalization = operator(3, (node) => {
-  const [groups, epsilon] = [node.required('num_groups', node.int('num_groups')), epsilonOf(node)];
+  const [groups, epsilon] = [node.requiredInt('num_groups'), epsilonOf(node)];
   return (x, scale, bias) => groupNorm(x, groups, scale, bias, epsilon);
 });
 
@@ -108,7 +108,7 @@ const LpNormalization = operator(1, (node) => {
 });
 
 const LRN = operator(1, (node) => {
-  const size = node.required('size', node.int('size'));
+  const size = node.requiredInt('size');
   const [alpha, beta, bias] = [node.float('alpha', 1e-4), node.float('beta', 0.75), node.float('bias', 1)];
   return (x) => {
     // With the channels as an image's rows, pooling finds the mean of each one's neighbours.

@@ -59,7 +59,7 @@ const extreme = (find: typeof core.argmax): Operator =>
 
 const TopK = operator([1, 2], (node) => {
   const options = { axis: node.int('axis', -1), largest: node.flag('largest', true) };
-  const fixed = node.has(1) ? 0 : node.required('k', node.int('k'));
+  const fixed = node.has(1) ? 0 : node.requiredInt('k');
   // The results are sorted in any case.
   node.ignore('sorted');
   node.gives(node.typeOf(0), 'int64');

@@ -119,7 +119,7 @@ function tile(x: Value, repeats: readonly number[]): Value {
 /** `order` takes [n, c, block, block, h, w] to the order of the axes of the depth. */
 const blockwise = (toSpace: boolean): Operator =>
   operator(1, (node) => {
-    const block = node.required('blocksize', node.int('blocksize'));
+    const block = node.requiredInt('blocksize');
     const isDepthLast = node.choice('mode', { DCR: true, CRD: false });
     return (x) => {
       requireRank('input', x.dims, 4);
@@ -204,7 +204,7 @@ export const SHAPES = {
   Slice,
   Split,
   Concat: operator([1, Infinity], (node) => {
-    const axis = node.required('axis', node.int('axis'));
+    const axis = node.requiredInt('axis');
     node.runsOnHost('keeps');
     return (...parts) => concat(parts, axis);
   }),

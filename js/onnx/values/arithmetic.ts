@@ -35,3 +35,13 @@ export function cast(x: Value, type: ElementType): Value {
 
 /** For steps of several operations, which should not round to f16 between them. */
 export const widened = (x: Value): Tensor => core.cast(x.tensor, 'f32');
+
+export const total = (terms: readonly Tensor[]): Tensor => terms.reduce((sum, term) => core.add(sum, term));
+
+/** The sum of the terms that are given. */
+export function sumOf(first: Tensor, ...others: (Tensor | undefined | false)[]): Tensor;
+export function sumOf(...terms: (Tensor | undefined | false)[]): Tensor | undefined;
+export function sumOf(...terms: (Tensor | undefined | false)[]): Tensor | undefined {
+  const given = terms.filter((term) => !!term);
+  return given.length > 0 ? total(given) : undefined;
+}

@@ -1,6 +1,6 @@
 // Moves the elements of values: on the host while they are few and known there, and else through the core.
 import * as core from 'webgemm';
-import type { Shape } from 'webgemm';
+import type { Shape, Tensor } from 'webgemm';
 import { show } from '../../check.js';
 import { axisOf, commonShape, indicesTo, mismatch, rowMajor } from './shapes.js';
 import { countOf, haveSameItems, HOST_ELEMENTS, type Value } from './value.js';
@@ -51,6 +51,20 @@ export function take(x: Value, axis: number, start: number, count: number, step 
   }
   const end = start + count * step;
   return x.onDevice(core.slice(x.tensor, { axis, start, end: end < 0 ? -Infinity : end, step }));
+}
+
+/** One entry of an axis, without that axis. */
+export const entry = (x: Value, axis: number, index: number): Value =>
+  reshape(take(x, axis, index, 1), x.dims.toSpliced(axis, 1));
+
+/** The same, for a tensor. */
+export const entryOf = (x: Tensor, axis: number, index: number): Tensor =>
+  core.reshape(core.slice(x, { axis, start: index, end: index + 1 }), x.shape.toSpliced(axis, 1));
+
+export function padAxis(x: Tensor, axis: number, before: number, after: number, value = 0): Tensor {
+  if (before === 0 && after === 0) return x;
+  const pads = x.shape.map((): [number, number] => [0, 0]);
+  return core.pad(x, pads.with(axis, [before, after]), { value });
 }
 
 /** Parts of an axis, of the given lengths. */

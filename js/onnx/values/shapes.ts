@@ -20,6 +20,16 @@ export function requireRank(name: string, dims: Shape, ...ranks: number[]): void
     throw mismatch(`${name} has shape ${show(dims)}, but needs ${ranks.join(' or ')} axes`);
 }
 
+type Extents<Rank, Found extends number[] = []> = Found['length'] extends Rank
+  ? Found
+  : Extents<Rank, [...Found, number]>;
+
+/** The extents of a shape that must have this rank. */
+export function extentsOf<Rank extends number>(name: string, dims: Shape, rank: Rank): Extents<Rank> {
+  requireRank(name, dims, rank);
+  return dims as Extents<Rank>;
+}
+
 /** The shape that all broadcast to. */
 export function commonShape(...shapes: Shape[]): number[] {
   const common = ones(Math.max(...shapes.map((shape) => shape.length)));

@@ -3,19 +3,18 @@ import * as core from 'webgemm';
 import type { Tensor } from 'webgemm';
 import { show } from '../../../check.js';
 import { type Node, type Operator, operator } from '../../graph/node.js';
-import { widened } from '../../values/arithmetic.js';
+import { sumOf, widened } from '../../values/arithmetic.js';
 import { split, transpose } from '../../values/layout.js';
 import { indicesTo } from '../../values/shapes.js';
 import type { Value } from '../../values/value.js';
 import { ACTIVATION_FUNCTIONS, swish } from '../activations.js';
 import { convolutionOf } from '../convolution.js';
-import { sumOf } from '../heads.js';
 import { epsilonOf, groupNorm } from '../norms.js';
 import { gemmOf, rightHandSide } from '../products.js';
 
 const { add } = core;
 
-const biased = (x: Value, bias: Value | undefined): Tensor => sumOf(x.tensor, bias?.tensor)!;
+const biased = (x: Value, bias: Value | undefined): Tensor => sumOf(x.tensor, bias?.tensor);
 
 const gelu = (inputs: [number, number], approximate: 'none' | 'tanh'): Operator =>
   operator(inputs, () => (x, bias?: Value) => core.gelu(biased(x, bias), { approximate }));
@@ -65,7 +64,7 @@ const EmbedLayerNormalization = operator([1, 9], (node) => {
       core.gather(words.tensor, ids.tensor),
       core.gather(places.tensor, positions?.tensor ?? ctx.arange(0, tokens)),
       segmentIds && core.gather(segments.tensor, segmentIds.tensor),
-    )!;
+    );
     const counts = mask ? core.sum(core.equal(mask.tensor, 1), { axis: 1 }) : ctx.full([batch], 0, 'i32');
     return [core.layerNorm(sum, { epsilon, scale: scale.tensor, bias: bias.tensor }), counts, sum];
   };
@@ -88,7 +87,7 @@ const FusedConv = operator([2, 4], (node) => {
     convolutionOf(node),
     activationOf(node, node.list('floats', 'activation_params') ?? []),
   ];
-  return (x, filter, bias?: Value, residual?: Value) => activate(sumOf(convolve(x, filter, bias), residual?.tensor)!);
+  return (x, filter, bias?: Value, residual?: Value) => activate(sumOf(convolve(x, filter, bias), residual?.tensor));
 });
 
 const FusedGemm = operator([2, 3], (node) => {
@@ -110,7 +109,7 @@ const FusedMatMul = operator(2, (node) => {
 });
 
 const GroupNorm = operator(3, (node) => {
-  const [groups, epsilon] = [node.required('groups', node.int('groups')), epsilonOf(node)];
+  const [groups, epsilon] = [node.requiredInt('groups'), epsilonOf(node)];
   const [isChannelsLast, activates] = [node.flag('channels_last', true), node.flag('activation')];
   return (x, scale, bias) => {
     const normalized = groupNorm(isChannelsLast ? transpose(x, [0, 3, 1, 2]) : x, groups, scale, bias, epsilon);

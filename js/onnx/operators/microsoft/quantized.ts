@@ -2,9 +2,9 @@
 import * as core from 'webgemm';
 import type { Tensor } from 'webgemm';
 import { type Node, type Operator, operator } from '../../graph/node.js';
+import { sumOf } from '../../values/arithmetic.js';
 import { indicesTo } from '../../values/shapes.js';
 import type { Value } from '../../values/value.js';
-import { sumOf } from '../heads.js';
 import { averagePoolOf, overSpace } from '../pooling.js';
 import {
   byColumn,
@@ -25,7 +25,7 @@ const DynamicQuantizeMatMul = operator([3, 5], (node) => {
   return (a, b, bScale, bZero?: Value, bias?: Value) => {
     const [codes, scale, aZeroPoint] = quantizeDynamically(a.tensor);
     const options = { aZeroPoint, ...toFloats(times(scale, byColumn(bScale)!)) };
-    return sumOf(multiply(codes, b, bZero, options), bias?.tensor)!;
+    return sumOf(multiply(codes, b, bZero, options), bias?.tensor);
   };
 });
 
@@ -34,7 +34,7 @@ const MatMulIntegerToFloat = operator([4, 7], (node) => {
   node.gives(node.typeOf(2));
   return (a, b, aScale, bScale, aZero?: Value, bZero?: Value, bias?: Value) => {
     const options = { aZeroPoint: byRow(aZero), ...toFloats(times(byRow(aScale)!, byColumn(bScale)!)) };
-    return sumOf(multiply(a.tensor, b, bZero, options), bias?.tensor)!;
+    return sumOf(multiply(a.tensor, b, bZero, options), bias?.tensor);
   };
 });
 
@@ -92,7 +92,7 @@ const pool = (read: (node: Node) => core.Unary): Operator =>
   });
 
 const QLinearSoftmax = unary((node) => {
-  const [axis, isOld] = [node.int('axis', -1), node.required('opset', node.int('opset')) < 13];
+  const [axis, isOld] = [node.int('axis', -1), node.requiredInt('opset') < 13];
   return (x, given) =>
     isOld ? core.reshape(core.softmax(flatten(given.onDevice(x), axis).tensor), x.shape) : core.softmax(x, { axis });
 });
@@ -114,7 +114,7 @@ export const QUANTIZED = {
   QLinearAveragePool: pool(averagePoolOf),
   QLinearGlobalAveragePool: pool(() => overSpace(core.mean)),
   QLinearConcat: operator([5, Infinity], (node) => {
-    const axis = node.required('axis', node.int('axis'));
+    const axis = node.requiredInt('axis');
     const operands = indicesTo(Math.floor(node.inputs.length / 3)).map((i) => 2 + 3 * i);
     return inFloats(node, operands, 0, (parts) => core.concat(parts, { axis }));
   }),
