@@ -3,6 +3,7 @@ import { Pacer } from '../../sources/waiting.js';
 import { blame } from '../run/evaluate.js';
 import type { Pipeline } from '../run/pipeline.js';
 import { findHostNeeds, type HostNeeds, schedule } from '../run/schedule.js';
+import { reshape } from '../values/layout.js';
 import { Value } from '../values/value.js';
 import { fuse } from './fusions/index.js';
 import type { Resources } from './resources.js';
@@ -43,12 +44,36 @@ async function placeConstants(graph: Graph, needs: HostNeeds, resources: Resourc
   return values;
 }
 
+/** An output may be a view, which an app that feeds it back would else have copied on every run. */
+function storeOutputsInOrder(graph: Graph): void {
+  const kernel = (x: Value) => (x.numbers ? x : reshape(reshape(x, [x.count]), x.dims));
+  const producers = new Map(graph.steps.flatMap((step) => step.outputs.map((name) => [name, step] as const)));
+  graph.outputs = graph.outputs.map((name, i) => {
+    const step = producers.get(name);
+    if (!step || step.waits) return name;
+    const [outputs, types] = [[`${name} (output ${i})`], [step.types[step.outputs.indexOf(name)]!]];
+    graph.steps.push({
+      ...step,
+      operator: 'Output',
+      inputs: [name],
+      outputs,
+      types,
+      hostInputs: [],
+      hostRole: 'keeps',
+      packings: [],
+      kernel,
+    });
+    return outputs[0]!;
+  });
+}
+
 export async function compile(graph: Graph, resources: Resources): Promise<Pipeline> {
   dropUnused(graph);
   dropRepeats(graph);
   foldConstants(graph, resources);
   fuse(graph);
   foldConstants(graph, resources);
+  storeOutputsInOrder(graph);
   const needs = findHostNeeds(graph);
   const constants = await placeConstants(graph, needs, resources);
   return resources.hold(schedule(resources.ctx, graph, needs, constants));

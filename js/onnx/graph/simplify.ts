@@ -1,6 +1,6 @@
 // Passes that leave a graph with fewer steps.
-import { MAX_RANK, Value } from '../values/value.js';
 import { Constant, compute } from './constant.js';
+import { Repeats } from './repeats.js';
 import type { Resources } from './resources.js';
 import type { Graph, Step } from './step.js';
 
@@ -15,35 +15,11 @@ export function dropUnused(graph: Graph): void {
   graph.steps = graph.steps.toReversed().filter(isUsed).toReversed();
 }
 
-/** Drops the steps that give their input back, and those that repeat an earlier one. */
 export function dropRepeats(graph: Graph): void {
-  const aliases = new Map<string, string>();
-  const resolve = (name: string) => aliases.get(name) ?? name;
-  const earlier = new Map<string, Step>();
-  // Exporters write a constant anew for each use.
-  const identity = (name: string) => {
-    const constant = graph.constants.get(name);
-    return constant?.numbers && constant.numbers.length <= MAX_RANK ? constant.value : name;
-  };
-  graph.steps = graph.steps.filter((step) => {
-    step.inputs = step.inputs.map(resolve);
-    const { operator, inputs, outputs, attributes } = step;
-    let same = operator === 'Identity' ? inputs.slice(0, 1) : undefined;
-    if (!same && !step.waits) {
-      const key = JSON.stringify([operator, inputs.map(identity), outputs.map(Boolean), attributes], spell);
-      same = earlier.get(key)?.outputs;
-      if (!same) earlier.set(key, step);
-    }
-    same?.forEach((name, i) => aliases.set(outputs[i] || '?', name));
-    return !same;
-  });
-  graph.outputs = graph.outputs.map(resolve);
-}
-
-/** JSON has no infinities, and a tensor counts by its contents. */
-function spell(_: string, value: unknown): unknown {
-  if (value instanceof Value) return [value.type, value.dims, value.numbers];
-  return typeof value === 'number' ? (Object.is(value, -0) ? '-0' : String(value)) : value;
+  const { constants } = graph;
+  const repeats = new Repeats((name) => (constants.get(name)?.numbers ? constants.get(name)!.value : undefined));
+  graph.steps = graph.steps.flatMap(repeats.filter);
+  graph.outputs = graph.outputs.map(repeats.resolve);
 }
 
 /** The operators whose results weights can be packed without. */

@@ -50,3 +50,7 @@ export interface Graph {
 }
 
 export const hostInputsOf = (step: Step): string[] => step.hostInputs.flatMap((place) => step.inputs[place] || []);
+
+/** `onHost` are the steps that the host must compute, and so needs all the inputs of. */
+export const inputsOnHost = (step: Step, onHost: ReadonlySet<Step>): string[] =>
+  onHost.has(step) ? step.inputs.filter(Boolean) : hostInputsOf(step);

@@ -1,6 +1,6 @@
 // Steps that run with no wait between them.
 import type { Context } from 'webgemm';
-import { hostInputsOf, type Step } from '../graph/step.js';
+import { inputsOnHost, type Step } from '../graph/step.js';
 import type { Value } from '../values/value.js';
 import { evaluateAll } from './evaluate.js';
 
@@ -29,7 +29,7 @@ export class Block {
     const read = new Set(steps.flatMap((step) => step.inputs));
     this.inputs = [...read].filter((name) => name && !made.has(name) && !setting.constants.has(name));
     this.outputs = [...made].filter((name) => name && isUsedOutside(name));
-    this.hostInputs = new Set(steps.flatMap((step) => (setting.onHost.has(step) ? step.inputs : hostInputsOf(step))));
+    this.hostInputs = new Set(steps.flatMap((step) => inputsOnHost(step, setting.onHost)));
   }
 
   /** Gives every value, by name. The open scope owns the tensors. */

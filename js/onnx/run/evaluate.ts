@@ -23,6 +23,7 @@ export function blame(label: string, error: unknown): WebGemmError {
 export function evaluate(step: Runnable, inputs: readonly (Value | undefined)[]): Value[] {
   try {
     const given = step.kernel(...(inputs as Value[]));
+    if (given instanceof Value) return [given];
     const results = (Array.isArray(given) ? given : [given]) as (Value | Tensor)[];
     const model = inputs.find(Boolean)!;
     return results.map((result, i) => {
@@ -37,10 +38,10 @@ export function evaluate(step: Runnable, inputs: readonly (Value | undefined)[])
 
 /** Runs steps in order, and adds their results to `values`. */
 export function evaluateAll(steps: readonly Runnable[], values: Map<string, Value>, constants?: Map<string, Value>) {
+  const find = (name: string) => values.get(name) ?? constants?.get(name);
   for (const step of steps) {
-    const inputs = step.inputs.map((name) => values.get(name) ?? constants?.get(name));
-    const results = evaluate(step, inputs);
-    step.outputs.forEach((name, i) => name && values.set(name, results[i]!));
+    const results = evaluate(step, step.inputs.map(find));
+    for (const [i, name] of step.outputs.entries()) if (name) values.set(name, results[i]!);
   }
 }
 

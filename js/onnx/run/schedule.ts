@@ -1,6 +1,6 @@
 // Orders a graph's steps into stages, with as few waits between them as its shapes allow.
 import type { Context } from 'webgemm';
-import { type Graph, hostInputsOf, type Step, type WaitingKernel } from '../graph/step.js';
+import { type Graph, inputsOnHost, type Step, type WaitingKernel } from '../graph/step.js';
 import type { Value } from '../values/value.js';
 import { blocksOf } from './block.js';
 import { blame } from './evaluate.js';
@@ -19,20 +19,23 @@ export interface HostNeeds {
 export const followsFromShapes = (step: Step, known: { has(name: string): boolean }): boolean =>
   step.hostRole === 'dims' || (step.hostRole !== undefined && step.inputs.every((name) => !name || known.has(name)));
 
-export function findHostNeeds({ steps, constants }: Graph): HostNeeds {
+/** The values that the host can compute before any data is known. */
+export function findKnown({ steps, constants }: Graph): Set<string> {
   const known = new Set([...constants].flatMap(([name, constant]) => (constant.numbers ? name : [])));
   for (const step of steps) if (followsFromShapes(step, known)) step.outputs.forEach((name) => known.add(name));
+  return known;
+}
 
+export function findHostNeeds(graph: Graph): HostNeeds {
+  const known = findKnown(graph);
   const needs: HostNeeds = { steps: new Set(), reads: new Set() };
-  for (const step of steps.toReversed()) {
+  for (const step of graph.steps.toReversed()) {
     const isWanted = step.outputs.some((name) => needs.reads.has(name));
     if (isWanted && (step.hostRole === 'keeps' || followsFromShapes(step, known))) {
       for (const name of step.outputs) needs.reads.delete(name);
-      if (step.hostRole === 'dims') continue;
-      needs.steps.add(step);
-      for (const name of step.inputs) if (name) needs.reads.add(name);
+      if (step.hostRole !== 'dims') needs.steps.add(step);
     }
-    for (const name of hostInputsOf(step)) needs.reads.add(name);
+    for (const name of inputsOnHost(step, needs.steps)) needs.reads.add(name);
   }
   return needs;
 }
@@ -53,7 +56,7 @@ function roundsOf({ steps, constants }: Graph, needs: HostNeeds): Round[] {
   /** The first round whose steps can use each value, on the device and on the host. */
   const ready = new Map<string, { device: number; host: number }>();
   for (const step of steps) {
-    const onHost = needs.steps.has(step) ? step.inputs : hostInputsOf(step);
+    const onHost = inputsOnHost(step, needs.steps);
     const index = step.inputs.reduce(
       (latest, name) => Math.max(latest, ready.get(name)?.[onHost.includes(name) ? 'host' : 'device'] ?? 0),
       0,

@@ -4,6 +4,7 @@ import { hostInputsOf, type Step } from '../graph/step.js';
 import { disposeAll, haveSameItems, type Value } from '../values/value.js';
 import { type Block, blocksOf } from './block.js';
 import { scoped } from './evaluate.js';
+import { withGuesses } from './guesses.js';
 import { Pipeline, type Segment } from './pipeline.js';
 import { keyOf, Recordings, type Trace } from './recordings.js';
 
@@ -90,12 +91,13 @@ export function splitBlock(block: Block, earlier: Trace, later: Trace): Split | 
   const onDevice = block.steps.filter((step) => !changes.isOnHost(step));
   if (onDevice.filter(changes.reach).length > MAX_CHANGING_SHARE * onDevice.length) return undefined;
 
-  const segments = blocksOf(alternate(block.steps, changes), block.outputs, block.setting).flatMap((part, i) =>
+  const { steps, outputs } = withGuesses(block, [earlier, later]);
+  const segments = blocksOf(alternate(steps, changes), outputs, block.setting).flatMap((part, i) =>
     part.steps.length === 0 ? [] : i % 2 === 0 ? plainCalls(part) : replays(part, changes),
   );
   const steady = block.inputs.map((name) => (changes.has(name) ? undefined : keyOf(later.get(name)!)));
   return {
     suits: (inputs) => steady.every((key, i) => key === undefined || key === keyOf(inputs[i]!)),
-    pipeline: new Pipeline(block.inputs, block.outputs, segments, block.setting.constants),
+    pipeline: new Pipeline(block.inputs, outputs, segments, block.setting.constants),
   };
 }

@@ -27,10 +27,21 @@ export class Stage implements Segment {
     this.#lastKey = key;
     this.#lastTrace = undefined;
     if (!this.#recordings.has(key)) {
-      if (!isRepeated && this.#split?.suits(inputs)) return this.#split.pipeline.run(inputs);
+      const outputs = !isRepeated && this.#split?.suits(inputs) && (await this.#runSplit(this.#split, inputs));
+      if (outputs) return outputs;
       await this.#record(key, inputs, earlier);
     }
     return this.#recordings.replay(key, inputs);
+  }
+
+  /** A split rests on guesses. If it fails, a recording gives the results, or the true error. */
+  async #runSplit({ pipeline }: Split, inputs: Value[]): Promise<Value[] | undefined> {
+    try {
+      return await pipeline.run(inputs);
+    } catch {
+      pipeline.dispose();
+      return (this.#split = undefined);
+    }
   }
 
   async #record(key: string, inputs: Value[], earlier: Trace | undefined): Promise<void> {

@@ -206,7 +206,8 @@ test('attention with a scale and a mask', async () => {
       (score, _, column) => score / 2 + [0, -1, -Infinity][column],
     ),
   );
-  assert.deepEqual(ran, ['attention']);
+  // The last step puts the output in row-major order.
+  assert.deepEqual(ran, ['attention', 'reshape']);
 });
 
 for (const [fill, isFused] of [
@@ -260,7 +261,7 @@ for (const [axis, keyHeadOf] of [
       plainAttention(4, 2, keyHeadOf, (score) => score),
     );
     // Only the usual order needs no copies.
-    assert.deepEqual(ran, axis === 2 ? ['attention'] : ['reshape', 'reshape', 'attention']);
+    assert.deepEqual(ran, [...(axis === 2 ? [] : ['reshape', 'reshape']), 'attention', 'reshape']);
   });
 }
 

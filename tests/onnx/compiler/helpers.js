@@ -29,7 +29,7 @@ export async function profiled(parts, feeds) {
   try {
     const outputs = await session.run(feeds);
     const rows = await ctx.profile(() => session.run(feeds));
-    return { ...outputs, ran: rows.map(({ name }) => name).filter((name) => name !== 'copy') };
+    return { ...outputs, ran: rows.map(({ name }) => name) };
   } finally {
     await session.release();
   }

@@ -175,3 +175,30 @@ test('a decoder whose past grows stops recording', async () => {
   await session.release();
   assert.deepEqual([ctx.memory().tensors, ctx.memory().bytes], [before.tensors, before.bytes]);
 });
+
+test('shapes that grew alike may come to differ', async () => {
+  const branch = (name) => [
+    node('Shape', name, `${name}Shape`),
+    node('ConstantOfShape', `${name}Shape`, `${name}Zeros`),
+  ];
+  const steady = range(6).map((i) => node('Sin', `x${i}`, `x${i + 1}`));
+  const session = await open({
+    inputs: { a: 'float32', b: 'float32', x0: 'float32' },
+    nodes: [...branch('a'), ...branch('b'), ...steady],
+    outputs: 'aZeros bZeros x6',
+  });
+  for (const [a, b] of [
+    [1, 1],
+    [2, 2],
+    [3, 3],
+    [4, 4],
+    [5, 2],
+    [6, 3],
+    [7, 4],
+    [8, 8],
+  ]) {
+    const { aZeros, bZeros } = await session.run({ a: input([a], 1), b: input([b], 2), x0: input([2], 3) });
+    assert.deepEqual([aZeros.dims, bZeros.dims], [[a], [b]]);
+  }
+  await session.release();
+});

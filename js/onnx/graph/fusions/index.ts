@@ -1,5 +1,5 @@
 // Finds what exporters spell out, and puts the core's fused operations in its place. The core fuses the rest.
-import { followsFromShapes } from '../../run/schedule.js';
+import { findKnown } from '../../run/schedule.js';
 import { dropUnused } from '../simplify.js';
 import type { Graph, Step } from '../step.js';
 import { ACTIVATIONS } from './activations.js';
@@ -9,18 +9,18 @@ import { NORMS } from './norms.js';
 import type { View } from './patterns.js';
 import { QUANTIZED } from './quantized.js';
 import { ROTATION } from './rotation.js';
+import { SHAPE_OF_RESHAPED } from './shapes.js';
 import { joinSiblings } from './siblings.js';
 
-const FUSIONS = [...ACTIVATIONS, ...NORMS, ATTENTION, ROTATION, ...QUANTIZED, EMBEDDINGS];
+const FUSIONS = [...ACTIVATIONS, ...NORMS, ATTENTION, ROTATION, ...QUANTIZED, EMBEDDINGS, SHAPE_OF_RESHAPED];
 
-function viewOf({ steps, outputs, constants }: Graph): View {
-  const known = new Set([...constants].flatMap(([name, constant]) => (constant.numbers ? name : [])));
-  const view: View = { producers: new Map(), constants, known, uses: new Map() };
+function viewOf(graph: Graph): View {
+  const { steps, outputs, constants } = graph;
+  const view: View = { producers: new Map(), constants, known: findKnown(graph), uses: new Map() };
   const use = (name: string) => view.uses.set(name, (view.uses.get(name) ?? 0) + 1);
   for (const step of steps) {
     step.inputs.forEach(use);
     for (const name of step.outputs) view.producers.set(name, step);
-    if (followsFromShapes(step, known)) step.outputs.forEach((name) => known.add(name));
   }
   outputs.forEach(use);
   return view;
@@ -28,7 +28,7 @@ function viewOf({ steps, outputs, constants }: Graph): View {
 
 function replacementOf(step: Step, view: View): Step[] {
   // The host computes with shapes, and knows no fused operation.
-  if (view.known.has(step.outputs[0]!)) return [step];
+  if (view.known.has(step.outputs[0]!) && step.hostRole !== 'dims') return [step];
   for (const { roots, pattern, replace } of FUSIONS) {
     if (!roots.includes(step.operator)) continue;
     for (const match of pattern(step.outputs[0]!, { names: {}, steps: [] }, view)) {
