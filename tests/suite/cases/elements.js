@@ -32,6 +32,19 @@ export default {
     t.agree('cumsum', filled([t.byDepth(300_001, 2 ** 21 + 3)], 0.1));
   },
 
+  async 'cumsum of 2^21 values of one sign is within 1e-4'(t) {
+    const count = t.byDepth(300_001, 2 ** 21);
+    for (const x of [filled([count], 0.1), t.random.reals([count], 'f32', 0.5, 1)]) {
+      const { data } = await t.read(t.own(t.g.cumsum(t.own(t.upload(x)))));
+      let [total, worst] = [0, 0];
+      for (let i = 0; i < count; i++) {
+        total += x.data[i];
+        worst = Math.max(worst, Math.abs(data[i] / total - 1));
+      }
+      t.ok(worst < 1e-4, `the relative error is ${worst}`);
+    }
+  },
+
   'cumsum of each dtype, axis and view'(t) {
     LAYOUT_NAMES.slice(0, t.byDepth(3, 8)).forEach((_, index) => {
       for (const dtype of t.byDepth([cycle(DTYPES, index)], [cycle(DTYPES, index)], DTYPES)) {
