@@ -76,15 +76,8 @@ export function fromImage(runtime: Runtime, source: unknown, options: unknown): 
   const { bytes, height, width } = pixelsOf(source);
   const extents = size === undefined ? ([height, width] as const) : check.pair('size', size, '[height, width]');
 
-  const pixels = runtime.call('tensor', { bytes, element: 'u8' }, Float64Array.of(height, width, 4));
-  try {
-    const tensor = new TensorHandle(
-      runtime,
-      runtime.call('fromImage', pixels, ...extents, code, smooths, table, stored),
-    );
-    if (runtime.isLabelling) runtime.label('fromImage', [[height, width, 4]], tensor.shape);
-    return tensor;
-  } finally {
-    runtime.free(pixels);
-  }
+  const id = runtime.call('fromImage', bytes, height, ...extents, code, smooths, table, stored);
+  const tensor = new TensorHandle(runtime, id);
+  if (runtime.isLabelling) runtime.label('fromImage', [[height, width, 4]], tensor.shape);
+  return tensor;
 }

@@ -41,6 +41,8 @@ pub trait Backend {
     const WIDENS_F16_SLOWLY: bool;
     /// As `CacheLayout::is_in_panels`.
     const KEEPS_CACHES_IN_PANELS: bool;
+    /// Whether multiplying takes so much of a convolution's time that passes over memory which spare some are worth it.
+    const GAINS_BY_WINOGRAD: bool;
     /// Whether it takes a product's prologue, and norms within attention.
     const FUSES_DECODING: bool;
     /// Whether a scatter of `count` updates a row into `len` elements wants them sorted by index.

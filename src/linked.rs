@@ -162,7 +162,7 @@ fn plan_all(backend: &Device, steps: &[Step]) -> Plans {
     let (mut growing, mut foreseen) = (Vec::new(), Vec::new());
     for (index, step) in steps.iter().enumerate() {
         let plan = if let Some(append) = step.op.append() {
-            let mut longest = step.op.clone();
+            let mut longest = step.op.duplicate();
             longest.set_past(append.layout.capacity - append.tokens);
             let mut plan = backend.plan(&longest, &step.out);
             growing.push(Growing { step: index, place: fixed.work.len() });

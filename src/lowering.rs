@@ -23,6 +23,15 @@ pub fn is_depthwise(inputs_per_group: usize, outputs_per_group: usize, taps: usi
     inputs_per_group == 1 && outputs_per_group < 8 && taps <= LONGEST_SUM
 }
 
+/// Whether Winograd's transforms take less time than the multiplications that they spare. `spared` counts those of one
+/// output and one input channel, in quarters.
+pub fn is_worth_transforming([outputs, inputs]: [usize; 2], spared: usize) -> bool {
+    /// The transforms of an input and of an output take about as long as this many multiply-adds.
+    const TRANSFORM_COST: u64 = 32;
+    let (outputs, inputs) = (outputs as u64, inputs as u64);
+    (outputs * inputs).saturating_mul(spared as u64) / 4 > TRANSFORM_COST * (outputs + inputs)
+}
+
 /// Rows of a softmax or a norm that are up to this long can be transposed within the cache.
 pub const SHORT_NORMALIZED_ROW: usize = 64;
 

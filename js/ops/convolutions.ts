@@ -78,7 +78,8 @@ function convolve(name: string, axes: Axes, transposed: boolean, x: Tensor, filt
     call.optional('c', given.c),
     call.optional('bias', given.bias),
     activationCode(given.activation),
-    transposed ? Float64Array.of(...perAxis(axes, 'outputPadding', outputPadding, 0), ...packedFrom) : undefined,
+    Float64Array.from(packedFrom),
+    Float64Array.from(transposed ? perAxis(axes, 'outputPadding', outputPadding, 0) : []),
   );
 }
 

@@ -22,8 +22,8 @@ pub fn open() {
     install(Device::default());
 }
 
-pub fn upload(device: &mut Device, buffer: BufferId, bytes: &Uint8Array) {
-    bytes.copy_to(&mut device.contents_mut(buffer)[..bytes.length() as usize]);
+pub fn upload(device: &mut Device, buffer: BufferId, offset: usize, bytes: &Uint8Array) {
+    bytes.copy_to(&mut device.contents_mut(buffer)[offset..][..bytes.length() as usize]);
 }
 
 /// Runs one operation to its end, between the host's timers.

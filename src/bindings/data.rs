@@ -51,7 +51,7 @@ pub fn tensor(data: &HostArray, shape: &[f64], dtype: Option<String>) -> Result<
     with_room(|State { engine, handles, .. }| {
         let tensor = convert::destination(engine, &array, &shape, dtype)?;
         if array.element == Element::Stored(dtype) {
-            upload(&mut engine.backend, tensor.storage.buffer(), &data.bytes());
+            upload(&mut engine.backend, tensor.storage.buffer(), 0, &data.bytes());
         } else {
             convert::upload(engine, &array, &tensor)?;
         }

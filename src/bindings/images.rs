@@ -1,19 +1,21 @@
 //! The exports for images and signals: convolutions, pooling and resizing.
 #![expect(clippy::too_many_arguments, reason = "exports take flat arguments")]
 
+use js_sys::Uint8Array;
 use wasm_bindgen::prelude::*;
 
+use super::device::upload;
 use super::operations::dtype_of;
 use super::state::{integers, make};
 use crate::codes::{Coordinates, Function, Interpolation, Rounding};
 use crate::error::Result;
 use crate::ops::arguments::{TensorOrNumber, shape_of};
 use crate::ops::convolution::{self, ConvOptions};
-use crate::ops::image::{self, ImageOptions};
+use crate::ops::image::{self, ImageOptions, Picture};
 use crate::ops::integer_convolution::{IntegerConvOptions, convolve_integers};
 use crate::ops::pooling::{self, PoolOptions, Pooling};
 use crate::ops::resize::ResizeOptions;
-use crate::ops::transposed_convolution::{TransposedOptions, convolve_transposed};
+use crate::ops::transposed_convolution::convolve_transposed;
 use crate::ops::window::Motion;
 
 /// `values` are the number of axes that it moves along, the four paddings, the strides and the dilations.
@@ -26,7 +28,7 @@ fn motion_of(values: &[f64]) -> Motion {
     Motion { is_1d: axes == 1, padding, strides: [down, across], dilations }
 }
 
-/// With `transposition`, it is transposed. That has the two output paddings, and then any shape that a packed filter had.
+/// With `output_padding`, it is transposed. `packed_from` is the shape that a packed filter had, and is otherwise empty.
 #[wasm_bindgen]
 pub fn convolve(
     x: u32,
@@ -36,18 +38,19 @@ pub fn convolve(
     c: Option<u32>,
     bias: Option<u32>,
     activation: u32,
-    transposition: Option<Vec<f64>>,
+    packed_from: &[f64],
+    output_padding: &[f64],
 ) -> Result<u32> {
     let activation = Function::from_code(activation);
     make(&|engine, h| {
         let (x, filter, c, bias) = (h.tensor(x)?, h.tensor(filter)?, h.optional(c)?, h.optional(bias)?);
-        let convolution = ConvOptions { motion: motion_of(motion), groups: groups as i64, c, bias, activation };
-        let Some(values) = transposition.as_deref().map(integers) else {
-            return convolution::convolve(engine, x, filter, &convolution);
-        };
-        let (output_padding, shape) = ([values[0], values[1]], shape_of(&values[2..])?);
+        let shape = shape_of(&integers(packed_from))?;
         let packed_from = (!shape.is_empty()).then_some(&shape[..]);
-        convolve_transposed(engine, x, filter, &TransposedOptions { convolution, output_padding, packed_from })
+        let options = ConvOptions { motion: motion_of(motion), groups: groups as i64, c, bias, activation, packed_from };
+        match *output_padding {
+            [below, beside] => convolve_transposed(engine, x, filter, &options, [below as i64, beside as i64]),
+            _ => convolution::convolve(engine, x, filter, &options),
+        }
     })
 }
 
@@ -125,7 +128,8 @@ pub fn resize(
 
 #[wasm_bindgen(js_name = fromImage)]
 pub fn from_image(
-    pixels: u32,
+    pixels: &Uint8Array,
+    rows: usize,
     height: f64,
     width: f64,
     mode: u32,
@@ -135,5 +139,11 @@ pub fn from_image(
 ) -> Result<u32> {
     let (size, mode) = ([height as i64, width as i64], Interpolation::from_code(mode));
     let options = ImageOptions { size, mode, antialias, channels: channels.as_chunks().0, dtype: dtype_of(dtype)? };
-    make(&|engine, h| image::from_image(engine, h.tensor(pixels)?, &options))
+    let picture = Picture {
+        size: [rows, pixels.length() as usize / 4 / rows],
+        upload: &|device, bytes, buffer, offset| {
+            upload(device, buffer, offset, &pixels.subarray(bytes.start as u32, bytes.end as u32));
+        },
+    };
+    make(&|engine, _| image::from_image(engine, &picture, &options))
 }

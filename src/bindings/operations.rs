@@ -41,6 +41,7 @@ extern "C" {
 
 impl Handles {
     /// JavaScript passes such an argument as a pair: a handle or -1, then the number.
+    #[inline(never)]
     pub(super) fn tensor_or_number(&self, pair: &[f64]) -> Result<TensorOrNumber> {
         let &[handle, number] = pair.first_chunk().expect("a pair");
         Ok(if handle < 0.0 {
@@ -85,6 +86,7 @@ impl Handles {
     }
 }
 
+#[inline(never)]
 pub(super) fn dtype_of(name: &str) -> Result<DType> {
     choose("dtype", name, DType::NAMES)
 }

@@ -1,6 +1,7 @@
 //! The state of the one context that an instance holds: its engine, and its table of handles.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
 use slab::Slab;
@@ -112,15 +113,18 @@ impl State {
 }
 
 thread_local! {
-    pub static STATE: RefCell<Option<State>> = const { RefCell::new(None) };
+    // Registering a destructor, which would never run, would bring in a second copy of the allocator.
+    pub static STATE: ManuallyDrop<RefCell<Option<State>>> = const { ManuallyDrop::new(RefCell::new(None)) };
 }
 
 pub fn install(device: Device) {
-    STATE.set(Some(State { engine: Engine::new(device), handles: Handles::default(), description: [0; _] }));
+    let state = State { engine: Engine::new(device), handles: Handles::default(), description: [0; _] };
+    STATE.with(|slot| slot.replace(Some(state)));
 }
 
 pub fn with<T>(body: impl FnOnce(&mut State) -> T) -> T {
-    STATE.with_borrow_mut(|state| {
+    STATE.with(|slot| {
+        let mut state = slot.borrow_mut();
         let state = state.as_mut().expect("opened first");
         let result = body(state);
         state.engine.collect();

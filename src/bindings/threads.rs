@@ -46,7 +46,7 @@ pub fn dismiss_workers() {
 /// Frees all that the context held, so that the instance can be opened again. Its workers must have stopped.
 #[wasm_bindgen]
 pub fn close() {
-    STATE.set(None);
+    STATE.with(|slot| slot.take());
 }
 
 #[wasm_bindgen]

@@ -184,6 +184,7 @@ impl Backend for Cpu {
     const WIDENS_F16_SLOWLY: bool = true;
     const KEEPS_CACHES_IN_PANELS: bool = true;
     // Small stages share a phase, and so cost no more apart than together.
+    const GAINS_BY_WINOGRAD: bool = true;
     const FUSES_DECODING: bool = false;
 
     fn max_buffer_bytes(&self) -> usize {

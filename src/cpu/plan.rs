@@ -215,6 +215,7 @@ impl Stages<'_> {
         temporary
     }
 
+    #[inline(never)]
     fn add(&mut self, grid: Grid, kernel: Kernel, output: Value, dtype: DType) {
         // A stage is large, and most operations have one.
         self.list.reserve_exact(1);

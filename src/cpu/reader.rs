@@ -172,6 +172,10 @@ impl<'w> Reader<'w> {
             DType::F16 | DType::Bf16 => copy(&self.view::<u16>()[at..], step, into, u32::from),
             DType::I16 => copy(&self.view::<i16>()[at..], step, into, |x| x as u32),
             DType::I8 => copy(&self.view::<i8>()[at..], step, into, |x| x as u32),
+            // One channel of some pixels.
+            DType::U8 if step == 4 => {
+                into.iter_mut().zip(&self.words[at / 4..]).for_each(|(to, pixel)| *to = pixel >> (at % 4 * 8) & 0xff)
+            }
             DType::U8 => copy(&self.view::<u8>()[at..], step, into, u32::from),
             DType::F32 | DType::I32 | DType::U32 => copy_words(&self.words[at..], step, into),
         }

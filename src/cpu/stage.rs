@@ -55,6 +55,7 @@ pub enum Kernel {
 }
 
 impl Kernel {
+    #[inline(never)]
     pub fn inputs(&self) -> InputList {
         match self {
             Self::Map(kernel) => kernel.inputs(),

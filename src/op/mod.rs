@@ -79,6 +79,7 @@ impl Op {
     }
 
     /// Calls `visit` with each operand that it reads. Weights are not operands.
+    #[inline(never)]
     pub fn for_each_operand(&mut self, visit: &mut dyn FnMut(&mut Operand)) {
         match self {
             Self::Map(map) => map.inputs.iter_mut().for_each(visit),
@@ -118,11 +119,17 @@ impl Op {
         }
     }
 
+    /// A clone. The derived one is long, and would be inlined in each caller.
+    #[inline(never)]
+    pub fn duplicate(&self) -> Self {
+        self.clone()
+    }
+
     /// The value of each operand that has one.
     #[inline(never)]
     pub fn operand_values(&self) -> Vec<Value> {
         let mut values = Vec::new();
-        self.clone().for_each_operand(&mut |operand| values.extend(operand.value()));
+        self.duplicate().for_each_operand(&mut |operand| values.extend(operand.value()));
         values
     }
 

@@ -66,6 +66,7 @@ impl Operand {
         Self { source: Source::Constant(bits), dtype, offset: 0, strides: std::iter::repeat_n(0, rank).collect() }
     }
 
+    #[inline(never)]
     pub fn float(value: f32, rank: usize) -> Self {
         Self::constant(value.to_bits(), DType::F32, rank)
     }

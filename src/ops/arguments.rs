@@ -17,6 +17,7 @@ pub enum TensorOrNumber {
 
 impl TensorOrNumber {
     /// The value as an operand of `shape`. A number must fit `dtype`.
+    #[inline(never)]
     pub fn operand(&self, name: &str, shape: &[usize], dtype: DType) -> Result<Operand> {
         match self {
             Self::Tensor(x) => Ok(x.broadcast(name, shape)?.operand()),
@@ -25,6 +26,7 @@ impl TensorOrNumber {
     }
 
     /// As `operand`, for a value that must be a float if `dtype` is one, and else an integer.
+    #[inline(never)]
     pub fn typed_operand(&self, name: &str, shape: &[usize], dtype: DType) -> Result<Operand> {
         match self {
             Self::Tensor(x) if dtype.is_float() => require_float(name, x)?,

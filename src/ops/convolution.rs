@@ -6,6 +6,7 @@ use super::matmul::float_epilogue;
 use super::transposed_convolution;
 use super::views::reshaped;
 use super::window::Motion;
+use super::winograd::Winograd;
 use crate::backend::Backend;
 use crate::codes::{DType, Function, Semiring};
 use crate::engine::{Device, Engine};
@@ -22,6 +23,15 @@ pub struct ConvOptions<'a> {
     pub c: Option<&'a Tensor>,
     pub bias: Option<&'a Tensor>,
     pub activation: Function,
+    /// The shape that the filter had, if it is packed.
+    pub packed_from: Option<&'a [usize]>,
+}
+
+impl ConvOptions<'_> {
+    /// `filter`, under the shape that it had before any packing.
+    pub fn own_filter(&self, filter: &Tensor) -> Tensor {
+        self.packed_from.map_or_else(|| filter.clone(), |shape| filter.clone().with_shape(dims(shape)))
+    }
 }
 
 /// A convolution whose shapes agree. Both tensors have four axes.
@@ -29,6 +39,8 @@ pub struct Convolution {
     pub x: Tensor,
     pub filter: Tensor,
     pub groups: usize,
+    /// From the first channel of one group of `x` to that of the next.
+    pub group_step: usize,
     pub window: Window,
     /// That of the result, which for a signal has three axes.
     pub shape: Dims,
@@ -42,7 +54,8 @@ impl Convolution {
         require_channels(fits, &filter.shape, x, groups)?;
         let window = motion.window("filter", &images, [filters.shape[2], filters.shape[3]], false)?;
         let shape = motion.as_given(&[x.shape[0], outputs, window.output[0], window.output[1]]);
-        Ok(Self { x: images, filter: filters, groups, window, shape })
+        let group_step = filter.shape[1] * x.strides[1];
+        Ok(Self { x: images, filter: filters, groups, group_step, window, shape })
     }
 
     /// Each group of each image is a product of `m` filters, as rows of `k`, with its patches, as columns.
@@ -58,23 +71,23 @@ impl Convolution {
         bias: Option<&Tensor>,
         activation: Function,
     ) -> Result<Tensor> {
-        let Self { ref x, groups, window, .. } = *self;
+        let Self { ref x, groups, group_step, window, .. } = *self;
         let ([m, k], images, inputs) = (self.m_and_k(), x.shape[0], self.filter.shape[1]);
         let filter = reshaped(engine, &self.filter, dims(&[groups, m, k]))?;
         let filter = with_strides(&filter, &[0, filter.strides[0], filter.strides[1], filter.strides[2]]);
         let bias = bias.map_or(Operand::float(0.0, 4), |b| with_strides(b, &[0, m * b.strides[0], b.strides[0], 0]));
         let [image_step, channel_step, y_step, x_step] = [0, 1, 2, 3].map(|axis| x.strides[axis]);
         if is_depthwise(inputs, m, k) && c.is_none() {
-            let planes = with_strides(x, &[image_step, channel_step, 0, y_step, x_step]);
+            let planes = with_strides(x, &[image_step, group_step, 0, y_step, x_step]);
             let kind = DepthwiseKind::Convolution { filter, bias, activation };
             let depthwise = Depthwise { planes: [images, groups, m], x: planes, window, kind };
             return engine.run(Op::Depthwise(depthwise), &self.shape, x.dtype);
         }
         let pointwise = window.taps() == 1 && window.strides == [1, 1] && window.output == window.image;
         let b = if pointwise && (window.image[0] == 1 || y_step == x_step * window.image[1]) {
-            Rhs::Matrix(with_strides(x, &[image_step, inputs * channel_step, channel_step, x_step]))
+            Rhs::Matrix(with_strides(x, &[image_step, group_step, channel_step, x_step]))
         } else {
-            Rhs::Image(with_strides(x, &[image_step, inputs * channel_step, channel_step, y_step, x_step]), window)
+            Rhs::Image(with_strides(x, &[image_step, group_step, channel_step, y_step, x_step]), window)
         };
         let shape = dims(&[images, groups, m, window.output[0] * window.output[1]]);
         let c = match c {
@@ -113,10 +126,18 @@ pub fn check_bias(bias: Option<&Tensor>, outputs: usize) -> Result<()> {
 pub fn convolve(engine: &mut Engine, x: &Tensor, filter: &Tensor, options: &ConvOptions) -> Result<Tensor> {
     require_float("x", x)?;
     require_float("filter", filter)?;
-    let convolution = Convolution::new(x, filter, &options.motion, options.groups)?;
+    let own = options.own_filter(filter);
+    let mut convolution = Convolution::new(x, &own, &options.motion, options.groups)?;
     engine.check_size(&convolution.shape, x.dtype)?;
     options.c.map_or(Ok(()), |c| require_float("c", c))?;
-    check_bias(options.bias, filter.shape[0])?;
+    check_bias(options.bias, own.shape[0])?;
+    // With no pixels, the filter meets only padding, so its form does not matter.
+    if options.packed_from.is_some() && x.count() > 0
+        && let Some(form) = Winograd::of([own.shape[0], own.shape[1]], &convolution.window, convolution.groups, options.motion.is_1d)
+    {
+        convolution.filter = filter.clone();
+        return form.run(engine, &convolution, options.c, options.bias, options.activation);
+    }
     convolution.run(engine, options.c, options.bias, options.activation)
 }
 
@@ -138,6 +159,9 @@ pub fn pack_filter(
         MISMATCH,
         "filter of shape {shape} does not divide into groups {groups}"
     );
+    if !transposed && let Some(form) = Winograd::of([planes.shape[0], planes.shape[1]], &window, groups, motion.is_1d) {
+        return form.transform_filter(engine, &planes);
+    }
     let arranged =
         if transposed { transposed_convolution::rearrange(engine, &planes, &window, groups)? } else { filter.clone() };
     copy(engine, &arranged, if Device::WIDENS_F16_SLOWLY { DType::F32 } else { filter.dtype })

@@ -2,20 +2,24 @@
 
 use super::arguments::TensorOrNumber;
 use super::convolution::Convolution;
-use super::elementwise::full;
+use super::elementwise::{cast, dequantize, full, map};
 use super::integer::{IntegerOptions, matmul_integer, require_bytes};
 use super::matmul::TensorOrWeights;
 use super::pad::{Filling, padded};
 use super::views::reshaped;
 use super::window::Motion;
-use crate::codes::DType;
+use crate::codes::{DType, Function};
 use crate::convert::number_bits;
 use crate::engine::Engine;
 use crate::ensure;
 use crate::error::{INVALID, List, MISMATCH, Result};
-use crate::layout::dims;
-use crate::op::{Requantize, Window};
+use crate::layout::{dims, fold_all};
+use crate::lowering::is_depthwise;
+use crate::op::{Argument, Map, Op, Requantize, Window};
 use crate::tensor::Tensor;
+
+/// This many products of two differences of bytes stay within the 24 bits of an f32.
+const EXACT_TAPS: usize = (1 << 24) / (255 * 255);
 
 pub struct IntegerConvOptions {
     pub motion: Motion,
@@ -55,6 +59,10 @@ pub fn convolve_integers(
         dtype: options.dtype,
     };
 
+    if is_depthwise(filter.shape[1], m, k) && k <= EXACT_TAPS {
+        return in_floats(engine, convolution, &product);
+    }
+
     let mut image = convolution.x.clone();
     if options.motion.padding != [0; 4] {
         let zero = match &options.x_zero {
@@ -71,6 +79,41 @@ pub fn convolve_integers(
     Ok(result.with_shape(convolution.shape))
 }
 
+/// A product would waste most of its tiles on a depthwise convolution, whose few terms f32 adds up exactly.
+fn in_floats(engine: &mut Engine, mut convolution: Convolution, options: &IntegerOptions) -> Result<Tensor> {
+    let (shape, [m, k], one) = (convolution.shape, convolution.m_and_k(), TensorOrNumber::Number(1.0));
+    let rows = reshaped(engine, &convolution.filter, dims(&[convolution.groups, m, k]))?;
+    convolution.filter = dequantize(engine, &rows, &one, &options.a_zero)?.with_shape(convolution.filter.shape);
+    convolution.x = dequantize(engine, &convolution.x, &one, options.b_zero.as_ref().expect("that of x"))?;
+    convolution.group_step = convolution.x.strides[1];
+    convolution.shape = dims(&[shape[0], convolution.groups, m, shape[2] * shape[3]]);
+    let sums = convolution.run(engine, None, None, Function::Identity)?;
+
+    let mut sums = cast(engine, &sums, DType::I32)?;
+    if let TensorOrNumber::Tensor(_) = options.bias {
+        let operands = [sums.operand(), options.bias.typed_operand("bias", &sums.shape, DType::I32)?];
+        sums = engine.run(Op::Map(map(Function::Add, DType::I32, &sums.shape, operands)), &sums.shape, DType::I32)?;
+    }
+    let mut scaling = Map::empty(sums.shape, DType::F32);
+    let mut value = scaling.read(&sums.operand());
+    if let Requantize::Float { ref scale, zero_point } = options.requantize {
+        let zero_point = number_bits("requantize.zeroPoint", zero_point, DType::I32)?.cast_signed() as f32;
+        let scale = scaling.read(&scale.typed_operand("requantize.scale", &sums.shape, DType::F32)?);
+        value = scaling.apply(Function::Mul, &[value, scale]);
+        if !options.dtype.is_float() {
+            value = scaling.apply(Function::Round, &[value]);
+        }
+        scaling.apply(Function::Add, &[value, Argument::Number(zero_point.to_bits())]);
+    } else if options.dtype == DType::I32 {
+        return Ok(sums.with_shape(shape));
+    } else {
+        // Storing a float saturates.
+        scaling.apply(Function::Identity, &[value]);
+    }
+    scaling.shape = fold_all(&sums.shape, &mut scaling.inputs);
+    engine.run(Op::Map(scaling), &shape, options.dtype)
+}
+
 /// A view of an image that has its padding, with axes for the images, the channels, the taps and the outputs.
 fn patches(image: &Tensor, window: &Window) -> Tensor {
     let (mut shape, mut strides) = (dims(&image.shape[..2]), dims(&image.strides[..2]));
@@ -84,6 +127,7 @@ fn patches(image: &Tensor, window: &Window) -> Tensor {
 }
 
 /// A zero point must be a value of the tensor that it is for, since it pads that.
+#[inline(never)]
 fn check_zero_point(name: &str, zero: &TensorOrNumber, of: &Tensor) -> Result<TensorOrNumber> {
     match zero {
         TensorOrNumber::Number(value) => _ = number_bits(name, *value, of.dtype)?,
@@ -95,6 +139,7 @@ fn check_zero_point(name: &str, zero: &TensorOrNumber, of: &Tensor) -> Result<Te
 }
 
 /// One value, or one for each output channel, in a shape that broadcasts over the product of each group.
+#[inline(never)]
 fn of_channels(name: &str, value: &TensorOrNumber, [groups, m]: [usize; 2]) -> Result<TensorOrNumber> {
     let TensorOrNumber::Tensor(values) = value else { return Ok(value.clone()) };
     let (outputs, shape) = (groups * m, List(&values.shape));

@@ -68,6 +68,7 @@ impl Geometry {
     }
 
     /// Gives an operand of `result` the axes of `full`.
+    #[inline(never)]
     pub fn expand(&self, mut operand: Operand) -> Operand {
         for side in (0..2).filter(|&side| self.vectors[side]) {
             operand.strides.insert(self.full.len() - 2 + side, 0);
@@ -98,6 +99,7 @@ impl Geometry {
     }
 }
 
+#[inline(never)]
 fn as_matrix(x: &Tensor, missing_axis: usize, transposed: bool) -> Tensor {
     if x.rank() == 1 {
         return x.unsqueezed(missing_axis);
@@ -110,6 +112,7 @@ fn as_matrix(x: &Tensor, missing_axis: usize, transposed: bool) -> Tensor {
     view
 }
 
+#[inline(never)]
 fn swap_last(dims: &mut Dims) {
     let rank = dims.len();
     dims.swap(rank - 2, rank - 1);

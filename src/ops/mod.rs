@@ -24,3 +24,4 @@ pub mod tables;
 pub mod transposed_convolution;
 pub mod views;
 pub mod window;
+mod winograd;

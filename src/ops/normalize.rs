@@ -211,11 +211,13 @@ impl Passes<'_> {
         self.engine.run(op, &shape, DType::F32)
     }
 
+    #[inline(never)]
     fn at_least(&mut self, x: &Tensor, least: f32) -> Result<Tensor> {
         let operands = [x.operand(), Operand::float(least, x.rank())];
         self.run(Map::new(x.shape, Function::Maximum, DType::F32, &operands), DType::F32)
     }
 
+    #[inline(never)]
     fn over_rows(&self, of_row: &Tensor) -> Result<Operand> {
         Ok(of_row.broadcast("x", &self.shape)?.operand())
     }

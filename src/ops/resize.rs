@@ -38,37 +38,82 @@ pub fn resize(engine: &mut Engine, x: &Tensor, shape: &[usize], options: &Resize
     }
     ensure!(x.count() > 0, MISMATCH, "x has shape {old}, so it has no values to fill shape {new} with");
 
-    let axis_at = |axis: usize| {
-        let (from, to) = (x.shape[axis], shape[axis]);
-        Axis { from, to, scale: options.scales.map_or(to as f64 / from as f64, |scales| scales[axis]), options }
-    };
+    let axis_at = |axis: usize| Axis::new(axis, x.shape[axis], shape[axis], options);
     // Shrinking comes first, and the innermost axis, which is the slowest to go along, meets the fewest elements.
     let mut order = Dims::new();
-    for axis in (0..rank).rev().filter(|&axis| shape[axis] != x.shape[axis] || axis_at(axis).scale != 1.0) {
+    for axis in (0..rank).rev().filter(|&axis| axis_at(axis).changes()) {
         order.insert(if shape[axis] < x.shape[axis] { 0 } else { order.len() }, axis);
     }
     let mut resized = x.clone();
     for (pass, &axis) in order.iter().enumerate() {
         let along = axis_at(axis);
         resized = if is_nearest {
-            select_along(engine, &resized, axis, along.to, &|position| along.nearest(position))?
+            along.gather(engine, &resized, axis)?
         } else {
             let stored = if pass + 1 == order.len() { dtype } else { DType::F32 };
-            along.taps(engine)?.apply(engine, &resized, axis, stored)?
+            along.taps(engine, false)?.apply(engine, &resized, axis, stored)?
         };
     }
     cast(engine, &resized, dtype)
 }
 
 /// An axis that is resized from one extent to another.
-struct Axis<'a> {
+pub struct Axis<'a> {
     from: usize,
     to: usize,
     scale: f64,
+    /// Against aliasing, the filter widens as much as the axis shrinks.
+    widening: f64,
+    /// From the filter's centre to its end, and the most positions that it covers.
+    reach: f64,
+    width: usize,
     options: &'a ResizeOptions<'a>,
 }
 
-impl Axis<'_> {
+impl<'a> Axis<'a> {
+    #[inline(never)]
+    pub fn new(axis: usize, from: usize, to: usize, options: &'a ResizeOptions) -> Self {
+        let scale = options.scales.map_or(to as f64 / from as f64, |scales| scales[axis]);
+        let widening = if options.antialias && scale < 1.0 { 1.0 / scale } else { 1.0 };
+        let reach = match options.mode {
+            Interpolation::Nearest => 0.5,
+            Interpolation::Linear => widening,
+            Interpolation::Cubic => 2.0 * widening,
+        };
+        Self { from, to, scale, widening, reach, width: (2.0 * reach).ceil() as usize, options }
+    }
+
+    pub fn changes(&self) -> bool {
+        self.from != self.to || self.scale != 1.0
+    }
+
+    /// The taps of all the results, which are counted result by result.
+    pub fn tap_count(&self) -> usize {
+        self.to.saturating_mul(self.width)
+    }
+
+    /// The element that one of those reads.
+    #[inline(never)]
+    pub fn element_of(&self, tap: usize) -> usize {
+        let place = match self.options.mode {
+            Interpolation::Nearest => self.nearest(tap),
+            _ => self.footprint(tap / self.width).1 + (tap % self.width) as f64,
+        };
+        (place as usize).min(self.from - 1)
+    }
+
+    /// The elements of all the taps, in the place of `axis`.
+    pub fn gather(&self, engine: &mut Engine, x: &Tensor, axis: usize) -> Result<Tensor> {
+        select_along(engine, x, axis, self.tap_count(), &|tap| self.element_of(tap))
+    }
+
+    /// The filter's centre for a position of the result, and the place of its first tap, which may be off the axis.
+    #[inline(never)]
+    fn footprint(&self, position: usize) -> (f64, f64) {
+        let centre = self.source_of(position).max(-self.reach).min(self.from as f64 - 1.0 + self.reach);
+        (centre, (centre - self.reach).floor() + 1.0)
+    }
+
     /// Where a position of the result lies on the original axis.
     fn source_of(&self, position: usize) -> f64 {
         let (position, from, to) = (position as f64, self.from as f64, self.to as f64);
@@ -82,7 +127,7 @@ impl Axis<'_> {
         offset + (position + 0.5) / self.scale - 0.5
     }
 
-    fn nearest(&self, position: usize) -> usize {
+    fn nearest(&self, position: usize) -> f64 {
         let source = self.source_of(position);
         let (below, fraction) = (source.floor(), source - source.floor());
         let goes_up = match self.options.rounding {
@@ -91,7 +136,7 @@ impl Axis<'_> {
             Rounding::Floor => false,
             Rounding::Ceil => fraction > 0.0,
         };
-        ((below + f64::from(goes_up)) as usize).min(self.from - 1)
+        below + f64::from(goes_up)
     }
 
     /// The filter's value at a distance from its centre.
@@ -105,25 +150,23 @@ impl Axis<'_> {
         }
     }
 
-    fn taps(&self, engine: &mut Engine) -> Result<Taps> {
-        // Against aliasing, the filter widens as much as the axis shrinks.
-        let narrowing = if self.options.antialias { self.scale.min(1.0) } else { 1.0 };
-        let reach = if self.options.mode == Interpolation::Cubic { 2.0 } else { 1.0 } / narrowing;
-        let (count, last) = ((2.0 * reach).ceil() as usize, self.from as f64 - 1.0);
-        let mut taps = Taps::new(engine, self.to, count)?;
+    /// If they `are_gathered`, they are for what [`Self::gather`] gives.
+    pub fn taps(&self, engine: &mut Engine, are_gathered: bool) -> Result<Taps> {
+        let (mut taps, last) = (Taps::new(engine, self.to, self.width)?, self.from as f64 - 1.0);
+        let mut weights = vec![0.0; self.width];
         for position in 0..self.to {
-            let centre = self.source_of(position).max(-reach).min(last + reach);
-            let source = |tap: usize| (centre - reach).floor() + 1.0 + tap as f64;
-            let weight = |tap: usize| match self.options.excludes_outside && !(0.0..=last).contains(&source(tap)) {
-                true => 0.0,
-                false => self.weight((source(tap) - centre).abs() * narrowing),
-            };
-            let total: f64 = (0..count).map(weight).sum();
-            if total == 0.0 {
-                // Only scales that overshoot the axis leave no weight within it.
-                taps.add(centre.min(last) as usize, 1.0);
-            } else {
-                (0..count).for_each(|tap| taps.add(source(tap).min(last) as usize, weight(tap) / total));
+            let (centre, first) = self.footprint(position);
+            for (tap, weight) in weights.iter_mut().enumerate() {
+                let place = first + tap as f64;
+                let is_excluded = self.options.excludes_outside && !(0.0..=last).contains(&place);
+                *weight = if is_excluded { 0.0 } else { self.weight((place - centre).abs() / self.widening) };
+            }
+            let total: f64 = weights.iter().sum();
+            for (tap, weight) in weights.iter().enumerate() {
+                let element = ((first + tap as f64) as usize).min(self.from - 1);
+                // Only scales that overshoot the axis leave no weight within it, and then every tap reads its end.
+                let share = if total == 0.0 { f64::from(tap == 0) } else { weight / total };
+                taps.add(if are_gathered { position * self.width + tap } else { element }, share);
             }
             taps.close();
         }

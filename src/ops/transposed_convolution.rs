@@ -16,13 +16,6 @@ use crate::layout::dims;
 use crate::op::Window;
 use crate::tensor::Tensor;
 
-pub struct TransposedOptions<'a> {
-    pub convolution: ConvOptions<'a>,
-    pub output_padding: [i64; 2],
-    /// The shape that the filter had, if it has been rearranged already.
-    pub packed_from: Option<&'a [usize]>,
-}
-
 /// The taps of each phase along an axis, and their dilation. With several phases, a dilation becomes taps of zero.
 fn taps_of_phase(window: &Window, axis: usize) -> (usize, usize) {
     match window.strides[axis] {
@@ -63,23 +56,24 @@ pub fn convolve_transposed(
     engine: &mut Engine,
     x: &Tensor,
     filter: &Tensor,
-    options: &TransposedOptions,
+    options: &ConvOptions,
+    output_padding: [i64; 2],
 ) -> Result<Tensor> {
-    let ConvOptions { ref motion, groups, bias, activation, .. } = options.convolution;
+    let ConvOptions { ref motion, groups, bias, activation, .. } = *options;
     require_float("x", x)?;
     require_float("filter", filter)?;
-    let own_shape = options.packed_from.unwrap_or(&filter.shape);
+    let own_filter = options.own_filter(filter);
     let mut input = motion.planes("x", x, "NC")?;
-    let own = motion.planes("filter", &filter.clone().with_shape(dims(own_shape)), "IO")?.shape;
+    let own = motion.planes("filter", &own_filter, "IO")?.shape;
     let (window, groups) = (motion.check("filter", [own[2], own[3]])?, count_of("groups", groups, 1)?);
-    require_channels(own[0] == x.shape[1] && own[0] % groups == 0, own_shape, x, groups)?;
+    require_channels(own[0] == x.shape[1] && own[0] % groups == 0, &own_filter.shape, x, groups)?;
     let (images, outputs) = (x.shape[0], own[1].saturating_mul(groups));
     check_bias(bias, outputs)?;
 
     let (mut extents, mut phases) = ([0; 2], Window { strides: [1, 1], ..window });
     for (axis, [before, after]) in motion.margins().into_iter().enumerate() {
         let (image, stride) = (input.shape[2 + axis], window.strides[axis]);
-        let added = count_of("outputPadding", options.output_padding[axis], 0)? as i64;
+        let added = count_of("outputPadding", output_padding[axis], 0)? as i64;
         let whole = (image as i64 - 1) * stride as i64 + window.span(axis) as i64 + added;
         ensure!(
             whole <= MAX_ELEMENTS as i64,
@@ -113,7 +107,8 @@ pub fn convolve_transposed(
     };
     let repeat = |bias: &Tensor| bias.viewed(&[outputs, phases_down * phases_across], &[bias.strides[0], 0]);
     let bias = bias.map(|bias| reshaped(engine, &repeat(bias), dims(&filter.shape[..1]))).transpose()?;
-    let convolution = Convolution { x: input, filter, groups, window: phases, shape };
+    let group_step = filter.shape[1] * input.strides[1];
+    let convolution = Convolution { x: input, filter, groups, group_step, window: phases, shape };
     let apart = convolution.run(engine, None, bias.as_ref(), activation)?.permuted(&[0, 1, 4, 2, 5, 3]);
     let mut result = reshaped(engine, &apart, dims(&[images, outputs, rows * phases_down, columns * phases_across]))?;
     for (axis, extent) in extents.into_iter().enumerate() {

@@ -34,6 +34,7 @@ pub fn reshape(engine: &mut Engine, x: &Tensor, extents: &[i64]) -> Result<Tenso
 }
 
 /// `x` under a shape with as many elements, copied only if its strides cannot express that.
+#[inline(never)]
 pub fn reshaped(engine: &mut Engine, x: &Tensor, shape: Dims) -> Result<Tensor> {
     let strides = match x.count() {
         0 => Some(shape.iter().map(|_| 0).collect()),

@@ -20,6 +20,7 @@ pub struct Motion {
 
 impl Motion {
     /// `x` with four axes. `layout` names the first two.
+    #[inline(never)]
     pub fn planes(&self, name: &str, x: &Tensor, layout: &str) -> Result<Tensor> {
         let (rank, rest) = if self.is_1d { (3, "L") } else { (4, "HW") };
         ensure!(
@@ -32,6 +33,7 @@ impl Motion {
     }
 
     /// Undoes [`Self::planes`], for a shape or for strides.
+    #[inline(never)]
     pub fn as_given(&self, of_planes: &[usize]) -> Dims {
         let mut own = dims(of_planes);
         if self.is_1d {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use crate::op::{Op, Output, Source, Value};
 use crate::profile::Label;
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Step {
     pub op: Op,
     pub out: Output,
@@ -23,6 +23,12 @@ pub struct Program {
     pub inputs: usize,
     /// The slots that the results view.
     pub results: Vec<usize>,
+}
+
+impl Clone for Step {
+    fn clone(&self) -> Self {
+        Self { op: self.op.duplicate(), out: self.out, labels: self.labels.clone() }
+    }
 }
 
 impl Step {

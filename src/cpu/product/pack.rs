@@ -124,8 +124,19 @@ impl Patches<'_> {
         for first in 0..taps.min(panels.depth) {
             let spans =
                 self.spans((first_k + first) % taps, bytemuck::cast_slice_mut(&mut scratch[..self.pixels.len()]));
+            let channels = (first..panels.depth).step_by(taps).zip((first_k + first) / taps..);
+            // Within a long row, the pixels of a tap are one run, which needs no copy of its own.
+            if let &[[at, 0, len, _]] = spans
+                && len as usize == self.pixels.len()
+            {
+                for (k, channel) in channels {
+                    let at = self.at + channel * channel_step + at as usize;
+                    panels.scatter([self.x.run(at, step, len as usize, run)], k, into);
+                }
+                continue;
+            }
             run.fill(V::ZERO);
-            for (k, channel) in (first..panels.depth).step_by(taps).zip((first_k + first) / taps..) {
+            for (k, channel) in channels {
                 for &[at, from, to, _] in spans {
                     let at = self.at + channel * channel_step + at as usize;
                     self.x.copy_raw(at, step, &mut words_mut(run)[from as usize..to as usize]);

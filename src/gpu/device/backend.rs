@@ -199,6 +199,7 @@ impl Backend for Gpu {
     const FEW_COLUMNS: usize = 8;
     const WIDENS_F16_SLOWLY: bool = false;
     const KEEPS_CACHES_IN_PANELS: bool = false;
+    const GAINS_BY_WINOGRAD: bool = false;
     const FUSES_DECODING: bool = true;
 
     fn sorts_updates(count: usize, len: usize) -> bool {

@@ -12,7 +12,7 @@ pub fn absorb(producer: &Step, consumer: &Map, out: &Output) -> Option<Op> {
         return None;
     }
     let shape = refine(&first.shape, &consumer.shape)?;
-    let mut chain = Map { shape, domain: first.domain, inputs: Default::default(), steps: Default::default() };
+    let mut chain = Map::empty(shape, first.domain);
     append(&mut chain, first, &|_| None)?;
     let produced = Argument::Step(chain.steps.len() - 1);
     append(&mut chain, consumer, &|input| (input.value() == Some(producer.out.value)).then_some(produced))?;

@@ -1,7 +1,7 @@
 // The convolutions beside conv2d: of signals, transposed, of integers, and with packed filters.
 import { cycle, laidOut, LAYOUT_NAMES, TILE_EDGES } from '../inputs.js';
 import { reference } from '../reference/index.js';
-import { range } from '../reference/plain.js';
+import { largest, range } from '../reference/plain.js';
 
 const INVALID = 'invalid-argument';
 const MISMATCH = 'shape-mismatch';
@@ -123,6 +123,27 @@ export default {
       t.expect(() => compiled(t.upload(x)), reference[op](x, own, options));
       t.throws('disposed', ['filter'], () => t.call(op, x, filter, options));
     });
+  },
+
+  'packed filters that wasm transforms'(t) {
+    const agree = (op, x, own, options, rest) => {
+      const [filter, all] = [t.own(t.ctx.scope(() => t.call('packFilter', own, options))), { ...options, ...rest }];
+      const expected = reference[op](x, own, all);
+      t.gives({ ...expected, slack: expected.data.map(() => 2e-5 * largest(expected.data)) }, op, x, filter, all);
+    };
+    const epilogue = (extent) => ({ bias: t.random.reals([50]), c: t.random.reals([extent]), activation: 'relu' });
+    const [square, wide] = [t.random.reals([50, 49, 3, 3]), t.random.reals([50, 49, 3, 2], 'f16')];
+    for (const height of t.share([1, 3, 4, 5, 14], 1, 2, 5)) {
+      agree('conv2d', t.random.reals([2, 49, height, 5]), square, {}, { padding: 1, ...epilogue(5) });
+      agree('conv2d', laidOut(t.random.reals([1, 49, height, 6], 'f16'), height), wide, { strides: [1, 2] }, { padding: [3, 0, 0, 1] });
+    }
+    agree('conv2d', t.random.reals([1, 49, 6, 3]), square, {}, {});
+    agree('conv2d', t.random.reals([0, 49, 6, 3]), square, {}, {});
+    for (const [size, dilations, length] of t.share([[3, 1, 16], [4, 2, 1], [7, 3, 61], [8, 1, 19], [11, 5, 70]], 1, 3, 5)) {
+      const [x, own] = [laidOut(t.random.reals([2, 49, length]), size), t.random.reals([50, 49, size])];
+      agree('conv1d', x, own, { dilations }, { padding: [dilations * (size - 1), 0], ...epilogue(length) });
+      agree('conv1d', x, own, { dilations }, { padding: [2, 5] });
+    }
   },
 
   conv2dInteger(t) {
