@@ -1,42 +1,69 @@
-// The contexts that sessions share, one for each back end, set up by onnxruntime-web's `env`.
+// The contexts that sessions share: one for each back end, made when it is first needed, and never disposed of.
 import { env } from 'onnxruntime-common';
-import { type Context, createContext } from 'webgemm';
-import type { Backend } from './options.js';
+import { type Context, type ContextOptions, createContext } from 'webgemm';
+import * as check from '../check.js';
 
-const shared = new Map<Backend | 'auto', Promise<Context>>();
+export type Backend = Context['backend'];
+type Choice = Backend | 'auto';
 
-async function open(backend: Backend | 'auto'): Promise<Context> {
+const shared = new Map<Choice, Promise<Context>>();
+let device: GPUDevice | undefined;
+
+/** That of the shared WebGPU context, while there is one. */
+export const startedDevice = (): GPUDevice | undefined => device;
+
+function optionsFromEnv(backend: Choice): ContextOptions {
   const { numThreads, simd } = env.wasm;
-  const ctx = await createContext({
+  const { powerPreference, adapter, forceFallbackAdapter } = env.webgpu;
+  if (backend !== 'wasm') {
+    const reason = 'webgemm picks its own adapter';
+    check.absent('env.webgpu.adapter', adapter ?? undefined, reason);
+    check.absent('env.webgpu.forceFallbackAdapter', forceFallbackAdapter || undefined, reason);
+  }
+  return {
     backend,
     threads: numThreads || undefined,
     simd: simd === false ? 'none' : simd === 'fixed' ? 'simd128' : undefined,
-    gpu: { powerPreference: env.webgpu.powerPreference },
-  });
-  const earlier = backend === 'auto' && (await shared.get(ctx.backend)?.catch(() => undefined));
-  if (earlier) {
-    ctx.dispose();
-    return earlier;
-  }
-  if (backend === 'auto') remember(ctx.backend, Promise.resolve(ctx));
-  // Apps make their GPU-resident inputs with it.
-  if (ctx.gpuDevice) env.webgpu.device = ctx.gpuDevice as never;
-  return ctx;
+    gpu: { powerPreference },
+  };
 }
 
 /** One that fails to start, or is lost, is made anew for the next session. */
-function remember(backend: Backend | 'auto', opening: Promise<Context>): Promise<Context> {
-  const forget = () => shared.get(backend) === opening && shared.delete(backend);
-  shared.set(backend, opening);
-  opening.then((ctx) => ctx.lost).then(forget, forget);
+function remember(choice: Choice, opening: Promise<Context>): Promise<Context> {
+  shared.set(choice, opening);
+  const forget = () => {
+    if (shared.get(choice) !== opening) return;
+    shared.delete(choice);
+    if (choice === 'webgpu') device = undefined;
+  };
+  const watch = (ctx: Context) => {
+    if (choice === 'webgpu') device = ctx.gpuDevice;
+    return ctx.lost;
+  };
+  opening.then(watch).then(forget, forget);
   return opening;
 }
 
-const contextOf = (backend: Backend | 'auto'): Promise<Context> =>
-  shared.get(backend) ?? remember(backend, open(backend));
+/** 'auto' comes to one of the two back ends. It shares that one's context, so that tensors can pass between sessions. */
+async function openAuto(): Promise<Context> {
+  const ctx = await createContext(optionsFromEnv('auto'));
+  const earlier = shared.has(ctx.backend) && (await shared.get(ctx.backend)!.catch(() => undefined));
+  if (!earlier) return remember(ctx.backend, Promise.resolve(ctx));
+  ctx.dispose();
+  return earlier;
+}
 
-/** That of the first back end that starts. */
-export function sharedContext([first, ...others]: readonly Backend[]): Promise<Context> {
-  const opening = contextOf(first ?? 'auto');
-  return others.length > 0 ? opening.catch(() => sharedContext(others)) : opening;
+async function contextOf(choice: Choice): Promise<Context> {
+  return shared.get(choice) ?? remember(choice, choice === 'auto' ? openAuto() : createContext(optionsFromEnv(choice)));
+}
+
+/** That of the first back end that this host has. With none given, it is the faster that works. */
+export async function sharedContext([first, ...others]: readonly Backend[]): Promise<Context> {
+  try {
+    return await contextOf(first ?? 'auto');
+  } catch (error) {
+    const isMistakeOfApp = (error as { code?: string }).code === 'invalid-argument';
+    if (others.length === 0 || isMistakeOfApp) throw error;
+    return sharedContext(others);
+  }
 }

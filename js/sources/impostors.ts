@@ -9,7 +9,8 @@ const PAGE = /^\s*<(!|\?xml|(html|head|body|title|meta|script|style|div|h1)\b)/i
 const JSON_TEXT = /^\s*(\{\s*["}]|\[\s*[{"])/;
 const LFS_POINTER = /^version https:\/\/git-lfs/;
 
-export type Expected = 'a GGUF file' | 'a safetensors file' | 'an ONNX model' | 'a chat template' | 'JSON';
+export type Expected =
+  'a GGUF file' | 'a safetensors file' | 'an ONNX model' | "a model's data" | 'a chat template' | 'JSON';
 
 /** Throws if `start` is that of an HTML page, a Git LFS pointer, or JSON that was not expected. */
 export function refuseImpostor(file: string, start: Uint8Array, expected: Expected): void {

@@ -3,7 +3,7 @@ import type { Context } from 'webgemm';
 import { show } from '../../check.js';
 import { failure, limited } from '../../sources/failure.js';
 import { byteLengthOf, type ElementType, encode } from '../values/elements.js';
-import { countOf, MAX_RANK, Value } from '../values/value.js';
+import { countOf, HOST_ELEMENTS, MAX_RANK, Value } from '../values/value.js';
 import type { TensorProto } from './proto.js';
 
 function joined(pieces: readonly Uint8Array[]): Uint8Array {
@@ -24,12 +24,20 @@ function bytesOf({ raw, floats, integers }: TensorProto, type: ElementType): Uin
   return encode(type === 'float16' ? 'int16' : type.endsWith('int4') ? 'uint8' : type, integers);
 }
 
+/** Zeros in the place of external data that is not read yet, which are enough to learn what a model needs. */
+function standIn(ctx: Context, type: ElementType, dims: number[]): Value {
+  const count = countOf(dims);
+  return new Value(ctx, type, dims, count <= HOST_ELEMENTS ? { numbers: Array<number>(count).fill(0) } : {});
+}
+
 export function constantOf(ctx: Context, tensor: TensorProto, type: ElementType, file: string): Value {
   const { name = '', dims } = tensor;
+  const damaged = (problem: string) =>
+    failure(file, `is damaged: the tensor '${name}' is ${type} of shape ${show(dims)}${problem}`);
   limited(file, `the rank of '${name}'`, dims.length, MAX_RANK);
+  if (dims.some((extent) => extent < 0)) throw damaged('');
+  if (tensor.isExternal && !tensor.raw) return standIn(ctx, type, dims);
   const bytes = bytesOf(tensor, type);
-  if (dims.some((extent) => extent < 0) || bytes.length !== byteLengthOf(type, countOf(dims))) {
-    throw failure(file, `is damaged: the tensor '${name}' is ${type} of shape ${show(dims)}, in ${bytes.length} bytes`);
-  }
+  if (bytes.length !== byteLengthOf(type, countOf(dims))) throw damaged(`, in ${bytes.length} bytes`);
   return Value.ofBytes(ctx, type, dims, bytes);
 }

@@ -1,23 +1,17 @@
-// Finds the bytes of tensors that lie in files of their own.
-import { builtin } from '../../platform.js';
+// Reads the bytes of tensors that lie in files of their own.
 import { failure } from '../../sources/failure.js';
-import { isLocal, nameOf } from '../../sources/sources.js';
-import type { Source } from '../../sources/types.js';
+import { refuseImpostor, START_BYTES } from '../../sources/impostors.js';
+import { nameOf } from '../../sources/sources.js';
+import { byteLengthOf, typeOfCode } from '../values/elements.js';
+import { countOf } from '../values/value.js';
+import { LIMITS } from './limits.js';
+import { type ExternalFile, locate, normalized } from './locations.js';
+import type { ModelFile } from './model.js';
 import { type GraphProto, subgraphsOf, type TensorProto } from './proto.js';
 import { readWhole } from './read.js';
 
-export interface ExternalFile {
-  /** As the model names it. */
-  path: string;
-  data: Source;
-}
-
-export interface Whereabouts {
-  /** What errors call the model. */
-  file: string;
-  url: URL | undefined;
-  given: readonly ExternalFile[];
-}
+/** Weights may start with any few bytes, so a file that is long enough is doubted only for this. */
+const DOCTYPE = /^\s*<!doctype html/i;
 
 function* tensorsOf(graph: GraphProto): Iterable<TensorProto> {
   yield* graph.initializers;
@@ -27,58 +21,53 @@ function* tensorsOf(graph: GraphProto): Iterable<TensorProto> {
   }
 }
 
-const withoutDot = (path: string) => path.replace(/^\.\//, '');
+const entryOf = (tensor: TensorProto, key: string) => tensor.externalData.find((each) => each.key === key)?.value;
 
-/** Links may lead anywhere, so on a disk the real paths count. A cache may link the model and its data to one folder. */
-async function isBeside(model: URL, data: URL): Promise<boolean> {
-  const [{ realpath }, { dirname, sep }] = [builtin!('node:fs/promises'), builtin!('node:path')];
-  const folders = [await realpath(new URL('.', model)), dirname(await realpath(model))];
-  // One that is missing is reported when it is read.
-  const path = await realpath(data).catch(() => undefined);
-  return !path || folders.some((folder) => path.startsWith(folder + sep));
-}
-
-async function sourceOf(location: string, { file, url, given }: Whereabouts): Promise<Source> {
-  const match = given.find(({ path }) => withoutDot(path) === withoutDot(location));
-  if (match) return match.data;
-  const problem = `keeps data in '${location}'`;
-  if (!url || !/^(https?|file):/.test(url.protocol))
-    throw failure(file, `${problem}, which externalData does not give`);
-
-  const segments = location.split(/[/\\]/);
-  const data = new URL(segments.map(encodeURIComponent).join('/'), url);
-  const isInside = !segments.some((segment) => segment === '' || segment === '..' || segment.includes(':'));
-  if (isInside && (!isLocal(url) || (await isBeside(url, data)))) return data;
-  throw failure(file, `${problem}, which is outside its folder`);
-}
-
-function partOf(tensor: TensorProto, bytes: Uint8Array, name: string): Uint8Array {
-  const entry = (key: string) => tensor.externalData.find((each) => each.key === key)?.value;
-  const offset = Number(entry('offset') ?? 0);
-  const length = Number(entry('length') ?? bytes.length - offset);
-  if ([offset, length].every((n) => Number.isInteger(n) && n >= 0) && offset + length <= bytes.length) {
-    return bytes.subarray(offset, offset + length);
-  }
-  const place = `${entry('length') ?? 'the'} bytes from ${entry('offset') ?? 0} on`;
-  throw failure(
-    name,
-    `is cut short or not this model's: it has ${bytes.length} bytes, but '${tensor.name}' is ${place}`,
-  );
-}
-
-/** Gives each such tensor its `raw` bytes. */
-export async function resolveExternalData(graph: GraphProto, whereabouts: Whereabouts): Promise<void> {
+/** The tensors in each external file. */
+export function externalTensorsOf(graph: GraphProto): Map<string, TensorProto[]> {
   const byLocation = new Map<string, TensorProto[]>();
   for (const tensor of tensorsOf(graph)) {
     if (!tensor.isExternal) continue;
-    const location = tensor.externalData.find(({ key }) => key === 'location')?.value ?? '';
+    const location = normalized(entryOf(tensor, 'location') ?? '');
     if (!byLocation.has(location)) byLocation.set(location, []);
     byLocation.get(location)!.push(tensor);
   }
+  return byLocation;
+}
+
+function rangeOf(tensor: TensorProto, file: string): { tensor: TensorProto; start: number; end: number } {
+  const type = typeOfCode(tensor.type ?? 0) ?? 'uint8';
+  const offset = entryOf(tensor, 'offset') ?? '0';
+  const length = entryOf(tensor, 'length') ?? String(byteLengthOf(type, countOf(tensor.dims)));
+  if (/^\d+$/.test(offset) && /^\d+$/.test(length)) {
+    return { tensor, start: Number(offset), end: Number(offset) + Number(length) };
+  }
+  throw failure(file, `is damaged: the tensor '${tensor.name}' has the offset '${offset}' and the length '${length}'`);
+}
+
+/** Gives each of these tensors its `raw` bytes. Every location is checked before any file is read. */
+export async function readExternalData(
+  model: ModelFile,
+  byLocation: Map<string, TensorProto[]>,
+  externalData: readonly ExternalFile[],
+): Promise<void> {
+  const given = new Map(externalData.map(({ path, data }) => [normalized(path), data]));
+  const files = [];
   for (const [location, tensors] of byLocation) {
-    const source = await sourceOf(location, whereabouts);
-    const name = nameOf(source, `the external data '${location}'`);
-    const bytes = await readWhole(source, name);
-    for (const tensor of tensors) tensor.raw = partOf(tensor, bytes, name);
+    const source = await locate(location, model, given);
+    const ranges = tensors.map((tensor) => rangeOf(tensor, model.file));
+    files.push({ source, ranges, name: nameOf(source, `the external data '${location}'`) });
+  }
+
+  for (const { source, ranges, name } of files) {
+    const bytes = await readWhole(source, name, LIMITS.externalBytes);
+    const beyond = ranges.find(({ end }) => end > bytes.length);
+    const head = bytes.slice(0, START_BYTES);
+    if (beyond || DOCTYPE.test(new TextDecoder().decode(head))) refuseImpostor(name, head, "a model's data");
+    if (beyond) {
+      const place = `'${beyond.tensor.name}' ends at byte ${beyond.end}`;
+      throw failure(name, `is cut short or not this model's: it has ${bytes.length} bytes, but ${place}`);
+    }
+    for (const { tensor, start, end } of ranges) tensor.raw = bytes.subarray(start, end);
   }
 }

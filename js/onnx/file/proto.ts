@@ -57,7 +57,7 @@ interface TypeProto {
 export interface GraphProto {
   nodes: NodeProto[];
   initializers: TensorProto[];
-  sparseInitializers: Uint8Array[];
+  sparseInitializers: { values?: TensorProto }[];
   inputs: ValueInfoProto[];
   outputs: ValueInfoProto[];
 }
@@ -101,6 +101,8 @@ const TENSOR: Schema = {
   14: ['isExternal', 'int'],
 };
 
+const SPARSE_TENSOR: Schema = { 1: ['values', () => TENSOR] };
+
 const ATTRIBUTE: Schema = {
   1: ['name', 'string'],
   2: ['float', 'float'],
@@ -136,7 +138,7 @@ const GRAPH: Schema = {
   5: ['initializers', () => TENSOR, 'repeated'],
   11: ['inputs', () => VALUE_INFO, 'repeated'],
   12: ['outputs', () => VALUE_INFO, 'repeated'],
-  15: ['sparseInitializers', 'bytes', 'repeated'],
+  15: ['sparseInitializers', () => SPARSE_TENSOR, 'repeated'],
 };
 
 const FUNCTION: Schema = {
@@ -155,6 +157,9 @@ export const MODEL: Schema = {
   8: ['opsets', () => OPSET, 'repeated'],
   25: ['functions', () => FUNCTION, 'repeated'],
 };
+
+/** ONNX's own domain has two names. */
+export const domainOf = ({ domain = '' }: { domain?: string }): string => (domain === 'ai.onnx' ? '' : domain);
 
 export const subgraphsOf = (node: NodeProto): GraphProto[] => node.attributes.flatMap(({ graph }) => graph ?? []);
 

@@ -3,6 +3,7 @@ import { WebGemmError } from 'webgemm';
 import { bytesOf } from '../../arrays.js';
 import { tagOf } from '../../check.js';
 import { type Chunks, openChunks, readFailure, responseChunks } from '../../sources/chunks.js';
+import { limited } from '../../sources/failure.js';
 import type { Source } from '../../sources/types.js';
 
 /** A false length costs no more memory than this, or than eight times the bytes that do come. */
@@ -19,13 +20,14 @@ function withRoom(bytes: Uint8Array, filled: number, length: number, name: strin
   }
 }
 
-async function join(chunks: Chunks, name: string): Promise<Uint8Array> {
+async function join(chunks: Chunks, name: string, limit: number): Promise<Uint8Array> {
   let [bytes, filled]: [Uint8Array, number] = [new Uint8Array(), 0];
   for (let chunk = await chunks.next(); chunk; chunk = await chunks.next()) {
     const needed = filled + chunk.length;
     if (needed > bytes.length) {
+      limited(name, 'its size in bytes', Math.max(needed, chunks.size ?? 0), limit);
       const expected = (chunks.size ?? 0) >= needed ? chunks.size! : 2 * needed;
-      bytes = withRoom(bytes, filled, Math.min(expected, Math.max(TRUSTED_BYTES, GROWTH * needed)), name);
+      bytes = withRoom(bytes, filled, Math.min(expected, limit, Math.max(TRUSTED_BYTES, GROWTH * needed)), name);
     }
     bytes.set(chunk, filled);
     filled = needed;
@@ -34,11 +36,15 @@ async function join(chunks: Chunks, name: string): Promise<Uint8Array> {
 }
 
 /** Bytes that are at hand are not copied. */
-export async function readWhole(source: Source, name: string): Promise<Uint8Array> {
-  if (/Uint8Array|ArrayBuffer/.test(tagOf(source))) return bytesOf(name, source);
+export async function readWhole(source: Source, name: string, limit: number): Promise<Uint8Array> {
+  if (/Uint8Array|ArrayBuffer/.test(tagOf(source))) {
+    const bytes = bytesOf(name, source);
+    limited(name, 'its size in bytes', bytes.length, limit);
+    return bytes;
+  }
   try {
     const chunks = await openChunks(source, name, async (url) => responseChunks(await fetch(url), name));
-    return await join(chunks, name).finally(() => chunks.close('whole'));
+    return await join(chunks, name, limit).finally(() => chunks.close('whole'));
   } catch (error) {
     throw readFailure(name, error);
   }
