@@ -60,6 +60,8 @@ export async function load(settings: Settings, byDefault?: Placement): Promise<M
     const outputs = built.outputs.map((port) => placed(withExtents(port, settings), settings, byDefault));
     const pipeline = await compile(built.graph, resources);
     resources.finish();
+    // This throws if the context has ended, which a model with nothing to upload has not noticed.
+    ctx.scope(() => {});
     return { ctx, inputs, outputs, pipeline, resources };
   } catch (error) {
     resources.dispose();

@@ -5,6 +5,8 @@ export const LIMITS = {
   externalBytes: 2 ** 32 - 1,
   /** Messages, strings and runs of bytes, each of which becomes an object. */
   fields: 2 ** 20,
+  /** Those of one list, such as a graph's initializers. */
+  entries: 100_000,
   /** Those in lists, as weights are if they are not raw bytes. */
   numbers: 2 ** 26,
   /** A graph in an If or a Loop takes three levels. */

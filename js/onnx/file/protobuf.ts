@@ -15,6 +15,14 @@ type Message = Record<string, unknown>;
 const WIRE = { varint: 0, fixed64: 1, delimited: 2, fixed32: 5 };
 const WIRE_OF_NUMBERS: Partial<Record<Scalar, number>> = { ...WIRE, int: WIRE.varint, float: WIRE.fixed32 };
 
+const lists = new WeakMap<Schema, string[]>();
+
+/** The names of the repeated fields. */
+function listsOf(schema: Schema): string[] {
+  if (!lists.has(schema)) lists.set(schema, Object.values(schema).flatMap(([name, , repeated]) => (repeated ? name : [])));
+  return lists.get(schema)!;
+}
+
 class Decoder {
   readonly #reader: PbfReader;
   readonly #file: string;
@@ -30,7 +38,7 @@ class Decoder {
   message(schema: Schema, end: number): Message {
     limited(this.#file, 'the depth of its messages', ++this.#depth, LIMITS.messageDepth);
     const message: Message = {};
-    for (const [name, , repeated] of Object.values(schema)) if (repeated) message[name] = [];
+    for (const name of listsOf(schema)) message[name] = [];
     const reader = this.#reader;
     while (reader.pos < end) {
       const tag = reader.readVarint();
@@ -74,10 +82,14 @@ class Decoder {
   }
 
   #store(message: Message, [name, , repeated]: Field, value: unknown): void {
-    if (typeof value === 'number') limited(this.#file, 'the count of listed numbers', ++this.#numbers, LIMITS.numbers);
-    else limited(this.#file, 'the number of fields', ++this.#fields, LIMITS.fields);
-    if (repeated) (message[name] as unknown[]).push(value);
-    else message[name] = value;
+    const length = repeated ? (message[name] as unknown[]).push(value) : 1;
+    if (!repeated) message[name] = value;
+    if (typeof value === 'number') {
+      limited(this.#file, 'the count of its listed numbers', ++this.#numbers, LIMITS.numbers);
+    } else {
+      limited(this.#file, 'the number of its fields', ++this.#fields, LIMITS.fields);
+      limited(this.#file, `the number of ${name}`, length, LIMITS.entries);
+    }
   }
 }
 

@@ -38,17 +38,14 @@ async function fill(what: string, target: Tensor, value: Value): Promise<Tensor>
 
 /** `values` are those of all the `outputs`, and stay the caller's. */
 export async function resultsOf(outputs: readonly Output[], values: readonly Value[], fetches: Fetches) {
-  const wanted = outputs.flatMap((output, i) => (fetches.has(output.name) ? { ...output, value: values[i]! } : []));
-  const reads = wanted.map(({ name, staysOnDevice, value }) => {
-    const target = fetches.get(name);
-    if (target) return fill(`fetches.${name}`, target, value);
-    return staysOnDevice ? undefined : hostTensorOf(value);
-  });
-  const tensors = await Promise.all(reads);
-  // These come last, so that a read that fails leaves none behind.
-  const results = new Map<string, Tensor>();
-  for (const [i, { name, value }] of wanted.entries()) {
-    if (!results.has(name)) results.set(name, tensors[i] ?? residentTensorOf(value.uploaded()));
-  }
-  return Object.fromEntries(results);
+  const byName = new Map(outputs.map((output, i) => [output.name, { ...output, value: values[i]! }]));
+  const wanted = Array.from(fetches, ([name, target]) => ({ ...byName.get(name)!, target }));
+  const tensors = await Promise.all(
+    wanted.map(({ name, staysOnDevice, value, target }) => {
+      if (target) return fill(`fetches.${name}`, target, value);
+      return staysOnDevice ? undefined : hostTensorOf(value);
+    }),
+  );
+  // Those that stay come last, so that a read that fails leaves none behind.
+  return Object.fromEntries(wanted.map(({ name, value }, i) => [name, tensors[i] ?? residentTensorOf(value.uploaded())]));
 }
