@@ -3,6 +3,7 @@ import * as core from 'webgemm';
 import type { Tensor } from 'webgemm';
 import { type Node, type Operator, operator } from '../graph/node.js';
 import { applyBinary, widened } from '../values/arithmetic.js';
+import { expm1 } from './formulas.js';
 
 const { add, div, mul, where } = core;
 
@@ -38,7 +39,7 @@ export const ACTIVATION_FUNCTIONS = {
   },
   Celu(parameter) {
     const alpha = parameter('alpha', 1);
-    return (x) => add(core.relu(x), core.minimum(mul(core.sub(core.exp(div(x, alpha)), 1), alpha), 0));
+    return (x) => add(core.relu(x), core.minimum(mul(expm1(div(x, alpha)), alpha), 0));
   },
   Selu(parameter) {
     const [alpha, gamma] = [parameter('alpha', 1.6732632), parameter('gamma', 1.050701)];
@@ -55,7 +56,8 @@ function geluOf(node: Node): core.Unary {
   return (x) => core.gelu(x, { approximate });
 }
 
-const activation = (read: (node: Node) => core.Unary): Operator =>
+/** An operator of one input, whose function `read` makes from its attributes. */
+export const ofTensor = (read: (node: Node) => core.Unary): Operator =>
   operator(1, (node) => {
     const apply = read(node);
     return (x) => apply(x.tensor);
@@ -81,11 +83,11 @@ export const ACTIVATIONS: Record<string, Operator> = {
   ...Object.fromEntries(
     Object.entries(ACTIVATION_FUNCTIONS).map(([name, read]) => [
       name,
-      activation((node) => read((attribute, fallback) => node.float(attribute, fallback))),
+      ofTensor((node) => read((attribute, fallback) => node.float(attribute, fallback))),
     ]),
   ),
-  Gelu: activation(geluOf),
-  Shrink: activation(shrinkOf),
+  Gelu: ofTensor(geluOf),
+  Shrink: ofTensor(shrinkOf),
   PRelu: operator(2, () => (x, slope) => applyBinary(prelu, x.onDevice(x.tensor), slope)),
   GeGLU: gated(geluOf),
   SwiGLU: gated((node) => swish(node.float('alpha', 1))),

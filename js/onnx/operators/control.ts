@@ -1,12 +1,12 @@
-// Branches and loops, and the sequences that loops fill. None of these is recorded, but the graphs within them are.
-import { WebGemmError } from 'webgemm';
-import { type Node, type Operator, operator } from '../graph/node.js';
+// Branches and loops. None of these is recorded, but the graphs within them are.
+import { type Context, WebGemmError } from 'webgemm';
+import { show } from '../../check.js';
+import { type Node, operator } from '../graph/node.js';
 import { scoped } from '../run/evaluate.js';
 import type { ElementType } from '../values/elements.js';
-import { concat, reshape, split, unsqueeze } from '../values/layout.js';
-import { axisOf, indicesTo, ones } from '../values/shapes.js';
+import { entry, stack } from '../values/layout.js';
+import { axisOf, indicesTo, mismatch } from '../values/shapes.js';
 import { disposeAll, Value } from '../values/value.js';
-import { chunks } from './shapes.js';
 
 /** A loop that never ends must not hang the page. */
 const MAX_ITERATIONS = 1 << 20;
@@ -21,12 +21,42 @@ const If = operator(1, (node) => {
   return { waiting: (...inputs) => branches[Number(inputs[0]!.item !== 0)]!.run([], inputs) };
 });
 
-function stack(node: Node, type: ElementType, items: readonly Value[]): Value {
-  if (items.length === 0) return new Value(node.ctx, type, [0], { numbers: [] });
-  return concat(
-    items.map((item) => unsqueeze(item, 0)),
-    0,
-  );
+/** How the values of all turns lie in one tensor. */
+interface Stacking {
+  axis: number;
+  isReversed: boolean;
+}
+
+/** What a loop holds between turns: the values that it carries on, and those that it has collected. */
+class Turns {
+  carried: Value[];
+  readonly #collected: { type: ElementType; items: Value[] }[];
+
+  /** `types` are those of all that a turn gives. */
+  constructor(initial: Value[], types: ElementType[]) {
+    this.carried = initial.map((value) => value.share());
+    this.#collected = types.slice(initial.length).map((type) => ({ type, items: [] }));
+  }
+
+  /** Takes over what a turn gave. */
+  add(results: Value[]): void {
+    disposeAll(this.carried);
+    this.carried = results.slice(0, this.carried.length);
+    results.slice(this.carried.length).forEach((value, i) => this.#collected[i]!.items.push(value));
+  }
+
+  results(ctx: Context, stackings: Stacking[] = []): Value[] {
+    const stacked = () =>
+      this.#collected.map(({ type, items }, i) => {
+        if (items.length === 0) return new Value(ctx, type, [0], { numbers: [] });
+        return stack(stackings[i]?.isReversed ? items.toReversed() : items, stackings[i]?.axis ?? 0);
+      });
+    return scoped(ctx, () => [...this.carried, ...stacked()]);
+  }
+
+  dispose(): void {
+    disposeAll([...this.carried, ...this.#collected.flatMap(({ items }) => items)]);
+  }
 }
 
 const Loop = operator([0, Infinity], (node) => {
@@ -35,7 +65,6 @@ const Loop = operator([0, Infinity], (node) => {
   const carriedTypes = indicesTo(carriedCount).map((i) => node.typeOf(i + 2));
   const body = node.graph('body', ['int64', 'bool', ...carriedTypes]);
   if (body.outputTypes.length <= carriedCount) throw node.damaged(`needs a body of over ${carriedCount} outputs`);
-  const scannedTypes = body.outputTypes.slice(1 + carriedCount);
   const scalar = (type: ElementType, value: number) => new Value(node.ctx, type, [], { numbers: [value] });
   node.gives(...body.outputTypes.slice(1));
   node.needsOnHost(0, 1);
@@ -48,108 +77,66 @@ const Loop = operator([0, Infinity], (node) => {
   }
 
   async function waiting(...inputs: Value[]): Promise<Value[]> {
-    const [limit, condition] = inputs as (Value | undefined)[];
-    let carried = inputs.slice(2, 2 + carriedCount).map((value) => value.share());
-    const scanned = scannedTypes.map((): Value[] => []);
+    const [limit, condition] = inputs;
+    const turns = new Turns(inputs.slice(2, 2 + carriedCount), body.outputTypes.slice(1));
     try {
       for (let index = 0, goesOn = condition?.item !== 0; goesOn && index < (limit?.item ?? Infinity); index++) {
-        const [verdict, ...results] = await turn(index, carried, inputs);
-        disposeAll(carried);
-        carried = results.slice(0, carriedCount);
-        results.slice(carriedCount).forEach((value, i) => scanned[i]!.push(value));
+        const [verdict, ...results] = await turn(index, turns.carried, inputs);
+        turns.add(results);
         try {
           goesOn = !condition || (await verdict!.read()).item !== 0;
         } finally {
           verdict!.dispose();
         }
       }
-      return scoped(node.ctx, () => [...carried, ...scanned.map((items, i) => stack(node, scannedTypes[i]!, items))]);
+      return turns.results(node.ctx);
     } finally {
-      disposeAll([...carried, ...scanned.flat()]);
+      turns.dispose();
     }
   }
   return { waiting };
 });
 
-const onSequences = (inputs: Operator['inputs'] | number, build: (node: Node) => (...inputs: Value[]) => Value) =>
-  operator(inputs, (node) => {
-    const compute = build(node);
-    return { waiting: (...values) => scoped(node.ctx, () => [compute(...values)]) };
-  });
-
-const sequenceOf = (node: Node, items: readonly Value[], type = node.typeOf(0)): Value =>
-  new Value(node.ctx, type, [items.length], { items });
-
-function itemsOf({ items }: Value): readonly Value[] {
-  if (items) return items;
-  throw new WebGemmError('invalid-argument', 'a tensor stands where a sequence is needed');
+function stackingsOf(node: Node, side: 'input' | 'output', count: number): Stacking[] {
+  const [axes, directions] = [node.ints(`scan_${side}_axes`), node.ints(`scan_${side}_directions`)];
+  return indicesTo(count).map((i) => ({ axis: axes?.[i] ?? 0, isReversed: Boolean(directions?.[i]) }));
 }
 
-/** `last` is the greatest position that is allowed, and the default. */
-function positionIn({ length }: readonly Value[], given: Value | undefined, last: number): number {
-  const position = given?.item ?? last;
-  if (position >= -length && position <= last && last >= 0) return position < 0 ? position + length : position;
-  throw new WebGemmError('invalid-argument', `position ${position} is out of range for a sequence of ${length}`);
-}
+const Scan = operator([1, Infinity], (node) => {
+  if (node.opset < 9) node.refuse(`opset ${node.opset}`);
+  const count = node.inputs.length;
+  const carriedCount = count - node.requiredInt('num_scan_inputs');
+  if (carriedCount < 0 || carriedCount >= count) throw node.damaged(`needs to scan 1 to ${count} of its inputs`);
+  const types = indicesTo(count).map((place) => node.typeOf(place));
+  const body = node.graph('body', types);
+  if (body.outputTypes.length < carriedCount) throw node.damaged(`needs a body of ${carriedCount} outputs or more`);
+  const sources = stackingsOf(node, 'input', count - carriedCount);
+  const targets = stackingsOf(node, 'output', body.outputTypes.length - carriedCount);
+  node.gives(...body.outputTypes);
 
-const SplitToSequence = onSequences([1, 2], (node) => {
-  const [at, keepsAxis] = [node.int('axis', 0), node.flag('keepdims', true)];
-  node.needsOnHost(1);
-  return (x, given?: Value) => {
-    const axis = axisOf(at, x.rank);
-    const extent = x.dims[axis]!;
-    const even = (length: number) => chunks(extent, length, Math.ceil(extent / Math.max(length, 1)));
-    const parts = split(x, axis, !given ? ones(extent) : given.rank === 0 ? even(given.item) : given.list);
-    return sequenceOf(node, given || keepsAxis ? parts : parts.map((part) => reshape(part, x.dims.toSpliced(axis, 1))));
-  };
+  async function waiting(...inputs: Value[]): Promise<Value[]> {
+    const scanned = sources.map(({ axis, isReversed }, i) => {
+      const x = inputs[carriedCount + i]!;
+      return { x, axis: axisOf(axis, x.rank), isReversed };
+    });
+    const lengths = scanned.map(({ x, axis }) => x.dims[axis]!);
+    const length = lengths[0]!;
+    if (lengths.some((other) => other !== length)) throw mismatch(`it scans inputs of lengths ${show(lengths)}`);
+    // On the device, so that one recording of the body serves every turn.
+    const entriesAt = (index: number) =>
+      scanned.map(({ x, axis, isReversed }) => entry(x, axis, isReversed ? length - 1 - index : index).uploaded());
+    const turns = new Turns(inputs.slice(0, carriedCount), body.outputTypes);
+    try {
+      for (let index = 0; index < length; index++) {
+        const entries = scoped(node.ctx, () => entriesAt(index));
+        turns.add(await body.run([...turns.carried, ...entries], inputs).finally(() => disposeAll(entries)));
+      }
+      return turns.results(node.ctx, targets);
+    } finally {
+      turns.dispose();
+    }
+  }
+  return { waiting };
 });
 
-export const CONTROL = {
-  If,
-  Loop,
-  SplitToSequence,
-  SequenceEmpty: onSequences(0, (node) => {
-    const type = node.type('dtype') ?? 'float32';
-    node.gives(type);
-    return () => sequenceOf(node, [], type);
-  }),
-  SequenceConstruct: onSequences(
-    [1, Infinity],
-    (node) =>
-      (...items) =>
-        sequenceOf(node, items),
-  ),
-  SequenceLength: onSequences(1, (node) => {
-    node.gives('int64');
-    return (sequence) => sequence.onHost([], [itemsOf(sequence).length], 'int64');
-  }),
-  SequenceAt: onSequences(2, (node) => {
-    node.needsOnHost(1);
-    return (sequence, position) => {
-      const items = itemsOf(sequence);
-      return items[positionIn(items, position, items.length - 1)]!;
-    };
-  }),
-  SequenceInsert: onSequences([2, 3], (node) => {
-    node.needsOnHost(2);
-    return (sequence, item, position?: Value) => {
-      const items = itemsOf(sequence);
-      return sequenceOf(node, items.toSpliced(positionIn(items, position, items.length), 0, item));
-    };
-  }),
-  SequenceErase: onSequences([1, 2], (node) => {
-    node.needsOnHost(1);
-    return (sequence, position?: Value) => {
-      const items = itemsOf(sequence);
-      return sequenceOf(node, items.toSpliced(positionIn(items, position, items.length - 1), 1));
-    };
-  }),
-  ConcatFromSequence: onSequences(1, (node) => {
-    const [axis, addsAxis] = [node.requiredInt('axis'), node.flag('new_axis')];
-    return (sequence) =>
-      concat(
-        itemsOf(sequence).map((item) => (addsAxis ? unsqueeze(item, axis) : item)),
-        axis,
-      );
-  }),
-};
+export const CONTROL = { If, Loop, Scan };

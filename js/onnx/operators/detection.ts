@@ -3,8 +3,9 @@ import * as core from 'webgemm';
 import type { Tensor } from 'webgemm';
 import { show } from '../../check.js';
 import { operator } from '../graph/node.js';
-import { widened } from '../values/arithmetic.js';
-import { mismatch } from '../values/shapes.js';
+import { readScoped, widened } from '../values/arithmetic.js';
+import { entryOf } from '../values/layout.js';
+import { extentsOf, mismatch } from '../values/shapes.js';
 import { Value } from '../values/value.js';
 
 const { add, maximum, minimum, mul, sub } = core;
@@ -12,25 +13,28 @@ const { add, maximum, minimum, mul, sub } = core;
 /** How many candidates are compared with the boxes before them at once. Most searches end within the first. */
 const CANDIDATES_AT_ONCE = 1024;
 
-const entry = (x: Tensor, index: number, axis = 0): Tensor =>
-  core.reshape(core.slice(x, { axis, start: index, end: index + 1 }), x.shape.toSpliced(axis, 1));
-
-/** For each of the two axes, the least and the greatest coordinate of each box. */
-function edgesOf(boxes: Tensor, isCentred: boolean): [Tensor, Tensor][] {
-  return [0, 1].map((axis) => {
-    const [a, b] = [entry(boxes, axis, 1), entry(boxes, axis + 2, 1)];
-    return isCentred ? [sub(a, mul(b, 0.5)), add(a, mul(b, 0.5))] : [minimum(a, b), maximum(a, b)];
-  });
+/** The least and the greatest coordinate of each box, along one axis. */
+interface Span {
+  low: Tensor;
+  high: Tensor;
 }
+
+function spansOf(boxes: Tensor, isCentred: boolean): [Span, Span] {
+  function spanAlong(axis: number): Span {
+    const [a, b] = [entryOf(boxes, boxes.shape.length - 1, axis), entryOf(boxes, boxes.shape.length - 1, axis + 2)];
+    if (isCentred) return { low: sub(a, mul(b, 0.5)), high: add(a, mul(b, 0.5)) };
+    return { low: minimum(a, b), high: maximum(a, b) };
+  }
+  return [spanAlong(0), spanAlong(1)];
+}
+
+const areaOf = ([y, x]: [Span, Span]): Tensor => mul(sub(y.high, y.low), sub(x.high, x.low));
+const sharedBy = (a: Span, b: Span): Tensor => core.relu(sub(minimum(a.high, b.high), maximum(a.low, b.low)));
 
 /** [rows, columns]: whether the intersection over the union of two boxes is over the threshold. */
 function overlaps(rows: Tensor, columns: Tensor, isCentred: boolean, threshold: number): Tensor {
-  const down = edgesOf(rows, isCentred).map((edges) => edges.map((edge) => core.reshape(edge, [-1, 1])));
-  const across = edgesOf(columns, isCentred);
-  const areaOf = (edges: Tensor[][]) => mul(sub(edges[0]![1]!, edges[0]![0]!), sub(edges[1]![1]!, edges[1]![0]!));
-  const shared = (axis: number) =>
-    core.relu(sub(minimum(down[axis]![1]!, across[axis]![1]), maximum(down[axis]![0]!, across[axis]![0])));
-  const intersection = mul(shared(0), shared(1));
+  const [down, across] = [spansOf(core.reshape(rows, [-1, 1, 4]), isCentred), spansOf(columns, isCentred)];
+  const intersection = mul(sharedBy(down[0], across[0]), sharedBy(down[1], across[1]));
   const union = sub(add(areaOf(down), areaOf(across)), intersection);
   return core.greater(core.div(intersection, maximum(union, 2 ** -126)), threshold);
 }
@@ -42,11 +46,6 @@ interface Search {
   limit: number;
 }
 
-async function readScoped(ctx: core.Context, compute: () => Tensor): Promise<ArrayLike<number>> {
-  const tensor = ctx.scope(compute);
-  return tensor.data().finally(() => tensor.dispose());
-}
-
 /** Of `ranked`, best first, those that overlap no better one that was itself chosen. */
 async function choose({ boxes, isCentred, threshold, limit }: Search, image: number, ranked: number[]) {
   const chosen: number[] = [];
@@ -54,7 +53,7 @@ async function choose({ boxes, isCentred, threshold, limit }: Search, image: num
     const candidates = ranked.slice(start, start + CANDIDATES_AT_ONCE);
     const rivals = [...chosen, ...candidates];
     const hits = await readScoped(boxes.ctx, () => {
-      const all = entry(widened(boxes), image);
+      const all = entryOf(widened(boxes), 0, image);
       return overlaps(core.gather(all, candidates), core.gather(all, rivals), isCentred, threshold);
     });
     const [columns, earlier] = [chosen.map((_, column) => column), chosen.length];
@@ -72,8 +71,8 @@ const NonMaxSuppression = operator([2, 5], (node) => {
   node.gives('int64');
   node.needsOnHost(2, 3, 4);
   async function waiting(boxes: Value, scores: Value, limit?: Value, threshold?: Value, leastScore?: Value) {
-    const [{ ctx }, [images, classes, count]] = [boxes, scores.dims as [number, number, number]];
-    if (scores.rank !== 3 || `${boxes.dims}` !== `${[images, count, 4]}`) {
+    const [{ ctx }, [images, classes, count]] = [boxes, extentsOf('scores', scores.dims, 3)];
+    if (`${boxes.dims}` !== `${[images, count, 4]}`) {
       throw mismatch(`boxes has shape ${show(boxes.dims)}, but scores has ${show(scores.dims)}`);
     }
     const search = { boxes, isCentred, threshold: threshold?.item ?? 0, limit: limit?.item ?? 0 };

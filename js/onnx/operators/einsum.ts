@@ -65,6 +65,15 @@ function matricesOf(term: Term, batch: Letters, rows: Letters, columns: Letters)
   return core.reshape(arranged(term, [...batch, ...rows, ...columns]), shape);
 }
 
+/** Repeats a term along the letters where it has one entry, and the other has more. */
+function broadcast(term: Term, other: Term, some: Letters): Term {
+  const shape = term.letters.map((letter, axis) => {
+    const extent = term.tensor.shape[axis]!;
+    return extent === 1 && some.includes(letter) ? shapeOf(other, [letter])[0]! : extent;
+  });
+  return { ...term, tensor: core.broadcastTo(term.tensor, shape) };
+}
+
 /** The product of two terms, summed over the letters that `kept` lacks. */
 function contract(first: Term, second: Term, kept: Letters, multiply: typeof multiplyIntegers): Term {
   const a = summed(first, [...kept, ...second.letters]);
@@ -72,7 +81,8 @@ function contract(first: Term, second: Term, kept: Letters, multiply: typeof mul
   const shared = among(a.letters, b.letters);
   const [batch, inner] = [among(shared, kept), except(shared, kept)];
   const [rows, columns] = [except(a.letters, shared), except(b.letters, shared)];
-  const product = multiply(matricesOf(a, batch, rows, inner), matricesOf(b, batch, inner, columns));
+  const left = matricesOf(broadcast(a, b, inner), batch, rows, inner);
+  const product = multiply(left, matricesOf(broadcast(b, a, inner), batch, inner, columns));
   const shape = [...product.shape.slice(0, -2), ...shapeOf(a, rows), ...shapeOf(b, columns)];
   return { tensor: core.reshape(product, shape), letters: [...batch, ...rows, ...columns] };
 }

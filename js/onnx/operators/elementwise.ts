@@ -1,14 +1,14 @@
 // Arithmetic, comparisons, logic and casts. The host can compute those that shapes are made with.
 import * as core from 'webgemm';
-import type { Tensor } from 'webgemm';
 import { type Node, type Operator, operator } from '../graph/node.js';
-import { applyBinary, beside, cast, type HostFunction, onHost, widened } from '../values/arithmetic.js';
+import { applyBinary, beside, cast, type HostFunction, onHost, total, widened } from '../values/arithmetic.js';
 import { type ElementType, isFloat, isNibble } from '../values/elements.js';
 import type { Value } from '../values/value.js';
+import * as formulas from './formulas.js';
 
 const { abs, add, div, exp, log, mul, sqrt, sub } = core;
 
-const unary = (apply: core.Unary, host: HostFunction, gives?: ElementType): Operator =>
+export const unary = (apply: core.Unary, host: HostFunction, gives?: ElementType): Operator =>
   operator(1, (node) => {
     const type = gives ?? node.typeOf(0);
     node.gives(type);
@@ -31,19 +31,23 @@ const binary = (apply: core.Binary, host: HostFunction, gives?: ElementType): Op
 const variadic = (apply: core.Binary, host: HostFunction): Operator =>
   operator([1, Infinity], (node) => {
     const combine = pairwise(node, apply, host);
-    return (...inputs) => inputs.reduce((total, input) => combine(total, input));
+    return (...inputs) => inputs.reduce((result, input) => combine(result, input));
   });
 
-/** The core raises only floats to a power, and a whole result may come out just short. */
 const Pow = operator(2, (node) => {
   const type = node.typeOf(0);
   node.runsOnHost('keeps');
+  const inFloats = (input: Value) => (isFloat(input.type) ? input : cast(input, 'float32'));
   return (x, exponent) => {
     const known = onHost(type, [x, exponent], Math.pow);
     if (known) return known;
-    const [base, power] = [x, exponent].map((input) => (isFloat(input.type) ? input : cast(input, 'float32')));
-    const result = applyBinary(core.pow, base!, power!);
-    return isFloat(type) ? result : mul(result, 1 + 2 ** -20);
+    const rounded = () => applyBinary(core.pow, inFloats(x), inFloats(exponent));
+    if (isFloat(type)) return rounded();
+    // A float would round a whole power.
+    const exact = formulas.integerPower(x.tensor, cast(exponent, 'int32').tensor);
+    if (!isFloat(exponent.type)) return exact;
+    const isWhole = core.equal(core.floor(exponent.tensor), exponent.tensor);
+    return core.where(isWhole, exact, core.cast(rounded(), exact.dtype));
   };
 });
 
@@ -101,10 +105,6 @@ const IsInf = operator(1, (node) => {
 
 const roundToEven = (x: number): number => (Math.abs(x % 1) === 0.5 ? 2 * Math.round(x / 2) : Math.round(x));
 
-const asin = (x: Tensor) => mul(core.atan(div(x, add(sqrt(mul(sub(1, x), add(x, 1))), 1))), 2);
-const acos = (x: Tensor) => mul(core.atan(sqrt(div(sub(1, x), add(x, 1)))), 2);
-const cosh = (x: Tensor) => mul(add(exp(x), exp(core.neg(x))), 0.5);
-
 export const ELEMENTWISE = {
   Abs: unary(abs, Math.abs),
   Neg: unary(core.neg, (x) => -x),
@@ -120,15 +120,16 @@ export const ELEMENTWISE = {
   Cos: unary(core.cos, Math.cos),
   Atan: unary(core.atan, Math.atan),
   Erf: operator(1, () => (x) => core.erf(x.tensor)),
-  Tan: spelled((x) => div(core.sin(x), core.cos(x))),
-  Asin: spelled(asin),
-  Acos: spelled(acos),
-  Cosh: spelled(cosh),
-  // A difference of exponentials would cancel near zero.
-  Sinh: spelled((x) => mul(core.tanh(x), cosh(x))),
-  Asinh: spelled((x) => mul(core.sign(x), log(add(abs(x), sqrt(add(mul(x, x), 1)))))),
-  Acosh: spelled((x) => log(add(x, sqrt(mul(sub(x, 1), add(x, 1)))))),
-  Atanh: spelled((x) => mul(log(div(add(x, 1), sub(1, x))), 0.5)),
+  Tan: spelled(formulas.tan),
+  Asin: spelled(formulas.asin),
+  Acos: spelled(formulas.acos),
+  Sinh: spelled(formulas.sinh),
+  Cosh: spelled(formulas.cosh),
+  Asinh: spelled(formulas.asinh),
+  Acosh: spelled(formulas.acosh),
+  Atanh: spelled(formulas.atanh),
+  Expm1: spelled(formulas.expm1),
+  Log1p: spelled(formulas.log1p),
 
   Add: binary(add, (a, b) => a + b),
   Sub: binary(sub, (a, b) => a - b),
@@ -139,10 +140,7 @@ export const ELEMENTWISE = {
   Sum: variadic(add, (a, b) => a + b),
   Max: variadic(core.maximum, Math.max),
   Min: variadic(core.minimum, Math.min),
-  Mean: operator([1, Infinity], () => (...inputs) => {
-    const total = inputs.map(widened).reduce((sum, input) => add(sum, input));
-    return div(total, inputs.length);
-  }),
+  Mean: operator([1, Infinity], () => (...inputs) => div(total(inputs.map(widened)), inputs.length)),
   Clip,
 
   Equal: binary(core.equal, (a, b) => a === b, 'bool'),

@@ -1,13 +1,11 @@
 // Operators that make a tensor from little or nothing.
 import * as core from 'webgemm';
-import type { Context, Shape, Tensor } from 'webgemm';
 import { type Node, type Operator, operator } from '../graph/node.js';
-import { scoped } from '../run/evaluate.js';
-import { cast } from '../values/arithmetic.js';
+import { cast, total } from '../values/arithmetic.js';
 import { dtypeOf, type ElementType, fitTo } from '../values/elements.js';
-import { expand, reshape, take, unsqueeze } from '../values/layout.js';
+import { entry, expand, reshape, unsqueeze } from '../values/layout.js';
 import { along, axisOf, indicesTo, requireRank } from '../values/shapes.js';
-import { countOf, HOST_ELEMENTS, Value } from '../values/value.js';
+import { HOST_ELEMENTS, Value } from '../values/value.js';
 import { diagonals } from './shapes.js';
 
 const { add, mul } = core;
@@ -41,10 +39,8 @@ const Range = operator(3, (node) => {
     const [start, step, type] = [first.item, delta.item, first.type];
     const count = Math.max(0, Math.ceil((limit.item - start) / step));
     if (!(count <= HOST_ELEMENTS)) return first.ctx.arange(start, limit.item, step, dtypeOf(type));
-    return first.onHost(
-      [count],
-      indicesTo(count).map((i) => fitTo(type)(start + i * step)),
-    );
+    const numbers = indicesTo(count).map((i) => start + i * step);
+    return first.onHost([count], numbers.map(fitTo(type)));
   };
 });
 
@@ -66,8 +62,7 @@ const OneHot = operator(3, (node) => {
     const indices = cast(unsqueeze(given, axis), 'int32').tensor;
     const classes = core.reshape(given.ctx.arange(0, count), along(axis, given.rank + 1));
     const isOn = core.logicalOr(core.equal(indices, classes), core.equal(add(indices, count), classes));
-    const [off, on] = [0, 1].map((place) => reshape(take(values, 0, place, 1), []).tensor);
-    return core.where(isOn, on!, off!);
+    return core.where(isOn, entry(values, 0, 1).tensor, entry(values, 0, 0).tensor);
   };
 });
 
@@ -80,57 +75,8 @@ const window = (read: (node: Node) => number[]): Operator =>
     return ({ ctx, item: size }) => {
       const angles = mul(ctx.arange(0, size, 1, 'f32'), (2 * Math.PI) / (isPeriodic ? size : size - 1));
       const terms = amplitudes.map((amplitude, k) => mul(core.cos(mul(angles, k)), k % 2 ? -amplitude : amplitude));
-      return terms.reduce((sum, term) => add(sum, term));
+      return total(terms);
     };
-  });
-
-/** Gives tensors of numbers between 0 and 1. The host draws the bits, since a recording would freeze them. */
-function uniformSource(ctx: Context, seed = Math.random()): (dims: Shape) => Tensor {
-  let counter = new Uint32Array(Float32Array.of(seed).buffer)[0]!;
-  const draw = () => {
-    let word = (counter = (counter + 0x9e3779b9) | 0);
-    word = Math.imul(word ^ (word >>> 16), 0x21f0aaad);
-    word = Math.imul(word ^ (word >>> 15), 0x735a2d97);
-    return (word ^ (word >>> 15)) >>> 9;
-  };
-  return (dims) => {
-    // This refuses a shape that is too large, before the host makes room for it.
-    core.broadcastTo(ctx.full([], 0), dims);
-    const bits = ctx.tensor(new Int32Array(countOf(dims)).map(draw), dims);
-    return mul(add(core.cast(bits, 'f32'), 0.5), 2 ** -23);
-  };
-}
-
-type Distribution = (node: Node) => (uniform: () => Tensor) => Tensor;
-
-const uniformDistribution: Distribution = (node) => {
-  const [low, high] = [node.float('low', 0), node.float('high', 1)];
-  return (uniform) => add(mul(uniform(), high - low), low);
-};
-
-/** By the Box-Muller transform. */
-const normalDistribution: Distribution = (node) => {
-  const [mean, scale] = [node.float('mean', 0), node.float('scale', 1)];
-  return (uniform) => {
-    const radius = core.sqrt(mul(core.log(uniform()), -2 * scale ** 2));
-    return add(mul(radius, core.cos(mul(uniform(), 2 * Math.PI))), mean);
-  };
-};
-
-const random = (inputs: 0 | 1, distribution: Distribution): Operator =>
-  operator(inputs, (node) => {
-    const [{ ctx }, type] = [node, node.type('dtype') ?? node.typeOf(0)];
-    const [uniform, sample] = [uniformSource(ctx, node.float('seed')), distribution(node)];
-    const shape = inputs ? [] : node.required('shape', node.ints('shape'));
-    node.gives(type);
-    const draw = (dims: Shape) => {
-      const tensor = core.cast(
-        sample(() => uniform(dims)),
-        dtypeOf(type),
-      );
-      return [new Value(ctx, type, dims, { tensor })];
-    };
-    return { waiting: (like?: Value) => scoped(ctx, () => draw(like?.dims ?? shape)) };
   });
 
 export const GENERATORS = {
@@ -145,8 +91,4 @@ export const GENERATORS = {
     return [node.float('alpha', alpha), node.float('beta', beta)];
   }),
   BlackmanWindow: window(() => [0.42, 0.5, 0.08]),
-  RandomUniform: random(0, uniformDistribution),
-  RandomUniformLike: random(1, uniformDistribution),
-  RandomNormal: random(0, normalDistribution),
-  RandomNormalLike: random(1, normalDistribution),
 };

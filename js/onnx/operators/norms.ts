@@ -21,11 +21,8 @@ const inverseDeviation = (centred: Tensor, axis: number[], epsilon: number): Ten
   core.reciprocal(sqrt(add(core.mean(mul(centred, centred), { axis, keepDims: true }), epsilon)));
 
 const LayerNormalization = operator([2, 3], (node) => {
-  const [first, epsilon, givesStatistics] = [
-    node.int('axis', -1),
-    epsilonOf(node),
-    node.outputs.slice(1).some(Boolean),
-  ];
+  const [first, epsilon] = [node.int('axis', -1), epsilonOf(node)];
+  const givesStatistics = node.outputs.slice(1).some(Boolean);
   node.gives(node.typeOf(0), 'float32', 'float32');
   return (x, scale, bias?: Value) => {
     const axis = axesFrom(first, x);
@@ -44,9 +41,9 @@ const RMSNormalization = operator(2, (node) => {
 
 /** What multiplies each channel, and what is then added. `statistics` are the scale, bias, mean and variance. */
 export function batchNormFactors(epsilon: number, statistics: readonly Value[]): [Tensor, Tensor] {
-  const [scale, bias, mean, variance] = statistics.map(widened) as [Tensor, Tensor, Tensor, Tensor];
-  const factor = div(scale, sqrt(add(variance, epsilon)));
-  return [factor, sub(bias, mul(mean, factor))];
+  const [scale, bias, mean, variance] = statistics.map(widened);
+  const factor = div(scale!, sqrt(add(variance!, epsilon)));
+  return [factor, sub(bias!, mul(mean!, factor))];
 }
 
 const BatchNormalization = operator(5, (node) => {
@@ -54,14 +51,10 @@ const BatchNormalization = operator(5, (node) => {
   node.ignore('momentum');
   node.only('training_mode', 0);
   node.only('spatial', 1);
-  const packed = node.packs([1, 2, 3, 4], (resources, ...statistics) =>
-    resources.tensors(() =>
-      batchNormFactors(
-        epsilon,
-        statistics.map(({ value }) => value),
-      ),
-    ),
-  );
+  const packed = node.packs([1, 2, 3, 4], (resources, ...constants) => {
+    const statistics = constants.map(({ value }) => value);
+    return resources.tensors(() => batchNormFactors(epsilon, statistics));
+  });
   return (x, ...statistics) => {
     const byChannel = (each: Tensor) => core.reshape(each, x.rank > 1 ? along(1, x.rank) : [-1]);
     const [factor, shift] = (packed.value ?? batchNormFactors(epsilon, statistics)).map(byChannel);

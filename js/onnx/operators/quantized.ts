@@ -5,7 +5,7 @@ import { type Node, operator } from '../graph/node.js';
 import { packIntegers } from '../graph/weights.js';
 import { widened } from '../values/arithmetic.js';
 import { dtypeOf, type ElementType } from '../values/elements.js';
-import { expand, reshape, take, unsqueeze } from '../values/layout.js';
+import { entryOf, expand, reshape, take, unsqueeze } from '../values/layout.js';
 import { along, axisOf } from '../values/shapes.js';
 import type { Value } from '../values/value.js';
 import { Motion, overImage, STILL } from './windows.js';
@@ -144,13 +144,11 @@ function integerConvolutionOf(node: Node) {
   ) => {
     const slides = motion.slides(x.dims, filter.dims.slice(2));
     const isLine = slides.length === 1;
-    const [image, taps] = [x, filter].map((each) => (isLine ? unsqueeze(each, 2) : each).tensor) as [Tensor, Tensor];
-    const options = { groups, xZeroPoint: byColumn(xZero), filterZeroPoint: byColumn(filterZero), ...more };
-    const result = core.conv2dInteger(image, taps, {
-      ...options,
-      ...overImage(isLine ? STILL : slides[0]!, slides.at(-1)!),
-    });
-    return isLine ? core.reshape(result, result.shape.toSpliced(2, 1)) : result;
+    const asImage = (each: Value) => (isLine ? unsqueeze(each, 2) : each).tensor;
+    const zeroPoints = { xZeroPoint: byColumn(xZero), filterZeroPoint: byColumn(filterZero) };
+    const options = { groups, ...zeroPoints, ...overImage(isLine ? STILL : slides[0]!, slides.at(-1)!), ...more };
+    const result = core.conv2dInteger(asImage(x), asImage(filter), options);
+    return isLine ? entryOf(result, 2, 0) : result;
   };
 }
 

@@ -2,44 +2,53 @@
 import * as core from 'webgemm';
 import type { Tensor } from 'webgemm';
 import { type Node, type Operator, operator } from '../graph/node.js';
-import { fitTo } from '../values/elements.js';
-import { reshape, take } from '../values/layout.js';
+import { widened } from '../values/arithmetic.js';
+import { fitTo, isFloat } from '../values/elements.js';
+import { expand, reshape, shifted, take } from '../values/layout.js';
 import { along, axisOf, indicesTo } from '../values/shapes.js';
-import type { Value } from '../values/value.js';
+import { countOf, type Value } from '../values/value.js';
 import { flatten } from './shapes.js';
 
-/** With `host`, it may be part of the arithmetic of shapes. */
-const reduction = (apply: core.Reduction, host?: (a: number, b: number) => number): Operator =>
+/** How the host reduces, in the arithmetic of shapes. Without `empty`, it leaves an empty input to the core. */
+interface Fold {
+  combine(a: number, b: number): number;
+  empty?: number;
+}
+
+function reduceOnHost(x: Value, listed: readonly number[], keepDims: boolean, { combine, empty }: Fold) {
+  if (!x.numbers || (x.count === 0 && empty === undefined)) return undefined;
+  const axes = listed.map((axis) => axisOf(axis, x.rank));
+  const fit = fitTo(x.type);
+  const reduceAxis = (value: Value, axis: number): Value => {
+    const dims = value.dims.with(axis, 1);
+    if (value.count === 0) return expand(x.onHost([], [empty!]), dims);
+    const slices = indicesTo(value.dims[axis]!).map((i) => take(value, axis, i, 1).list);
+    const numbers = slices.reduce((result, slice) => result.map((item, i) => fit(combine(item, slice[i]!))));
+    return x.onHost(dims, numbers);
+  };
+  const [kept, others] = [axes.reduce(reduceAxis, x), x.dims.filter((_, axis) => !axes.includes(axis))];
+  return keepDims ? kept : reshape(kept, others);
+}
+
+const reduction = (apply: core.Reduction, fold?: Fold): Operator =>
   operator([1, 2], (node) => {
     const [fixed, keepDims] = [node.ints('axes'), node.flag('keepdims', true)];
     const leavesAsIs = node.flag('noop_with_empty_axes');
     node.needsOnHost(1);
-    if (host) node.runsOnHost('shrinks');
+    if (fold) node.runsOnHost('shrinks');
     return (x, given?: Value) => {
       const listed = given?.list ?? fixed ?? [];
       const axis = listed.length > 0 || leavesAsIs ? listed : indicesTo(x.rank);
-      return (
-        (host && x.numbers?.length && reduceOnHost(x, axis, keepDims, host)) || apply(x.tensor, { axis, keepDims })
-      );
+      return (fold && reduceOnHost(x, axis, keepDims, fold)) ?? apply(x.tensor, { axis, keepDims });
     };
   });
 
-function reduceOnHost(x: Value, listed: readonly number[], keepDims: boolean, host: (a: number, b: number) => number) {
-  const axes = listed.map((axis) => axisOf(axis, x.rank));
-  const fit = fitTo(x.type);
-  const reduceAxis = (value: Value, axis: number): Value => {
-    const slices = indicesTo(value.dims[axis]!).map((i) => take(value, axis, i, 1).list);
-    const numbers = slices.reduce((total, slice) => total.map((item, i) => fit(host(item, slice[i]!))));
-    return x.onHost(value.dims.with(axis, 1), numbers);
-  };
-  const kept = axes.reduce(reduceAxis, x);
-  return keepDims
-    ? kept
-    : reshape(
-        kept,
-        x.dims.filter((_, axis) => !axes.includes(axis)),
-      );
-}
+/** That of integers is truncated, and a float would round it first. */
+const mean: core.Reduction = (x, options) => {
+  if (x.dtype === 'f32' || x.dtype === 'f16') return core.mean(x, options);
+  const sums = core.sum(x, options);
+  return core.div(sums, countOf(x.shape) / countOf(sums.shape) || 1);
+};
 
 const ofFloats =
   (apply: core.Reduction): core.Reduction =>
@@ -76,6 +85,24 @@ const CumSum = operator(2, (node) => {
   return (x, axis) => core.cumsum(x.tensor, { ...options, axis: axis.item });
 });
 
+/** Each pass doubles how far back an entry has its factors from. */
+function runningProduct(x: Tensor, axis: number): Tensor {
+  let result = x;
+  for (let reach = 1; reach < x.shape[axis]!; reach *= 2) result = core.mul(result, shifted(result, axis, reach, 1));
+  return result;
+}
+
+const CumProd = operator(2, (node) => {
+  const [isExclusive, isReversed] = [node.flag('exclusive'), node.flag('reverse')];
+  node.needsOnHost(1);
+  return (x, given) => {
+    const axis = axisOf(given.item, x.rank);
+    const ordered = (each: Tensor) => (isReversed ? core.slice(each, { axis, step: -1 }) : each);
+    const factors = ordered(isFloat(x.type) ? widened(x) : x.tensor);
+    return ordered(runningProduct(isExclusive ? shifted(factors, axis, 1, 1) : factors, axis));
+  };
+});
+
 /** Before opset 13, these took all the axes from `axis` on as one. */
 const alongAxis = (apply: (x: Value, axis: number) => Tensor): Operator =>
   operator(1, (node: Node) => {
@@ -93,11 +120,11 @@ function hardmax(x: Value, axis: number): Tensor {
 }
 
 export const REDUCTIONS = {
-  ReduceSum: reduction(core.sum, (a, b) => a + b),
-  ReduceProd: reduction(core.prod, (a, b) => a * b),
-  ReduceMax: reduction(core.max, Math.max),
-  ReduceMin: reduction(core.min, Math.min),
-  ReduceMean: reduction(ofFloats(core.mean)),
+  ReduceSum: reduction(core.sum, { combine: (a, b) => a + b, empty: 0 }),
+  ReduceProd: reduction(core.prod, { combine: (a, b) => a * b, empty: 1 }),
+  ReduceMax: reduction(core.max, { combine: Math.max }),
+  ReduceMin: reduction(core.min, { combine: Math.min }),
+  ReduceMean: reduction(mean),
   ReduceL1: reduction(core.l1),
   ReduceL2: reduction(ofFloats(core.l2)),
   ReduceSumSquare: reduction(core.sumSquare),
@@ -107,6 +134,7 @@ export const REDUCTIONS = {
   ArgMin: extreme(core.argmin),
   TopK,
   CumSum,
+  CumProd,
   Softmax: alongAxis((x, axis) => core.softmax(x.tensor, { axis })),
   LogSoftmax: alongAxis((x, axis) => core.logSoftmax(x.tensor, { axis })),
   Hardmax: alongAxis(hardmax),

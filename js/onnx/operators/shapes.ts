@@ -3,8 +3,9 @@ import * as core from 'webgemm';
 import { show } from '../../check.js';
 import { type Node, type Operator, operator } from '../graph/node.js';
 import type { Kernel } from '../graph/step.js';
+import { saturate } from '../values/elements.js';
 import { concat, expand, reshape, split, take, transpose, unsqueeze } from '../values/layout.js';
-import { axisOf, indicesTo, mismatch, ones, requireRank } from '../values/shapes.js';
+import { axisOf, extentsOf, indicesTo, mismatch, ones } from '../values/shapes.js';
 import { countOf, type Value } from '../values/value.js';
 
 /** The first input is moved as the others say. */
@@ -32,11 +33,10 @@ const Shape = measuring((node) => {
 
 const Reshape = moving(2, 'keeps', (node) => {
   const allowsZero = node.flag('allowzero');
-  return (x, shape) =>
-    reshape(
-      x,
-      shape.list.map((extent, axis) => (extent === 0 && !allowsZero ? x.dims[axis]! : extent)),
-    );
+  return (x, shape) => {
+    const dims = shape.list.map((extent, axis) => (extent === 0 && !allowsZero ? x.dims[axis]! : extent));
+    return reshape(x, dims);
+  };
 });
 
 export function flatten(x: Value, at: number): Value {
@@ -49,10 +49,8 @@ const Squeeze = moving([1, 2], 'keeps', (node) => {
   return (x, given?: Value) => {
     const axes = (given?.list ?? fixed)?.map((axis) => axisOf(axis, x.rank));
     if (axes?.some((axis) => x.dims[axis] !== 1)) throw mismatch(`cannot squeeze ${show(axes)} of ${show(x.dims)}`);
-    return reshape(
-      x,
-      x.dims.filter((extent, axis) => (axes?.length ? !axes.includes(axis) : extent !== 1)),
-    );
+    const dims = x.dims.filter((extent, axis) => (axes?.length ? !axes.includes(axis) : extent !== 1));
+    return reshape(x, dims);
   };
 });
 
@@ -116,14 +114,13 @@ function tile(x: Value, repeats: readonly number[]): Value {
   return repeats.reduce(repeatAxis, x);
 }
 
-/** `order` takes [n, c, block, block, h, w] to the order of the axes of the depth. */
+/** Moves square blocks between the depth and the plane. The mode says which part of the depth changes faster. */
 const blockwise = (toSpace: boolean): Operator =>
   operator(1, (node) => {
     const block = node.requiredInt('blocksize');
     const isDepthLast = node.choice('mode', { DCR: true, CRD: false });
     return (x) => {
-      requireRank('input', x.dims, 4);
-      const [n, c, h, w] = x.dims as [number, number, number, number];
+      const [n, c, h, w] = extentsOf('the input', x.dims, 4);
       if (toSpace) {
         const depth = c / block ** 2;
         const parts = reshape(x, isDepthLast ? [n, block, block, depth, h, w] : [n, depth, block, block, h, w]);
@@ -136,6 +133,15 @@ const blockwise = (toSpace: boolean): Operator =>
     };
   });
 
+type Margins = [before: number, after: number][];
+
+/** Takes off what the negative margins say. */
+const cropped = (x: Value, margins: Margins): Value =>
+  margins.reduce((result, [before, after], axis) => {
+    const end = Math.max(x.dims[axis]! + Math.min(after, 0), 0);
+    return sliceAxis(result, axis, Math.max(-before, 0), end, 1);
+  }, x);
+
 const Pad = operator([1, 4], (node) => {
   const mode = node.choice('mode', { constant: 'constant', reflect: 'reflect', edge: 'edge', wrap: 'wrap' });
   const [fixed = [], fixedValue] = [node.ints('pads'), node.float('value', 0)];
@@ -144,15 +150,13 @@ const Pad = operator([1, 4], (node) => {
     const amounts = given?.list ?? fixed;
     const axes = along?.list.map((axis) => axisOf(axis, x.rank)) ?? indicesTo(x.rank);
     if (amounts.length !== 2 * axes.length) throw mismatch(`pads is ${show(amounts)}, for ${axes.length} axes`);
-    const pads = x.dims.map((): [number, number] => [0, 0]);
-    // A negative amount crops.
-    const cropped = axes.reduce((result, axis, i) => {
-      const [before, after] = [amounts[i]!, amounts[i + axes.length]!];
-      pads[axis] = [Math.max(before, 0), Math.max(after, 0)];
-      return sliceAxis(result, axis, Math.max(-before, 0), Math.max(x.dims[axis]! + Math.min(after, 0), 0), 1);
-    }, x);
-    const value = fill?.count ? (fill.operand as number) : fixedValue;
-    return core.pad(cropped.tensor, pads, mode === 'constant' ? { value } : { mode });
+    const margins: Margins = x.dims.map(() => [0, 0]);
+    for (const [i, axis] of axes.entries()) margins[axis] = [amounts[i]!, amounts[i + axes.length]!];
+    const added: Margins = margins.map(([before, after]) => [Math.max(before, 0), Math.max(after, 0)]);
+    // Only what is left is repeated, but a crop may reach on into a constant margin.
+    if (mode !== 'constant') return core.pad(cropped(x, margins).tensor, added, { mode });
+    const value = fill?.count ? fill.item : fixedValue;
+    return cropped(x.onDevice(core.pad(x.tensor, added, { value: x.type === 'int64' ? saturate(value) : value })), margins);
   };
 });
 
@@ -163,7 +167,7 @@ const Trilu = operator([1, 2], (node) => {
 
 /** Each column less each row, of the last two axes. */
 export function diagonals({ ctx, dims }: Value): core.Tensor {
-  const [rows, columns] = dims.slice(-2) as [number, number];
+  const [rows, columns] = extentsOf('a matrix', dims.slice(-2), 2);
   return core.sub(ctx.arange(0, columns), core.reshape(ctx.arange(0, rows), [rows, 1]));
 }
 

@@ -4,7 +4,7 @@ import type { Context, Tensor } from 'webgemm';
 import { operator } from '../graph/node.js';
 import { widened } from '../values/arithmetic.js';
 import { take, transpose } from '../values/layout.js';
-import { axisOf, indicesTo, requireRank } from '../values/shapes.js';
+import { axisOf, extentsOf, indicesTo } from '../values/shapes.js';
 import type { Value } from '../values/value.js';
 
 const { mul, reshape } = core;
@@ -33,10 +33,8 @@ function tableOf(ctx: Context, { length, inputs, parts, outputs, isInverse }: Tr
     throw new core.WebGemmError('too-large', `the transform has length ${length}, over the limit of ${MAX_LENGTH}`);
   }
   // Whole turns are taken off in integers, where that is exact.
-  const steps = core.mod(
-    mul(reshape(ctx.arange(0, inputs), [-1, 1, 1, 1]), reshape(ctx.arange(0, outputs), [-1, 1])),
-    length,
-  );
+  const products = mul(reshape(ctx.arange(0, inputs), [-1, 1, 1, 1]), reshape(ctx.arange(0, outputs), [-1, 1]));
+  const steps = core.mod(products, length);
   const angles = mul(core.cast(steps, 'f32'), ((isInverse ? 2 : -2) * Math.PI) / length);
   const cos = core.cos(angles);
   const sin = core.where(core.mod(mul(steps, 2), length), core.sin(angles), mul(cos, -TILT));
@@ -53,6 +51,17 @@ function realInverseTable(ctx: Context, transform: Transform): Tensor {
   return mul(core.slice(tableOf(ctx, transform), { axis: 3, end: 1 }), ctx.tensor(counts, [inputs, 1, 1, 1]));
 }
 
+/** Multiplies the signals along `axis`, whose parts are the last axis, by a table. */
+function transformed(x: Value, axis: number, table: Tensor, alpha: number): Tensor {
+  const [inputs, parts, ...spectrum] = extentsOf('the table', table.shape, 4);
+  const order = indicesTo(x.rank).toSpliced(axis, 1).toSpliced(-1, 0, axis);
+  const signals = widened(transpose(x, order));
+  const [batch, depth] = [signals.shape.slice(0, -2), inputs * parts];
+  const spectra = core.matmul(reshape(signals, [...batch, depth]), reshape(table, [depth, -1]), { alpha });
+  const back = indicesTo(x.rank).map((each) => order.indexOf(each));
+  return core.transpose(reshape(spectra, [...batch, ...spectrum]), back);
+}
+
 const DFT = operator([1, 3], (node) => {
   const [isInverse, isOneSided] = [node.flag('inverse'), node.flag('onesided')];
   const fixedAxis = node.int('axis', node.opset < 20 ? 1 : -2);
@@ -66,13 +75,7 @@ const DFT = operator([1, 3], (node) => {
     const transform = { length, inputs, parts: x.dims.at(-1)!, outputs, isInverse };
     const table = (givesReal ? realInverseTable : tableOf)(x.ctx, transform);
 
-    const order = indicesTo(x.rank).toSpliced(axis, 1).toSpliced(-1, 0, axis);
-    const signals = transpose(take(x, axis, 0, inputs), order);
-    const [batch, depth] = [signals.dims.slice(0, -2), inputs * transform.parts];
-    const options = { alpha: isInverse ? 1 / length : 1 };
-    const spectra = core.matmul(reshape(widened(signals), [...batch, depth]), reshape(table, [depth, -1]), options);
-    const back = indicesTo(x.rank).map((each) => order.indexOf(each));
-    return core.transpose(reshape(spectra, [...batch, ...table.shape.slice(2)]), back);
+    return transformed(take(x, axis, 0, inputs), axis, table, isInverse ? 1 / length : 1);
   };
 });
 
@@ -80,8 +83,7 @@ const STFT = operator([2, 4], (node) => {
   const isOneSided = node.flag('onesided', true);
   node.needsOnHost(1, 3);
   return (signal, step, window?: Value, givenLength?: Value) => {
-    requireRank('signal', signal.dims, 2, 3);
-    const [batch, samples, parts = 1] = signal.dims as [number, number, number?];
+    const [batch, samples, parts] = extentsOf('the signal', signal.rank === 2 ? [...signal.dims, 1] : signal.dims, 3);
     const length = givenLength?.item ?? window?.count ?? samples;
     const outputs = isOneSided ? halfOf(length) : length;
     const table = tableOf(signal.ctx, { length, inputs: length, parts, outputs, isInverse: false });

@@ -1,8 +1,10 @@
 // How a window moves over the axes after the first two, as convolutions and pooling state it.
-import type { Shape } from 'webgemm';
+import * as core from 'webgemm';
+import type { Shape, Tensor } from 'webgemm';
 import { show } from '../../check.js';
 import type { Node } from '../graph/node.js';
-import { mismatch } from '../values/shapes.js';
+import { padAxis } from '../values/layout.js';
+import { indicesTo, mismatch } from '../values/shapes.js';
 
 /** Along one axis. */
 export interface Slide {
@@ -15,6 +17,22 @@ export interface Slide {
 
 export const spanOf = ({ size, dilation }: Slide): number => (size - 1) * dilation + 1;
 
+/** How many windows fit along an axis. */
+export const countAlong = (extent: number, slide: Slide): number =>
+  Math.floor((slide.before + extent + slide.after - spanOf(slide)) / slide.stride) + 1;
+
+/** For each place in a window along `axis`, what `count` windows see there. Beyond the ends that is `fill`. */
+export function tapsAlong(x: Tensor, axis: number, slide: Slide, count: number, fill = 0): Tensor[] {
+  const { size, stride, dilation, before } = slide;
+  const reach = (count - 1) * stride + 1;
+  const padded = padAxis(x, axis, before, Math.max(reach + spanOf(slide) - 1 - before - x.shape[axis]!, 0), fill);
+  return indicesTo(size).map((i) => core.slice(padded, { axis, start: i * dilation, end: i * dilation + reach, step: stride }));
+}
+
+/** The same for all the axes after the first two, in row-major order. */
+export const tapsOf = (x: Tensor, slides: Slide[], counts: Shape, fill = 0): Tensor[] =>
+  slides.reduce((taps, slide, i) => taps.flatMap((tap) => tapsAlong(tap, i + 2, slide, counts[i]!, fill)), [x]);
+
 export class Motion {
   readonly strides: number[] | undefined;
   readonly dilations: number[] | undefined;
@@ -24,11 +42,9 @@ export class Motion {
   readonly #pads: number[] | undefined;
 
   constructor(node: Node) {
-    [this.strides, this.dilations, this.kernelShape] = [
-      node.ints('strides'),
-      node.ints('dilations'),
-      node.ints('kernel_shape'),
-    ];
+    this.strides = node.ints('strides');
+    this.dilations = node.ints('dilations');
+    this.kernelShape = node.ints('kernel_shape');
     this.same = node.choice('auto_pad', {
       NOTSET: undefined,
       '': undefined,

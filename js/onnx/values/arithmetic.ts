@@ -45,3 +45,9 @@ export function sumOf(...terms: (Tensor | undefined | false)[]): Tensor | undefi
   const given = terms.filter((term) => !!term);
   return given.length > 0 ? total(given) : undefined;
 }
+
+/** Computes a tensor, reads it and frees it. */
+export async function readScoped(ctx: core.Context, compute: () => Tensor): Promise<ArrayLike<number>> {
+  const tensor = ctx.scope(compute);
+  return tensor.data().finally(() => tensor.dispose());
+}

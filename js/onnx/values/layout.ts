@@ -112,6 +112,16 @@ export function concat(all: readonly Value[], along: number): Value {
   return first.onHost(dims, numbers);
 }
 
+/** Joins values along a new axis. */
+export function stack(items: readonly Value[], axis: number): Value {
+  const parts = items.map((item) => unsqueeze(item, axis));
+  return concat(parts, axis);
+}
+
+/** `x` moved on along an axis, with `fill` in the places that it leaves. */
+export const shifted = (x: Tensor, axis: number, distance: number, fill = 0): Tensor =>
+  core.slice(padAxis(x, axis, distance, 0, fill), { axis, end: x.shape.at(axis) });
+
 export function gather(x: Value, indices: Value, along: number): Value {
   const axis = axisOf(along, x.rank);
   const [extent, dims] = [x.dims[axis]!, x.dims.toSpliced(axis, 1, ...indices.dims)];

@@ -4,7 +4,7 @@ import type { Tensor } from 'webgemm';
 import { show } from '../../../check.js';
 import { type Node, operator } from '../../graph/node.js';
 import { sumOf, widened } from '../../values/arithmetic.js';
-import { concat, entry, reshape, split, take, unsqueeze } from '../../values/layout.js';
+import { entry, reshape, split, stack, take } from '../../values/layout.js';
 import { extentsOf, indicesTo, mismatch } from '../../values/shapes.js';
 import type { Value } from '../../values/value.js';
 import { afterPast, attend, type Heads, joinHeads, showing, splitHeads } from '../heads.js';
@@ -70,7 +70,7 @@ function projectedAttentionOf(node: Node) {
     const parts = split(projected, 2, widths ?? [third, third, third]).map((part) => splitHeads(part, heads));
     const cache = past && { pastKeys: entry(past, 0, 0), pastValues: entry(past, 0, 1) };
     const { result, k, v } = run(headsOf(parts), { ...extras, ...cache });
-    return givesPresent ? [result, concat([unsqueeze(k, 0), unsqueeze(v, 0)], 0)] : [result];
+    return givesPresent ? [result, stack([k, v], 0)] : [result];
   };
 }
 

@@ -6,13 +6,20 @@ import { type Node, operator, type Packed } from '../../graph/node.js';
 import { floatsOf, loadWeights } from '../../graph/weights.js';
 import { widened } from '../../values/arithmetic.js';
 import { isFloat } from '../../values/elements.js';
-import { gather, reshape, take } from '../../values/layout.js';
+import { gather, reshape } from '../../values/layout.js';
 import { axisOf } from '../../values/shapes.js';
 import type { Value } from '../../values/value.js';
+import { wrapped } from '../gathers.js';
 import { perElement } from '../quantized.js';
 
-const requiredInts = (node: Node, ...names: string[]): number[] =>
-  names.map((name) => node.required(name, node.int(name)));
+const matrixOf = (node: Node) => ({ k: node.requiredInt('K'), n: node.requiredInt('N'), blockSize: node.requiredInt('block_size') });
+
+function bitsOf(node: Node): 2 | 4 | 8 {
+  const bits = node.int('bits', 4);
+  if (bits === 2 || bits === 4 || bits === 8) return bits;
+  node.refuse(`bits = ${bits}`);
+  return 4;
+}
 
 function requirePacked<T>({ value }: Packed<T>): T {
   if (value) return value;
@@ -23,16 +30,15 @@ function requirePacked<T>({ value }: Packed<T>): T {
 const INT8_ACCURACY = 4;
 
 const MatMulNBits = operator([3, 6], (node) => {
-  const [k, n, blockSize] = requiredInts(node, 'K', 'N', 'block_size') as [number, number, number];
-  const bits = node.int('bits', 4) as 2 | 4 | 8;
-  if (![2, 4, 8].includes(bits)) node.refuse(`bits = ${bits}`);
+  const [matrix, bits] = [matrixOf(node), bitsOf(node)];
+  node.only('weight_prepacked', 0);
   const compute = node.int('accuracy_level', 0) === INT8_ACCURACY ? 'int8' : 'f32';
   node.without({ 4: 'g_idx' });
   const weights = node.packs([1, 2, 3], (resources, codes, scales, zeros?: Constant) =>
     resources.once(codes, 'nbits', async () => {
       const zeroPoints = zeros && (await (isFloat(zeros.value.type) ? floatsOf(zeros.value) : zeros.value.bytes()));
       const parts = { data: await codes.value.bytes(), scales: await floatsOf(scales.value), zeroPoints };
-      return loadWeights(resources, { format: 'matmul-nbits', k, n, bits, blockSize, ...parts });
+      return loadWeights(resources, { format: 'matmul-nbits', ...matrix, bits, ...parts });
     }),
   );
   return (a, _codes, _scales, _zeros, _groups, bias?: Value) =>
@@ -59,12 +65,7 @@ const CODEBOOKS = [
 
 /** The core has no such format, so the weights are widened once. */
 const MatMulBnb4 = operator(3, (node) => {
-  const [k, n, blockSize, kind] = requiredInts(node, 'K', 'N', 'block_size', 'quant_type') as [
-    number,
-    number,
-    number,
-    number,
-  ];
+  const [{ k, n, blockSize }, kind] = [matrixOf(node), node.requiredInt('quant_type')];
   if (!CODEBOOKS[kind]) node.refuse(`quant_type = ${kind}`);
   node.only('transB', 1);
   node.only('training_mode', 0);
@@ -86,25 +87,31 @@ const MatMulBnb4 = operator(3, (node) => {
 /** Only the rows that are gathered are widened. */
 const GatherBlockQuantized = operator([3, 4], (node) => {
   const [gatherAxis, quantizeAxis] = [node.int('gather_axis', 0), node.int('quantize_axis', 1)];
-  const [blockSize, bits] = [node.int('block_size', 128), node.int('bits', 4)];
-  if (![2, 4, 8].includes(bits)) node.refuse(`bits = ${bits}`);
+  const [blockSize, bits] = [node.int('block_size', 128), bitsOf(node)];
+  // In bytes, codes are packed along the last axis, and stand around the middle of their range.
+  const isPacked = node.typeOf(0) === 'uint8';
+  const middle = isPacked ? 2 ** (bits - 1) : 0;
+  const unpacked = (x: Value) => (isPacked ? unpack(x, bits) : x);
   node.gives(node.typeOf(2));
   return (table, indices, scales, zeros?: Value) => {
     const [across, along] = [axisOf(gatherAxis, table.rank), axisOf(quantizeAxis, table.rank)];
-    const isPacked = table.type === 'uint8';
-    const rowsOf = (x: Value) => (isPacked ? unpack(gather(x, indices, across), bits) : gather(x, indices, across));
-    const codes = rowsOf(table);
-    const axis = along > across ? along + indices.rank - 1 : along;
-    const blocks = indices.onDevice(core.div(indices.tensor, blockSize));
-    const spread = (x: Value, pick: (x: Value) => Value) =>
-      along === across
-        ? gather(x, blocks, across).tensor
-        : perElement(take(pick(x), axis, 0, scales.dims[along]!), axis, blockSize, codes.dims[axis]!).tensor;
-    const scale = spread(scales, (x) => gather(x, indices, across));
-    return core.dequantize(codes.tensor, {
-      scale,
-      zeroPoint: zeros ? spread(zeros, rowsOf) : isPacked ? 2 ** (bits - 1) : 0,
-    });
+    if (isPacked && bits < 8 && across === table.rank - 1) {
+      throw new core.WebGemmError('unavailable', 'it gathers along the axis that its codes are packed along');
+    }
+    const rowsOf = (x: Value) => gather(x, indices, across);
+    const codes = unpacked(rowsOf(table));
+
+    /** From a value for each block of the table to one for each gathered code. */
+    function forEachCode(blocks: Value, decode: (rows: Value) => Value): Tensor {
+      if (along === across) {
+        const places = core.div(wrapped(indices.tensor, table.dims[across]!), blockSize);
+        return gather(blocks, indices.onDevice(places), across).tensor;
+      }
+      const axis = along > across ? along + indices.rank - 1 : along;
+      return perElement(decode(rowsOf(blocks)), axis, blockSize, codes.dims[axis]!).tensor;
+    }
+    const scale = forEachCode(scales, (rows) => rows);
+    return core.dequantize(codes.tensor, { scale, zeroPoint: zeros ? forEachCode(zeros, unpacked) : middle });
   };
 });
 

@@ -5,7 +5,7 @@ import { show } from '../../../check.js';
 import { type Node, type Operator, operator } from '../../graph/node.js';
 import { sumOf, widened } from '../../values/arithmetic.js';
 import { split, transpose } from '../../values/layout.js';
-import { indicesTo } from '../../values/shapes.js';
+import { extentsOf, indicesTo } from '../../values/shapes.js';
 import type { Value } from '../../values/value.js';
 import { ACTIVATION_FUNCTIONS, swish } from '../activations.js';
 import { convolutionOf } from '../convolution.js';
@@ -48,18 +48,9 @@ const EmbedLayerNormalization = operator([1, 9], (node) => {
   // Either way the second output counts the tokens.
   node.ignore('mask_index_type');
   node.gives(node.typeOf(2), 'int32', node.typeOf(2));
-  return (
-    ids,
-    segmentIds: Value | undefined,
-    words,
-    places,
-    segments,
-    scale,
-    bias,
-    mask?: Value,
-    positions?: Value,
-  ) => {
-    const [{ ctx }, [batch, tokens]] = [ids, ids.dims as [number, number]];
+  return (ids, segmentIds: Value | undefined, words, places, segments, scale, bias, ...optional: Value[]) => {
+    const [mask, positions] = optional;
+    const [{ ctx }, [batch, tokens]] = [ids, extentsOf('input_ids', ids.dims, 2)];
     const sum = sumOf(
       core.gather(words.tensor, ids.tensor),
       core.gather(places.tensor, positions?.tensor ?? ctx.arange(0, tokens)),
@@ -83,10 +74,8 @@ function activationOf(node: Node, parameters: (number | undefined)[]): core.Unar
 }
 
 const FusedConv = operator([2, 4], (node) => {
-  const [convolve, activate] = [
-    convolutionOf(node),
-    activationOf(node, node.list('floats', 'activation_params') ?? []),
-  ];
+  const convolve = convolutionOf(node);
+  const activate = activationOf(node, node.list('floats', 'activation_params') ?? []);
   return (x, filter, bias?: Value, residual?: Value) => activate(sumOf(convolve(x, filter, bias), residual?.tensor));
 });
 

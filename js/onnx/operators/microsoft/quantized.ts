@@ -87,8 +87,12 @@ const binary = (apply: core.Binary): Operator =>
 
 const pool = (read: (node: Node) => core.Unary): Operator =>
   unary((node) => {
-    node.only('channels_last', 0);
-    return read(node);
+    const apply = read(node);
+    if (!node.flag('channels_last')) return apply;
+    return (x, { rank }) => {
+      const pooled = apply(core.transpose(x, [0, rank - 1, ...indicesTo(rank - 1, 1)]));
+      return core.transpose(pooled, [0, ...indicesTo(rank, 2), 1]);
+    };
   });
 
 const QLinearSoftmax = unary((node) => {
