@@ -161,6 +161,34 @@ test('a batch norm folds into the filter before it', async () => {
   assert.deepEqual(ran, ['conv2d + relu']);
 });
 
+for (const [dims, isFolded] of [
+  [[2, 1, 1], true],
+  [[2], false],
+]) {
+  test(`a scale and a shift of shape [${dims}] after a convolution`, async () => {
+    const initializers = {
+      filter: tensor('float32', [2, 1, 1, 1], [2, 3]),
+      scale: weights(dims, 2),
+      shift: weights(dims, 3),
+    };
+    const nodes = [
+      node('Conv', 'x filter', 'plain', { strides: [1, 1] }),
+      node('Mul', 'plain scale', 'scaled'),
+      node('Add', 'scaled shift', 'y'),
+    ];
+    const { y, ran } = await profiled(graphOf('x', initializers, nodes), { x: input([1, 1, 1, 2], 1) });
+    const at = (i) => (dims.length === 3 ? i >> 1 : i % 2);
+    assertClose(
+      y,
+      range(4).map((i) => noise([2], 1)[i % 2] * [2, 3][i >> 1] * noise([2], 2)[at(i)] + noise([2], 3)[at(i)]),
+    );
+    assert.equal(
+      ran.some((name) => name.includes('mul')),
+      !isFolded,
+    );
+  });
+}
+
 const [TOKENS, SIZE] = [3, 4];
 
 /** `keyHeadOf` gives the head of keys and values for each head of queries, and `adjust` changes a score. */

@@ -4,6 +4,7 @@ import { dropUnused } from '../simplify.js';
 import type { Graph, Step } from '../step.js';
 import { ACTIVATIONS } from './activations.js';
 import { ATTENTION } from './attention.js';
+import { BATCH_NORMS } from './batch-norms.js';
 import { EMBEDDINGS } from './embeddings.js';
 import { NORMS } from './norms.js';
 import type { View } from './patterns.js';
@@ -12,7 +13,16 @@ import { ROTATION } from './rotation.js';
 import { SHAPE_OF_RESHAPED } from './shapes.js';
 import { joinSiblings } from './siblings.js';
 
-const FUSIONS = [...ACTIVATIONS, ...NORMS, ATTENTION, ROTATION, ...QUANTIZED, EMBEDDINGS, SHAPE_OF_RESHAPED];
+const FUSIONS = [
+  ...ACTIVATIONS,
+  NORMS,
+  ...BATCH_NORMS,
+  ATTENTION,
+  ROTATION,
+  ...QUANTIZED,
+  EMBEDDINGS,
+  SHAPE_OF_RESHAPED,
+];
 
 function viewOf(graph: Graph): View {
   const { steps, outputs, constants } = graph;

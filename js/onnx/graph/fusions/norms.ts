@@ -1,8 +1,5 @@
-// Layer norms and RMS norms that exporters spell out, and batch norms that follow a convolution.
-import { add, layerNorm, mul, reshape, rmsNorm } from 'webgemm';
-import { batchNormFactors } from '../../operators/norms.js';
-import { widened } from '../../values/arithmetic.js';
-import { along } from '../../values/shapes.js';
+// Layer norms and RMS norms that exporters spell out.
+import { layerNorm, rmsNorm } from 'webgemm';
 import type { Value } from '../../values/value.js';
 import type { Step } from '../step.js';
 import {
@@ -56,49 +53,10 @@ function norm(match: Match, view: View): Step[] | undefined {
 const layer = normalized(op('Sub', x, tag('mean', op('ReduceMean', x))));
 const scaled = (inner: Pattern) => op('Mul', inner, constant('scale'));
 
-/** The filter and the bias that do the work of both. */
-function foldingStep(batchNorm: Step, convolution: Step): Step {
-  const [, filter, bias = ''] = convolution.inputs;
-  const name = batchNorm.outputs[0];
-  const [type] = convolution.types;
-  return {
-    ...batchNorm,
-    inputs: [filter!, bias, ...batchNorm.inputs.slice(1)],
-    outputs: [`${name} (filter)`, `${name} (bias)`],
-    types: [type!, type!],
-    packings: [],
-    kernel(weights: Value, offset: Value | undefined, ...statistics: Value[]) {
-      const [factor, shift] = batchNormFactors(batchNorm.attributes.epsilon as number, statistics);
-      const byOutput = reshape(factor, along(0, weights.rank));
-      return [mul(widened(weights), byOutput), offset ? add(mul(widened(offset), factor), shift) : shift];
-    },
-  };
-}
+const rms = normalized(x);
 
-function foldBatchNorm(match: Match, view: View): Step[] | undefined {
-  const [convolution, batchNorm] = match.steps as [Step, Step];
-  const parameters = [...convolution.inputs.slice(1), ...batchNorm.inputs.slice(1)];
-  if (view.uses.get(convolution.outputs[0]!) !== 1 || !parameters.every((name) => view.constants.has(name))) {
-    return undefined;
-  }
-  const folding = foldingStep(batchNorm, convolution);
-  return [
-    folding,
-    { ...convolution, inputs: [convolution.inputs[0]!, ...folding.outputs], outputs: batchNorm.outputs },
-  ];
-}
-
-export const NORMS: Fusion[] = [
-  {
-    roots: ['Add', 'Mul', 'Div'],
-    pattern: either(
-      op('Add', scaled(layer), constant('bias')),
-      scaled(layer),
-      layer,
-      scaled(normalized(x)),
-      normalized(x),
-    ),
-    replace: norm,
-  },
-  { roots: ['BatchNormalization'], pattern: op('BatchNormalization', op('Conv')), replace: foldBatchNorm },
-];
+export const NORMS: Fusion = {
+  roots: ['Add', 'Mul', 'Div'],
+  pattern: either(op('Add', scaled(layer), constant('bias')), scaled(layer), layer, scaled(rms), rms),
+  replace: norm,
+};
