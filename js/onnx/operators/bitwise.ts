@@ -26,7 +26,10 @@ function and(ctx: Context, a: Tensor, b: Tensor): Tensor {
 }
 
 /** `apply` takes the words, and those of their AND. */
-const logic = (apply: (a: Tensor, b: Tensor, both: Tensor) => Tensor, host: (a: bigint, b: bigint) => bigint): Operator =>
+const logic = (
+  apply: (a: Tensor, b: Tensor, both: Tensor) => Tensor,
+  host: (a: bigint, b: bigint) => bigint,
+): Operator =>
   operator(2, (node) => {
     node.runsOnHost('keeps');
     return (a, b) => {
@@ -53,8 +56,17 @@ const BitShift = operator(2, (node) => {
 
 export const BITWISE = {
   BitwiseNot: unary(not, (x) => -x - 1),
-  BitwiseAnd: logic((_a, _b, both) => both, (a, b) => a & b),
-  BitwiseOr: logic((a, b, both) => sub(add(a, b), both), (a, b) => a | b),
-  BitwiseXor: logic((a, b, both) => sub(add(a, b), mul(both, 2)), (a, b) => a ^ b),
+  BitwiseAnd: logic(
+    (_a, _b, both) => both,
+    (a, b) => a & b,
+  ),
+  BitwiseOr: logic(
+    (a, b, both) => sub(add(a, b), both),
+    (a, b) => a | b,
+  ),
+  BitwiseXor: logic(
+    (a, b, both) => sub(add(a, b), mul(both, 2)),
+    (a, b) => a ^ b,
+  ),
   BitShift,
 };

@@ -102,7 +102,7 @@ function stackingsOf(node: Node, side: 'input' | 'output', count: number): Stack
   return indicesTo(count).map((i) => ({ axis: axes?.[i] ?? 0, isReversed: Boolean(directions?.[i]) }));
 }
 
-const Scan = operator([1, Infinity], (node) => {
+const Scan = operator([0, Infinity], (node) => {
   if (node.opset < 9) node.refuse(`opset ${node.opset}`);
   const count = node.inputs.length;
   const carriedCount = count - node.requiredInt('num_scan_inputs');

@@ -8,7 +8,8 @@ import { along, extentsOf, indicesTo } from '../values/shapes.js';
 import { countOf, type Value } from '../values/value.js';
 import { alongLine, countAlong, Motion, overImage, type Slide, spanOf, tapsAlong, tapsOf } from './windows.js';
 
-const pairOf = (list: number[] | undefined) => list && (list.length === 1 ? list[0] : extentsOf('a list of steps', list, 2));
+const pairOf = (list: number[] | undefined) =>
+  list && (list.length === 1 ? list[0] : extentsOf('a list of steps', list, 2));
 
 /** The filter, which is packed once if it is a constant of one or two dimensions. */
 function filterOf(node: Node, { strides, dilations }: Motion, groups: number, transposed: boolean) {
@@ -136,7 +137,10 @@ const Col2Im = operator(3, (node) => {
     const targets = core.reshape(core.concat(tapsOf(places, slides, counts, pixels)), [1, -1]);
     const rows = reshape(columns, [n * channels, targets.shape[1]!]).tensor;
     const blank = ctx.full([n * channels, pixels + 1], 0, rows.dtype);
-    const sums = core.scatterElements(blank, core.broadcastTo(targets, rows.shape), rows, { axis: 1, reduction: 'add' });
+    const sums = core.scatterElements(blank, core.broadcastTo(targets, rows.shape), rows, {
+      axis: 1,
+      reduction: 'add',
+    });
     return core.reshape(core.slice(sums, { axis: 1, end: pixels }), [n, channels, ...extents]);
   };
 });

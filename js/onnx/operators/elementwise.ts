@@ -140,7 +140,12 @@ export const ELEMENTWISE = {
   Sum: variadic(add, (a, b) => a + b),
   Max: variadic(core.maximum, Math.max),
   Min: variadic(core.minimum, Math.min),
-  Mean: operator([1, Infinity], () => (...inputs) => div(total(inputs.map(widened)), inputs.length)),
+  Mean: operator(
+    [1, Infinity],
+    () =>
+      (...inputs) =>
+        div(total(inputs.map(widened)), inputs.length),
+  ),
   Clip,
 
   Equal: binary(core.equal, (a, b) => a === b, 'bool'),

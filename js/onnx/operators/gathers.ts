@@ -70,8 +70,4 @@ const ReverseSequence = operator(2, (node) => {
   return (x, lengths) => core.gatherElements(x.tensor, reversedWithin(lengths, x.dims, axis, batchAxis), { axis });
 });
 
-export const GATHERS = {  Gather,
-  GatherElements,
-  GatherND,
-  ReverseSequence,
-};
+export const GATHERS = { Gather, GatherElements, GatherND, ReverseSequence };

@@ -38,12 +38,14 @@ export const RoiAlign = operator(3, (node) => {
   const [{ ctx }, counts] = [node, [node.int('output_height', 1), node.int('output_width', 1)]];
   const [ratio, scale] = [node.int('sampling_ratio', 0), node.float('spatial_scale', 1)];
   const takesMaximum = node.choice('mode', { avg: false, max: true });
-  const isCentred = node.opset >= 16 && node.choice('coordinate_transformation_mode', { half_pixel: true, output_half_pixel: false });
+  const isCentred =
+    node.opset >= 16 && node.choice('coordinate_transformation_mode', { half_pixel: true, output_half_pixel: false });
 
   /** Down, and then across. A region lists its corners with x first. */
   const binsOf = (regions: Value): Bins[] =>
     counts.map((count, axis) => {
-      const edge = (corner: number) => mul(widened(reshape(entry(regions, 1, 2 * corner + 1 - axis), [-1, 1, 1])), scale);
+      const edge = (corner: number) =>
+        mul(widened(reshape(entry(regions, 1, 2 * corner + 1 - axis), [-1, 1, 1])), scale);
       const length = sub(edge(1), edge(0));
       const width = div(isCentred ? length : core.maximum(length, 1), count);
       const samples = ratio > 0 ? ctx.full(width.shape, ratio) : core.ceil(width);
@@ -68,7 +70,10 @@ export const RoiAlign = operator(3, (node) => {
     const shares = mul(laidOut(axes[0]!.shares, 0), laidOut(axes[1]!.shares, 1));
     // ONNX's maximum is over the weighted pixels, and not over the samples that they add up to.
     const pooled = takesMaximum
-      ? core.max(terms.reduce((a, b) => core.maximum(a, b)), { axis: [2, 4] })
+      ? core.max(
+          terms.reduce((a, b) => core.maximum(a, b)),
+          { axis: [2, 4] },
+        )
       : core.sum(mul(total(terms), shares), { axis: [2, 4] });
     return core.cast(core.transpose(pooled, [0, 3, 1, 2]), dtypeOf(x.type));
   }
@@ -81,4 +86,3 @@ export const RoiAlign = operator(3, (node) => {
   }
   return { waiting };
 });
-

@@ -68,4 +68,3 @@ export const Resize = operator([1, 4], (node) => {
     return isFloat(x.type) || options.mode === 'nearest' ? result : core.round(result);
   };
 });
-

@@ -27,11 +27,15 @@ const GridSample = operator(2, (node) => {
   /** Their places are within the axis. */
   function tapsAlong(coordinate: Tensor, extent: number): Tap[] {
     const [least, most] = [-margin, extent - 1 + margin];
-    const inside = (at: Tensor) => core.clamp(padding === 'reflection' ? reflected(at, least, most) : at, 0, extent - 1);
+    const inside = (at: Tensor) =>
+      core.clamp(padding === 'reflection' ? reflected(at, least, most) : at, 0, extent - 1);
     const at = add(mul(add(coordinate, 1), (most - least) / 2), least);
     return tapsAt(padding === 'zeros' || tapsAt === TAPS.cubic ? at : inside(at)).map((tap) => {
       const place = inside(tap.place);
-      return { place, weight: padding === 'zeros' ? core.where(core.equal(place, tap.place), tap.weight, 0) : tap.weight };
+      return {
+        place,
+        weight: padding === 'zeros' ? core.where(core.equal(place, tap.place), tap.weight, 0) : tap.weight,
+      };
     });
   }
 
@@ -61,7 +65,9 @@ const AffineGrid = operator(2, (node) => {
       const centres = sub(div(add(ctx.arange(0, extent, 1, 'f32'), margin), (extent - 1) / 2 + margin || 1), 1);
       return core.reshape(centres, along(axis, extents.length + 1));
     });
-    const columns = [...coordinates.toReversed(), ctx.full([], 1)].map((each) => core.broadcastTo(each, [...extents, 1]));
+    const columns = [...coordinates.toReversed(), ctx.full([], 1)].map((each) =>
+      core.broadcastTo(each, [...extents, 1]),
+    );
     const points = core.reshape(core.concat(columns, { axis: -1 }), [countOf(extents), columns.length]);
     const moved = core.matmul(points, widened(theta), { transposeB: true });
     return core.reshape(moved, [size.list[0]!, ...extents, extents.length]);

@@ -21,7 +21,9 @@ const averaging =
   (x, indices, updates, axis) => {
     const counts = adding(ctx.full(x.shape, 1, 'i32'), indices, ctx.full(updates.shape, 1, 'i32'), axis);
     const dtype = x.dtype.startsWith('f') ? 'f32' : 'i32';
-    return core.div(adding(core.cast(x, dtype), indices, core.cast(updates, dtype), axis), core.cast(counts, dtype));
+    const sums = adding(core.cast(x, dtype), indices, core.cast(updates, dtype), axis);
+    // A mean of integers is rounded down.
+    return core.div(dtype === 'f32' ? sums : core.sub(sums, core.mod(sums, counts)), core.cast(counts, dtype));
   };
 
 /** Sorts the updates by their targets, and combines each run into its last, which is the one that a scatter keeps. */

@@ -33,7 +33,11 @@ async function selecting(
 const flattened = (x: Value): Value => reshape(x, [x.count]);
 
 const withNonZero = (x: Value, use: (places: Tensor) => Value): Promise<Value[]> =>
-  selecting(x.ctx, () => [core.notEqual(flattened(x).tensor, 0)], (places) => [use(places)]);
+  selecting(
+    x.ctx,
+    () => [core.notEqual(flattened(x).tensor, 0)],
+    (places) => [use(places)],
+  );
 
 /** [rank, count]: the coordinates of row-major places. */
 function coordinatesOf(ctx: Context, places: Tensor, dims: Shape): Tensor {
@@ -85,7 +89,9 @@ const Unique = operator(1, (node) => {
       const listed = argsort(isSorted ? starts : core.gather(order, starts));
       const firsts = core.gather(order, core.gather(starts, listed));
       const inverse = core.scatterElements(order, order, core.gather(argsort(listed), runs));
-      const lists = [firsts, inverse, core.gather(core.sub(ends, starts), listed)].map((list) => given.onDevice(list, 'int64'));
+      const lists = [firsts, inverse, core.gather(core.sub(ends, starts), listed)].map((list) =>
+        given.onDevice(list, 'int64'),
+      );
       return [gather(source(), lists[0]!, axis), ...lists];
     });
   }

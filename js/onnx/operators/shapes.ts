@@ -156,7 +156,10 @@ const Pad = operator([1, 4], (node) => {
     // Only what is left is repeated, but a crop may reach on into a constant margin.
     if (mode !== 'constant') return core.pad(cropped(x, margins).tensor, added, { mode });
     const value = fill?.count ? fill.item : fixedValue;
-    return cropped(x.onDevice(core.pad(x.tensor, added, { value: x.type === 'int64' ? saturate(value) : value })), margins);
+    return cropped(
+      x.onDevice(core.pad(x.tensor, added, { value: x.type === 'int64' ? saturate(value) : value })),
+      margins,
+    );
   };
 });
 

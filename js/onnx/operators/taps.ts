@@ -38,4 +38,3 @@ export function joined(axes: Tap[][], strides: number[]): Tap[] {
   });
   return placed.reduce((all, next) => all.flatMap((a) => next.map((b) => combine(a, b))));
 }
-

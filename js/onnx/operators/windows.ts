@@ -26,7 +26,9 @@ export function tapsAlong(x: Tensor, axis: number, slide: Slide, count: number, 
   const { size, stride, dilation, before } = slide;
   const reach = (count - 1) * stride + 1;
   const padded = padAxis(x, axis, before, Math.max(reach + spanOf(slide) - 1 - before - x.shape[axis]!, 0), fill);
-  return indicesTo(size).map((i) => core.slice(padded, { axis, start: i * dilation, end: i * dilation + reach, step: stride }));
+  return indicesTo(size).map((i) =>
+    core.slice(padded, { axis, start: i * dilation, end: i * dilation + reach, step: stride }),
+  );
 }
 
 /** The same for all the axes after the first two, in row-major order. */

@@ -12,7 +12,11 @@ import type { Value } from '../../values/value.js';
 import { wrapped } from '../gathers.js';
 import { perElement } from '../quantized.js';
 
-const matrixOf = (node: Node) => ({ k: node.requiredInt('K'), n: node.requiredInt('N'), blockSize: node.requiredInt('block_size') });
+const matrixOf = (node: Node) => ({
+  k: node.requiredInt('K'),
+  n: node.requiredInt('N'),
+  blockSize: node.requiredInt('block_size'),
+});
 
 function bitsOf(node: Node): 2 | 4 | 8 {
   const bits = node.int('bits', 4);

@@ -31,7 +31,10 @@ function clipOf(node: Node): core.Unary {
 }
 
 const stacked = (items: Tensor[], axis: number): Tensor =>
-  core.concat(items.map((item) => core.reshape(item, item.shape.toSpliced(axis, 0, 1))), { axis });
+  core.concat(
+    items.map((item) => core.reshape(item, item.shape.toSpliced(axis, 0, 1))),
+    { axis },
+  );
 
 /** One direction's way through the steps. */
 interface Pass {
@@ -87,7 +90,9 @@ function layerOf(node: Node, cell: Cell, read: MatrixReader): Kernel {
         activations: activations.slice(i * cell.activations.length),
         clip,
       };
-      const gates = forInputs[i]![0]!.multiply(x, { bias: cell.joinsBiases ? core.add(inputBias!, stateBias!) : inputBias });
+      const gates = forInputs[i]![0]!.multiply(x, {
+        bias: cell.joinsBiases ? core.add(inputBias!, stateBias!) : inputBias,
+      });
       const initial = [h, c].slice(0, cell.states).map((state) => own(state && batchSecond(state), [batch, hidden]));
       return run(cell, direction, { gates, initial, lengths, isReversed });
     }

@@ -17,7 +17,11 @@ function matrixOf(b: Tensor | Weights, scale: Value, zero?: Value): Matrix {
     depth: b.shape[0]!,
     multiply(x, { c, bias } = {}) {
       const [codes, xScale, aZeroPoint] = quantizeDynamically(x);
-      return sumOf(core.matmulInteger(codes, b, { aZeroPoint, bZeroPoint, ...toFloats(times(xScale, bScale)) }), c, bias);
+      return sumOf(
+        core.matmulInteger(codes, b, { aZeroPoint, bZeroPoint, ...toFloats(times(xScale, bScale)) }),
+        c,
+        bias,
+      );
     },
   };
 }
