@@ -3,7 +3,7 @@ import * as core from 'webgemm';
 import type { Filter, Tensor } from 'webgemm';
 import { type Node, operator } from '../graph/node.js';
 import { sumOf, total, widened } from '../values/arithmetic.js';
-import { concat, entryOf, expand, padAxis, reshape, take } from '../values/layout.js';
+import { channelsFirst, concat, entryOf, expand, padAxis, reshape, take } from '../values/layout.js';
 import { along, extentsOf, indicesTo } from '../values/shapes.js';
 import { countOf, type Value } from '../values/value.js';
 import { alongLine, countAlong, Motion, overImage, type Slide, spanOf, tapsAlong, tapsOf } from './windows.js';
@@ -11,16 +11,24 @@ import { alongLine, countAlong, Motion, overImage, type Slide, spanOf, tapsAlong
 const pairOf = (list: number[] | undefined) =>
   list && (list.length === 1 ? list[0] : extentsOf('a list of steps', list, 2));
 
+type FilterForm = 'plain' | 'transposed' | 'channels-last';
+
 /** The filter, which is packed once if it is a constant of one or two dimensions. */
-function filterOf(node: Node, { strides, dilations }: Motion, groups: number, transposed: boolean) {
+function filterOf(node: Node, { strides, dilations }: Motion, groups: number, form: FilterForm) {
+  const tensorOf = (filter: Value) => (form === 'channels-last' ? channelsFirst(filter.tensor) : filter.tensor);
   const packed = node.packs([1], (resources, constant) => {
     const { value } = constant;
     if ((value.rank !== 3 && value.rank !== 4) || value.count === 0) return undefined;
-    const options = { transposed, groups, strides: pairOf(strides), dilations: pairOf(dilations) };
-    const pack = () => resources.hold(resources.ctx.scope(() => core.packFilter(value.tensor, options)));
-    return resources.once(constant, JSON.stringify(options), pack);
+    const options = {
+      transposed: form === 'transposed',
+      groups,
+      strides: pairOf(strides),
+      dilations: pairOf(dilations),
+    };
+    const pack = () => resources.hold(resources.ctx.scope(() => core.packFilter(tensorOf(value), options)));
+    return resources.once(constant, JSON.stringify([form, options]), pack);
   });
-  return (given: Value): Tensor | Filter => packed.value ?? given.tensor;
+  return (given: Value): Tensor | Filter => packed.value ?? tensorOf(given);
 }
 
 /** Applies a function of images to each plane of [n, c, depth, height, width]. */
@@ -46,15 +54,19 @@ function conv3d(x: Tensor, filter: Tensor, slides: Slide[], { groups, bias }: Ch
   return biasedVolume(total(terms), bias);
 }
 
-export function convolutionOf(node: Node): (x: Value, filter: Value, bias?: Value) => Tensor {
+export function convolutionOf(
+  node: Node,
+  form: FilterForm = 'plain',
+): (x: Value, filter: Value, bias?: Value) => Tensor {
   const [motion, groups] = [new Motion(node), node.int('group', 1)];
-  const packed = filterOf(node, motion, groups, false);
+  const packed = filterOf(node, motion, groups, form);
   return (x, given, bias) => {
     const [filter, options] = [packed(given), { groups, bias: bias?.tensor }];
     const slides = motion.slides(x.dims, filter.shape.slice(2));
     if (slides.length === 1) return core.conv1d(x.tensor, filter, { ...options, ...alongLine(slides[0]!) });
     if (slides.length === 2) return core.conv2d(x.tensor, filter, { ...options, ...overImage(slides[0]!, slides[1]!) });
-    return conv3d(widened(x), widened(given), slides, options);
+    // No filter of three dimensions is packed.
+    return conv3d(widened(x), core.cast(filter as Tensor, 'f32'), slides, options);
   };
 }
 
@@ -92,7 +104,7 @@ function convTranspose3d(x: Tensor, filter: Tensor, spreads: Spread[], { groups,
 const ConvTranspose = operator([2, 3], (node) => {
   const [motion, groups] = [new Motion(node), node.int('group', 1)];
   const [extras, outputShape] = [node.ints('output_padding'), node.ints('output_shape')];
-  const packed = filterOf(node, motion, groups, true);
+  const packed = filterOf(node, motion, groups, 'transposed');
   const spreadsOf = (x: Value, sizes: readonly number[]): Spread[] =>
     motion.stated(x.dims, sizes).map((slide, axis) => {
       const [extent, spread] = [x.dims[axis + 2]!, { ...slide, extra: extras?.[axis] ?? 0 }];

@@ -40,6 +40,12 @@ export function transpose(x: Value, order: readonly number[]): Value {
   return x.onHost(permuted(x.dims), viewed(x.numbers, permuted(x.dims), permuted(rowMajor(x.dims))));
 }
 
+/** Moves the last axis to the second place. */
+export const channelsFirst = (x: Tensor): Tensor =>
+  core.transpose(x, indicesTo(x.shape.length - 1).toSpliced(1, 0, x.shape.length - 1));
+
+export const channelsLast = (x: Tensor): Tensor => core.transpose(x, [0, ...indicesTo(x.shape.length, 2), 1]);
+
 /** `count` entries of an axis, which the caller has found to be in range. */
 export function take(x: Value, axis: number, start: number, count: number, step = 1): Value {
   if (count <= 1) step = 1;

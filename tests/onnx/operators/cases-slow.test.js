@@ -34,9 +34,9 @@ const HALF = { atol: 1e-3, rtol: 2e-3 };
 
 const toleranceOf = (each) => (_, type) => {
   if (!type.startsWith('float')) return () => Math.floor(each.atol);
-  const { atol, rtol } = type === 'float16' ? HALF : each;
+  if (type === 'float16') return (value) => Math.max(each.atol, HALF.atol) + HALF.rtol * Math.abs(value);
   // A case that allows no absolute error is about small values.
-  return (value) => (atol && Math.max(atol, LEAST_ERROR)) + rtol * Math.abs(value);
+  return (value) => (each.atol && Math.max(each.atol, LEAST_ERROR)) + each.rtol * Math.abs(value);
 };
 
 const isListed = (name) => LISTED.some((pattern) => pattern.test(name));

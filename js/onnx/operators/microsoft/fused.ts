@@ -4,7 +4,7 @@ import type { Tensor } from 'webgemm';
 import { show } from '../../../check.js';
 import { type Node, type Operator, operator } from '../../graph/node.js';
 import { sumOf, widened } from '../../values/arithmetic.js';
-import { split, transpose } from '../../values/layout.js';
+import { channelsFirst, channelsLast, reshape, split, transpose } from '../../values/layout.js';
 import { extentsOf, indicesTo } from '../../values/shapes.js';
 import type { Value } from '../../values/value.js';
 import { ACTIVATION_FUNCTIONS, swish } from '../activations.js';
@@ -97,13 +97,36 @@ const FusedMatMul = operator(2, (node) => {
   };
 });
 
-const GroupNorm = operator(3, (node) => {
+const NhwcConv = operator([2, 3], (node) => {
+  const convolve = convolutionOf(node, 'channels-last');
+  return (x, filter, bias?: Value) => channelsLast(convolve(x.onDevice(channelsFirst(x.tensor)), filter, bias));
+});
+
+function groupNormOf(node: Node): (x: Value, scale: Value, bias: Value) => Tensor {
   const [groups, epsilon] = [node.requiredInt('groups'), epsilonOf(node)];
   const [isChannelsLast, activates] = [node.flag('channels_last', true), node.flag('activation')];
   return (x, scale, bias) => {
-    const normalized = groupNorm(isChannelsLast ? transpose(x, [0, 3, 1, 2]) : x, groups, scale, bias, epsilon);
+    const normalized = groupNorm(
+      isChannelsLast ? x.onDevice(channelsFirst(x.tensor)) : x,
+      groups,
+      scale,
+      bias,
+      epsilon,
+    );
     const result = activates ? core.silu(normalized) : normalized;
-    return isChannelsLast ? core.transpose(result, [0, 2, 3, 1]) : result;
+    return isChannelsLast ? channelsLast(result) : result;
+  };
+}
+
+/** The norm of the sum of the input, a residual and a bias. The second output is that sum. */
+const SkipGroupNorm = operator([4, 5], (node) => {
+  const normalize = groupNormOf(node);
+  node.only('channels_last', 1);
+  node.gives(node.typeOf(0), node.typeOf(0));
+  return (x, scale, shift, residual, bias?: Value) => {
+    const perPixel = residual.rank === 2 ? reshape(residual, residual.dims.toSpliced(1, 0, 1, 1)) : residual;
+    const sum = x.onDevice(add(biased(x, bias), perPixel.tensor));
+    return [normalize(sum, scale, shift), sum];
   };
 });
 
@@ -126,7 +149,9 @@ export const FUSED = {
   SkipLayerNormalization,
   SkipSimplifiedLayerNormalization,
   EmbedLayerNormalization,
-  GroupNorm,
+  GroupNorm: operator(3, groupNormOf),
+  SkipGroupNorm,
+  NhwcConv,
   FusedConv,
   FusedGemm,
   FusedMatMul,

@@ -51,11 +51,16 @@ function settingsOf(node: Node): Settings {
   for (const name of ['qk_output', 'sliding_window_cache', 'kv_cache_bit_width']) node.only(name, 0);
   node.only('causal', 1);
   for (const name of ['k_quant_type', 'v_quant_type']) node.choice(name, { NONE: 0 });
-  node.without({ 12: 'k_scale', 13: 'v_scale', 14: 'q_norm_weight', 15: 'k_norm_weight', 16: 'query_seqlens' });
-  node.ignore('qk_norm_epsilon', 'q_norm_epsilon', 'k_norm_epsilon');
+  node.without({ 12: 'k_scale', 13: 'v_scale', 16: 'query_seqlens' });
   const rotates = node.flag('do_rotary');
   if (rotates && !(node.has(7) && node.has(8))) throw node.damaged('needs the tables of its rotation');
   return { rotates, isInterleaved: node.flag('rotary_interleaved'), options };
+}
+
+/** The norm of each head of the queries or of the keys, which applies if it has weights. */
+function normOf(node: Node, side: 'q' | 'k'): (x: Value, weights: Value | undefined) => Value {
+  const epsilon = node.float(`${side}_norm_epsilon`, node.float('qk_norm_epsilon', 1e-6));
+  return (x, weights) => (weights ? x.onDevice(core.rmsNorm(x.tensor, { epsilon, scale: weights.tensor })) : x);
 }
 
 /** How many positions each sequence's cache holds. `lastPlaces` counts the new tokens too, and is one less. */
@@ -115,6 +120,7 @@ function oneOf(all: Sequences, index: number, past: number): Sequences {
 export const GroupQueryAttention = operator([1, 17], (node) => {
   const [heads, keyHeads] = [node.requiredInt('num_heads'), node.requiredInt('kv_num_heads')];
   const [settings, isSmooth] = [settingsOf(node), node.int('smooth_softmax', 0) > 0];
+  const [normQueries, normKeys] = [normOf(node, 'q'), normOf(node, 'k')];
   if (!node.has(5) || !node.has(6)) throw node.damaged('needs the lengths of its sequences');
   node.needsOnHost(5, 6);
   node.gives(node.typeOf(0), node.typeOf(0), node.typeOf(0));
@@ -127,13 +133,25 @@ export const GroupQueryAttention = operator([1, 17], (node) => {
   }
 
   return (query, key, value, pastKeys, pastValues, lastPlaces, total, ...optional: (Value | undefined)[]) => {
-    const [cos, sin, given, bias, sinks = isSmooth ? query.onHost([], [0]) : undefined] = optional;
+    const [cos, sin, given, bias, givenSinks, , , queryWeights, keyWeights] = optional;
+    const sinks = givenSinks ?? (isSmooth ? query.onHost([], [0]) : undefined);
     const [batch, tokens] = extentsOf('the query', query.dims, 3);
     const positions = given && tokens === total.item ? followingOn(given, tokens) : given;
     const cached = pastKeys?.dims[2] ?? 0;
     const pastLengths = pastLengthsOf(lastPlaces, total.item, batch, tokens, cached);
     const cache = { pastKeys, pastValues, past: pastLengths[0] ?? 0, capacity: Math.max(total.item, cached) };
-    const all = { ...inHeads(query, key, value), ...cache, cos, sin, positions, bias, sinks };
+    const { q, k, v } = inHeads(query, key, value);
+    const all = {
+      q: normQueries(q, queryWeights),
+      k: normKeys(k, keyWeights),
+      v,
+      ...cache,
+      cos,
+      sin,
+      positions,
+      bias,
+      sinks,
+    };
     if (pastLengths.every((past) => past === all.past)) return run(all, settings);
 
     const results = pastLengths.map((past, i) => run(oneOf(all, i, past), settings));

@@ -3,6 +3,7 @@ import * as core from 'webgemm';
 import type { Tensor } from 'webgemm';
 import { type Node, type Operator, operator } from '../../graph/node.js';
 import { sumOf } from '../../values/arithmetic.js';
+import { channelsFirst, channelsLast } from '../../values/layout.js';
 import { indicesTo } from '../../values/shapes.js';
 import type { Value } from '../../values/value.js';
 import { averagePoolOf, overSpace } from '../pooling.js';
@@ -88,11 +89,7 @@ const binary = (apply: core.Binary): Operator =>
 const pool = (read: (node: Node) => core.Unary): Operator =>
   unary((node) => {
     const apply = read(node);
-    if (!node.flag('channels_last')) return apply;
-    return (x, { rank }) => {
-      const pooled = apply(core.transpose(x, [0, rank - 1, ...indicesTo(rank - 1, 1)]));
-      return core.transpose(pooled, [0, ...indicesTo(rank, 2), 1]);
-    };
+    return node.flag('channels_last') ? (x) => channelsLast(apply(channelsFirst(x))) : apply;
   });
 
 const QLinearSoftmax = unary((node) => {

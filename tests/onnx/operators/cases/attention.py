@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from oracle import case, codes, floats, integers, scales
+from oracle import case, codes, floats, integers, outputs_of, scales
 
 BATCH, HEADS, KEY_HEADS, SIZE = 2, 4, 2, 16
 WIDTH = HEADS * SIZE
@@ -63,6 +63,21 @@ def group_query_attention():
         yield grouped(f"{stage}, {feature}", *lengths, **options)
 
 
+def normalized_heads():
+    """The CPU provider has no such norms, so it is given heads that NumPy has normalized."""
+    (q, k, v), weights, epsilons = floats(3, 1, 3, WIDTH), floats(2, SIZE), (0.5, 0.1)
+
+    def normalized(x, scale, epsilon):
+        heads = x.reshape(1, 3, HEADS, SIZE)
+        return (heads / np.sqrt((heads**2).mean(-1, keepdims=True) + epsilon) * scale).reshape(x.shape)
+
+    operator, options = "com.microsoft.GroupQueryAttention", {"num_heads": HEADS, "kv_num_heads": HEADS, "do_rotary": 1}
+    rest = [v, None, None, np.int32([2]), np.int32(3), *tables(8)]
+    plain = case(operator, "", [*map(normalized, (q, k), weights, epsilons), *rest], 3, **options)
+    options |= {"qk_norm_epsilon": epsilons[0], "k_norm_epsilon": epsilons[1], "expected": outputs_of(plain)}
+    yield case(operator, "with norms", [q, k, *rest, *[None] * 5, *weights], 3, **options)
+
+
 def paddings(tokens, keys):
     flags = integers(np.int32, 0, 2, BATCH, tokens, keys)
     flags[..., 0] = 1
@@ -115,5 +130,5 @@ def rotary_embedding():
 
 
 def cases():
-    for group in (group_query_attention, multi_head_attention, projected_attention, rotary_embedding):
+    for group in (group_query_attention, normalized_heads, multi_head_attention, projected_attention, rotary_embedding):
         yield from group()

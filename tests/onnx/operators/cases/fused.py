@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from oracle import case, floats, integers
+from oracle import case, floats, integers, outputs_of
 
 
 def activations():
@@ -56,6 +56,13 @@ def products():
     yield case("com.microsoft.FusedMatMul", "by a matrix", [floats(2, 3, 5), floats(4, 5)], transB=1, alpha=2.0)
 
 
+def group_norm(x):
+    """Of [batch, height, width, channels], in two groups."""
+    groups = x.reshape(len(x), -1, 2, x.shape[-1] // 2)
+    centred = groups - groups.mean((1, 3), keepdims=True)
+    return (centred / np.sqrt(centred.var((1, 3), keepdims=True) + 1e-5)).reshape(x.shape)
+
+
 def for_gpus():
     """Only ONNX Runtime's GPU providers have these, so NumPy computes what their documents say."""
     x, residual, (scale, bias) = floats(2, 3, 4, 6), floats(2, 3, 4, 6), floats(2, 6)
@@ -65,13 +72,21 @@ def for_gpus():
     gated = values * gates * (1 + np.vectorize(math.erf)(gates / math.sqrt(2))) / 2
     yield case("com.microsoft.BiasSplitGelu", "plain", [x[0], bias], expected=[np.float32(gated)])
 
-    groups = x.reshape(2, 12, 2, 3)
-    centred = groups - groups.mean((1, 3), keepdims=True)
-    y = (centred / np.sqrt(centred.var((1, 3), keepdims=True) + 1e-5)).reshape(x.shape) * scale + bias
+    y = group_norm(x) * scale + bias
     options = {"groups": 2, "activation": 1, "expected": [y / (1 + np.exp(-y))]}
     yield case("com.microsoft.GroupNorm", "channels last, with SiLU", [x, scale, bias], **options)
     options = {"groups": 2, "activation": 0, "channels_last": 0, "expected": [y.transpose(0, 3, 1, 2)]}
     yield case("com.microsoft.GroupNorm", "channels first", [x.transpose(0, 3, 1, 2), scale, bias], **options)
+
+    residual = floats(2, 6)
+    total = x + residual[:, None, None] + scale
+    options = {"groups": 2, "activation": 0, "expected": [group_norm(total) * scale + bias, total]}
+    yield case("com.microsoft.SkipGroupNorm", "plain", [x, scale, bias, residual, scale], 2, **options)
+
+    filters, options = floats(4, 3, 2, 3), {"group": 2, "pads": [1, 0, 1, 1], "strides": [1, 2]}
+    plain = case("Conv", "", [x.transpose(0, 3, 1, 2), filters.transpose(0, 3, 1, 2), bias[:4]], **options)
+    options["expected"] = [outputs_of(plain)[0].transpose(0, 2, 3, 1)]
+    yield case("com.microsoft.NhwcConv", "plain", [x, filters, bias[:4]], **options)
 
 
 def cases():

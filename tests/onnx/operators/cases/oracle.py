@@ -1,10 +1,11 @@
 """Makes a case of one node, whose outputs are those of ONNX Runtime's CPU provider."""
 
+import copy
 from types import SimpleNamespace
 
 import numpy as np
 import onnxruntime
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 onnxruntime.set_default_logger_severity(4)
 random = np.random.default_rng(15)
@@ -78,3 +79,25 @@ def case(operator, variant, inputs, outputs=1, *, atol=1e-5, counted=(), expecte
     model.graph.output.extend(port(result, value) for result, value in zip(results, expected))
     data_sets = [(list(feeds.values()), expected)]
     return SimpleNamespace(name=f"{operator} {variant}", model=model, data_sets=data_sets, rtol=1e-3, atol=atol)
+
+
+def outputs_of(made):
+    [(_, outputs)] = made.data_sets
+    return outputs
+
+
+def in_halves(made):
+    """The same case with f16 for f32. It may be off by a hundredth of its greatest output, since its inputs are rounded."""
+
+    def halved(array):
+        return array.astype(np.float16) if array.dtype == np.float32 else array
+
+    model = copy.deepcopy(made.model)
+    for each in (*model.graph.input, *model.graph.output):
+        if each.type.tensor_type.elem_type == TensorProto.FLOAT:
+            each.type.tensor_type.elem_type = TensorProto.FLOAT16
+    for each in model.graph.initializer:
+        each.CopyFrom(numpy_helper.from_array(halved(numpy_helper.to_array(each)), each.name))
+    data_sets = [tuple([halved(array) for array in side] for side in made.data_sets[0])]
+    atol = float(np.abs(outputs_of(made)[0]).max()) / 100
+    return SimpleNamespace(name=f"{made.name}, in f16", model=model, data_sets=data_sets, rtol=made.rtol, atol=atol)
