@@ -19,7 +19,11 @@ const lists = new WeakMap<Schema, string[]>();
 
 /** The names of the repeated fields. */
 function listsOf(schema: Schema): string[] {
-  if (!lists.has(schema)) lists.set(schema, Object.values(schema).flatMap(([name, , repeated]) => (repeated ? name : [])));
+  if (!lists.has(schema))
+    lists.set(
+      schema,
+      Object.values(schema).flatMap(([name, , repeated]) => (repeated ? name : [])),
+    );
   return lists.get(schema)!;
 }
 

@@ -47,5 +47,7 @@ export async function resultsOf(outputs: readonly Output[], values: readonly Val
     }),
   );
   // Those that stay come last, so that a read that fails leaves none behind.
-  return Object.fromEntries(wanted.map(({ name, value }, i) => [name, tensors[i] ?? residentTensorOf(value.uploaded())]));
+  return Object.fromEntries(
+    wanted.map(({ name, value }, i) => [name, tensors[i] ?? residentTensorOf(value.uploaded())]),
+  );
 }

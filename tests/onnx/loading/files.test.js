@@ -151,7 +151,10 @@ const valuesUpTo = (count) => times(count, (i) => `v${i}`);
 const TOO_LARGE = {
   '200,000 nodes': [() => withGraph(repeated(message([1, message([4, 'Neg'])]), 200_000)), /number of nodes as 100001/],
   'millions of initializers': [() => withGraph(repeated(message([5, message()]), 3e6)), /number of initializers/],
-  'millions of names': [() => withGraph(repeated(message([1, repeated(message([1, '']), 4000)]), 500)), /number of its fields/],
+  'millions of names': [
+    () => withGraph(repeated(message([1, repeated(message([1, '']), 4000)]), 500)),
+    /number of its fields/,
+  ],
   'many attributes': [
     () => unary({ nodes: [node('Neg', 'x', 'y', Object.fromEntries(times(257, (i) => [i, i])))] }),
     /attributes of a node as 257/,
