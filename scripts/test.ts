@@ -6,7 +6,7 @@ import { chromiumFlags, findProgram } from './browsers.js';
 import { ensureRust, ensureWasmPack, run } from './toolchain.js';
 
 /** With the build, these must stay under 20 minutes from nothing, on two cores. */
-const MAIN = /^tests\/(contest|docs|examples|software-gpu|wasm|hosts\/(loading|node)|llm\/(?!.*-slow).*)\.test/;
+const MAIN = /^tests\/(contest|docs|examples|software-gpu|wasm|hosts\/(loading|node)|(llm|onnx)\/(?!.*-slow).*)\.test/;
 /** These spend their time on one core, compiling shaders, so all the others run beside them. */
 const SOFTWARE_GPU = /software-gpu/;
 

@@ -130,6 +130,32 @@ appTest('webpack 5', async (t) => {
   await assertAppRuns(t, `${origin}/blank`, { script: '/dist/main.js' });
 });
 
+/** Each bundles src/infer.js into inferring/infer.js, with the package's files beside it. */
+const INFERRING = {
+  vite: ['vite/bin/vite.js', 'build', '--config', 'infer.config.js'],
+  webpack: [
+    'webpack/bin/webpack.js',
+    './src/infer.js',
+    '--mode=production',
+    '--output-path=inferring',
+    '--output-filename=infer.js',
+    '--output-clean',
+  ],
+};
+
+for (const [name, [program, ...args]] of Object.entries(INFERRING)) {
+  appTest(`${name}: an app of webgemm/onnx, on the contexts that sessions share`, async (t) => {
+    assert.doesNotMatch(await node(tool(program), ...args), /Critical dependency|not found/);
+    const page = await browser.newPage();
+    t.after(() => page.close());
+    await page.goto(`${await serveDuring(t, { folders: { '': folder } })}/blank`);
+    await page.addScriptTag({ url: '/inferring/infer.js', type: name === 'vite' ? 'module' : undefined });
+    for (const provider of ['wasm', 'webgpu']) {
+      assert.deepEqual(await page.evaluate((given) => globalThis.infer('negate.onnx', given), [provider]), [-1, -2]);
+    }
+  });
+}
+
 /** These bundlers copy no file that a script names, so the app serves the package's folder, and gives it as `assets`. */
 const NON_COPYING = {
   'esbuild, as a module': ['esbuild/bin/esbuild', '--bundle', '--format=esm', '--outdir=bundled'],

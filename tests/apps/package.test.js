@@ -1,13 +1,15 @@
 // The tarball itself: it runs under Node, its types compile, and the package checkers pass it.
 import assert from 'node:assert/strict';
-import { cp, readFile, rm } from 'node:fs/promises';
+import { cp, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
+import { fileURLToPath } from 'node:url';
 import { installApp, run } from './install.js';
 
 const { folder, tarball, tool } = await installApp();
 after(() => rm(folder, { recursive: true }));
 
+const BUNDLER = ['--module', 'preserve', '--moduleResolution', 'bundler'];
 const node = (...args) => run(folder, process.execPath, ...args);
 
 test('the first example runs under Node', async () => {
@@ -22,11 +24,46 @@ test("webgemm/llm loads, and throws the core's errors", async () => {
   assert.equal(await node('--input-type=module', '--eval', program), 'load-failed\n');
 });
 
-test('the package needs no other package, and builds nothing when it is installed', async () => {
+test("webgemm/onnx runs a model, and throws the core's errors", async () => {
+  const program = `import { WebGemmError } from 'webgemm';
+    import { infer } from './src/infer.js';
+    console.log(await infer('negate.onnx'), await infer('absent.onnx').catch((error) => error instanceof WebGemmError));`;
+  assert.equal(await node('--input-type=module', '--eval', program), '[ -1, -2 ] true\n');
+});
+
+test('a bundle holds only the entry points that its app imports', async () => {
+  async function scriptsOf(entry) {
+    await run(
+      folder,
+      tool('esbuild/bin/esbuild'),
+      entry,
+      '--bundle',
+      '--format=esm',
+      '--outdir=out',
+      '--metafile=meta.json',
+    );
+    const { inputs } = JSON.parse(await readFile(join(folder, 'meta.json'), 'utf8'));
+    return Object.keys(inputs).filter((path) => path.includes('node_modules'));
+  }
+  const [core, onnx] = ['index', 'onnx'].map((name) => `node_modules/webgemm/pkg/${name}.js`);
+  assert.deepEqual(await scriptsOf('src/multiply.js'), [core]);
+  assert.deepEqual(await scriptsOf('src/infer.js'), [core, onnx]);
+});
+
+test("the app of onnxruntime-web compiles against that library's own types too", async () => {
+  const source = await readFile(join(folder, 'types/onnx.ts'), 'utf8');
+  await writeFile(join(folder, 'types/peer.ts'), source.replaceAll('webgemm/onnx', 'onnxruntime-web'));
+  const declarations = fileURLToPath(new URL('../../node_modules/onnxruntime-web/types.d.ts', import.meta.url));
+  const options = ['--noEmit', '--strict', '--target', 'es2022', '--typeRoots', 'types', ...BUNDLER];
+  assert.equal(await node(tool('typescript/bin/tsc'), ...options, declarations, 'types/peer.ts'), '');
+});
+
+test('the package needs one other, for its types, and builds nothing when it is installed', async () => {
   const { dependencies, scripts } = JSON.parse(
     await readFile(join(folder, 'node_modules/webgemm/package.json'), 'utf8'),
   );
-  assert.deepEqual([dependencies, scripts.preinstall, scripts.install, scripts.postinstall].filter(Boolean), []);
+  assert.deepEqual(Object.keys(dependencies), ['onnxruntime-common']);
+  assert.deepEqual([scripts.preinstall, scripts.install, scripts.postinstall].filter(Boolean), []);
 });
 
 test("esbuild's CommonJS bundle says that it lacks import.meta.url, and runs with assets", async () => {
@@ -58,7 +95,6 @@ test("an app's test passes in Jest, which on jsdom names the global that is miss
   });
 });
 
-const BUNDLER = ['--module', 'preserve', '--moduleResolution', 'bundler'];
 const TYPE_CHECKS = {
   'TypeScript 5, without WebGPU types': ['typescript-5', ...BUNDLER],
   'TypeScript 5, with @webgpu/types': ['typescript-5', ...BUNDLER, 'types/gpu.ts'],
@@ -77,7 +113,18 @@ for (const [name, [compiler, ...args]] of Object.entries(TYPE_CHECKS)) {
       '--typeRoots',
       'types',
     ];
-    assert.equal(await node(tool(`${compiler}/bin/tsc`), ...strict, ...args, 'types/app.ts', 'types/llm.ts'), '');
+    assert.equal(
+      await node(
+        tool(`${compiler}/bin/tsc`),
+        ...strict,
+        ...args,
+        'types/app.ts',
+        'types/llm.ts',
+        'types/onnx.ts',
+        'types/onnx-additions.ts',
+      ),
+      '',
+    );
   });
 }
 

@@ -23,6 +23,8 @@ export interface AttributeProto {
   name?: string;
   /** In a function's body: the caller's attribute that this stands for. */
   reference?: string;
+  /** Which of the following it is, by the numbers of onnx.proto's AttributeType. Old files leave it out. */
+  type?: number;
   int?: number;
   float?: number;
   string?: string;
@@ -113,6 +115,7 @@ const ATTRIBUTE: Schema = {
   7: ['floats', 'float', 'repeated'],
   8: ['ints', 'int', 'repeated'],
   9: ['strings', 'string', 'repeated'],
+  20: ['type', 'int'],
   21: ['reference', 'string'],
 };
 
