@@ -161,6 +161,34 @@ test('a batch norm folds into the filter before it', async () => {
   assert.deepEqual(ran, ['conv2d + relu']);
 });
 
+for (const [dims, isFolded] of [
+  [[2, 1, 1], true],
+  [[2], false],
+]) {
+  test(`a scale and a shift of shape [${dims}] after a convolution`, async () => {
+    const initializers = {
+      filter: tensor('float32', [2, 1, 1, 1], [2, 3]),
+      scale: weights(dims, 2),
+      shift: weights(dims, 3),
+    };
+    const nodes = [
+      node('Conv', 'x filter', 'plain', { strides: [1, 1] }),
+      node('Mul', 'plain scale', 'scaled'),
+      node('Add', 'scaled shift', 'y'),
+    ];
+    const { y, ran } = await profiled(graphOf('x', initializers, nodes), { x: input([1, 1, 1, 2], 1) });
+    const at = (i) => (dims.length === 3 ? i >> 1 : i % 2);
+    assertClose(
+      y,
+      range(4).map((i) => noise([2], 1)[i % 2] * [2, 3][i >> 1] * noise([2], 2)[at(i)] + noise([2], 3)[at(i)]),
+    );
+    assert.equal(
+      ran.some((name) => name.includes('mul')),
+      !isFolded,
+    );
+  });
+}
+
 const [TOKENS, SIZE] = [3, 4];
 
 /** `keyHeadOf` gives the head of keys and values for each head of queries, and `adjust` changes a score. */
@@ -206,7 +234,8 @@ test('attention with a scale and a mask', async () => {
       (score, _, column) => score / 2 + [0, -1, -Infinity][column],
     ),
   );
-  assert.deepEqual(ran, ['attention']);
+  // The last step puts the output in row-major order.
+  assert.deepEqual(ran, ['attention', 'reshape']);
 });
 
 for (const [fill, isFused] of [
@@ -260,7 +289,7 @@ for (const [axis, keyHeadOf] of [
       plainAttention(4, 2, keyHeadOf, (score) => score),
     );
     // Only the usual order needs no copies.
-    assert.deepEqual(ran, axis === 2 ? ['attention'] : ['reshape', 'reshape', 'attention']);
+    assert.deepEqual(ran, [...(axis === 2 ? [] : ['reshape', 'reshape']), 'attention', 'reshape']);
   });
 }
 
