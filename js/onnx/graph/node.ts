@@ -44,6 +44,10 @@ export interface Packed<T> {
   value?: T;
 }
 
+/** The numbers of onnx.proto's AttributeType. */
+const KINDS = { float: 1, int: 2, string: 3, tensor: 4, graph: 5, floats: 6, ints: 7, strings: 8 };
+type Kind = keyof typeof KINDS;
+
 export class Node {
   readonly inputs: string[];
   readonly outputs: string[];
@@ -89,9 +93,16 @@ export class Node {
 
   // Attributes. One that no operator reads is refused.
 
-  #read<T, D>(name: string, pick: (attribute: AttributeProto) => T, fallback: D): T | D {
+  #take(name: string, kind: Kind): AttributeProto | undefined {
     const attribute = this.#unread.get(name);
     this.#unread.delete(name);
+    if (attribute?.type && attribute.type !== KINDS[kind]) throw this.damaged(`needs the attribute ${name} as ${kind}`);
+    return attribute;
+  }
+
+  /** The step keeps what was read, so it must hold nothing of the file. */
+  #read<T, D>(name: string, kind: Kind, pick: (attribute: AttributeProto) => T, fallback: D): T | D {
+    const attribute = this.#take(name, kind);
     if (!(name in this.#attributes)) this.#attributes[name] = attribute ? pick(attribute) : fallback;
     return this.#attributes[name] as T | D;
   }
@@ -102,7 +113,7 @@ export class Node {
   }
 
   int<D extends number | undefined = undefined>(name: string, fallback?: D): number | D {
-    return this.#read(name, ({ int = 0 }) => int, fallback as D);
+    return this.#read(name, 'int', ({ int = 0 }) => int, fallback as D);
   }
 
   requiredInt(name: string): number {
@@ -114,15 +125,15 @@ export class Node {
   }
 
   float<D extends number | undefined = undefined>(name: string, fallback?: D): number | D {
-    return this.#read(name, ({ float = 0 }) => float, fallback as D);
+    return this.#read(name, 'float', ({ float = 0 }) => float, fallback as D);
   }
 
   string<D extends string | undefined = undefined>(name: string, fallback?: D): string | D {
-    return this.#read(name, ({ string = '' }) => string, fallback as D);
+    return this.#read(name, 'string', ({ string = '' }) => string, fallback as D);
   }
 
   list<K extends 'ints' | 'floats' | 'strings'>(kind: K, name: string): AttributeProto[K] | undefined {
-    return this.#read(name, (attribute) => attribute[kind], undefined);
+    return this.#read(name, kind, (attribute) => attribute[kind], undefined);
   }
 
   ints(name: string): number[] | undefined {
@@ -145,11 +156,11 @@ export class Node {
   }
 
   tensor(name: string): Value | undefined {
-    return this.#read(name, ({ tensor }) => tensor && this.around.constant(tensor), undefined);
+    return this.#read(name, 'tensor', ({ tensor }) => tensor && this.around.constant(tensor), undefined);
   }
 
   graph(name: string, inputTypes: ElementType[]): Subgraph {
-    const graph = this.#read(name, (attribute) => attribute.graph, undefined);
+    const graph = this.#take(name, 'graph')?.graph;
     return this.around.subgraph(this.required(name, graph), inputTypes, this);
   }
 

@@ -24,7 +24,7 @@ const LISTED = [
 /** Constants may be of types that inputs may not, so more pass. The manual gives the same counts. */
 const COUNTS = {
   node: { fed: { passed: 1539, refused: 673 }, constant: { passed: 1566, refused: 646 } },
-  runtime: { fed: { passed: 498, refused: 0 }, constant: { passed: 498, refused: 0 } },
+  runtime: { fed: { passed: 604, refused: 0 }, constant: { passed: 604, refused: 0 } },
 };
 
 /** ONNX asks for 1e-7, which is less than one rounding of a term of a sum that cancels. */

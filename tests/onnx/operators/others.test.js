@@ -142,6 +142,11 @@ test('create names the attribute or input that it refuses', async () => {
   }
 });
 
+test('an attribute of the wrong kind is not read as zero', async () => {
+  const [parts] = single('LeakyRelu', [zeros(1)], { alpha: 2 });
+  await assert.rejects(open(parts), { name: 'WebGemmError', message: /damaged: .*needs the attribute alpha as float/ });
+});
+
 test('run refuses what only its inputs show', async () => {
   const ints = (value) => new Tensor('int32', [value]);
   const [token, cache, heads] = [zeros(1, 1, 8), zeros(1, 1, 2, 8), { num_heads: 1, kv_num_heads: 1 }];
