@@ -10,7 +10,7 @@ import { casesOf } from './cases.js';
 /** The node tests that neither pass nor are refused by `create`, and why. */
 const LISTED = [
   // The log of a sum that has rounded to 1 is 0, where these allow no absolute error around -3e-8.
-  /^logsoftmax_small_log_probability_float32/,
+  /^logsoftmax_small_log_probability_float32_axis_-?\d(_expanded)?(_ver18)?$/,
   // Training mode is an input, so only `run` can refuse it.
   /^training_dropout(_default)?(_mask)?$/,
   // It expects NumPy's random numbers.
