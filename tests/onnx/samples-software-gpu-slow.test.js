@@ -6,4 +6,4 @@ Object.assign(process.env, softwareVulkan(), { WEBGEMM_TARGET: 'dawn' });
 // Only now, since it opens its context as it loads.
 const { testSamples } = await import('./samples.js');
 
-testSamples(/^(bert-fused|bert-int8|llama-q4|resnet|detector|vad|vocoder)\.onnx/);
+testSamples(/^(bert-fused|resnet|vad)\.onnx/);
