@@ -13,12 +13,12 @@ import {
 } from '../file/proto.js';
 import { OPERATORS, OPSETS } from '../operators/index.js';
 import type { Pipeline } from '../run/pipeline.js';
-import { followsFromShapes } from '../run/schedule.js';
 import { type ElementType, typeOfCode } from '../values/elements.js';
 import { Value } from '../values/value.js';
 import { compile } from './compile.js';
 import { Constant } from './constant.js';
 import { GUESSED_TYPE, type Missing } from './missing.js';
+import { followsFromShapes } from './host.js';
 import { Node, type Operator, type Subgraph, type Surroundings } from './node.js';
 import { freeNamesOf, inOrder, labelOf } from './order.js';
 import type { Resources } from './resources.js';

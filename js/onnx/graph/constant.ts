@@ -1,11 +1,10 @@
 // A value that is the same on every run.
-import { evaluate } from '../run/evaluate.js';
+import { evaluate, type Runnable } from '../run/evaluate.js';
 import type { Value } from '../values/value.js';
 import type { Resources } from './resources.js';
-import type { Step } from './step.js';
 
 interface Recipe {
-  step: Step;
+  step: Runnable & { operator: string; attributes: Record<string, unknown> };
   inputs: (Constant | undefined)[];
   resources: Resources;
 }

@@ -13,23 +13,23 @@ export class Repeats {
   readonly #aliases = new Map<string, string>();
   readonly #earlier = new Map<string, Step>();
 
-  /** `onHost` gives the constants whose elements the host knows. */
-  constructor(private readonly onHost: (name: string) => Value | undefined) {}
+  /** `smallConstant` gives a constant, if the host knows its elements. */
+  constructor(private readonly smallConstant: (name: string) => Value | undefined) {}
 
   resolve = (name: string): string => this.#aliases.get(name) ?? name;
 
   alias(name: string, earlier: string): void {
-    if (name) this.#aliases.set(name, earlier);
+    if (name) this.#aliases.set(name, this.resolve(earlier));
   }
 
   /** Exporters write a small constant anew for each use. */
   #identityOf = (name: string): Value | string => {
-    const constant = this.onHost(name);
+    const constant = this.smallConstant(name);
     return constant && constant.count <= MAX_RANK ? constant : name;
   };
 
   /** The step, reading earlier values in the place of dropped ones, unless it is dropped itself. */
-  filter = (given: Step): Step[] => {
+  keepIfNew = (given: Step): Step[] => {
     const step = { ...given, inputs: given.inputs.map(this.resolve) };
     const { operator, inputs, outputs, types, attributes } = step;
     if (step.waits) return [step];

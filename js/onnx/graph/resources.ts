@@ -11,6 +11,7 @@ export class Resources {
   readonly #held: Held[] = [];
   readonly #constants = new Set<Value>();
   readonly #packed = new Map<object, Map<string, unknown>>();
+  #numbered = 0;
 
   constructor(readonly ctx: Context) {}
 
@@ -49,6 +50,11 @@ export class Resources {
     this.#packed.set(source, ways);
     if (!ways.has(way)) ways.set(way, make());
     return ways.get(way) as T;
+  }
+
+  /** Tells constants apart in a `way`. */
+  numberOf(source: object): number {
+    return this.once(source, 'number', () => this.#numbered++);
   }
 
   has(source: object, way: string): boolean {

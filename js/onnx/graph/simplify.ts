@@ -2,7 +2,7 @@
 import { Constant, compute } from './constant.js';
 import { Repeats } from './repeats.js';
 import type { Resources } from './resources.js';
-import type { Graph, Step } from './step.js';
+import { countUses, type Graph, type Step } from './step.js';
 
 /** Drops the steps that no output depends on. */
 export function dropUnused(graph: Graph): void {
@@ -18,7 +18,7 @@ export function dropUnused(graph: Graph): void {
 export function dropRepeats(graph: Graph): void {
   const { constants } = graph;
   const repeats = new Repeats((name) => (constants.get(name)?.numbers ? constants.get(name)!.value : undefined));
-  graph.steps = graph.steps.flatMap(repeats.filter);
+  graph.steps = graph.steps.flatMap(repeats.keepIfNew);
   graph.outputs = graph.outputs.map(repeats.resolve);
 }
 
@@ -42,11 +42,24 @@ function fold(step: Step, inputs: (Constant | undefined)[], resources: Resources
 /** Makes constants of the results of the steps that read only constants. */
 export function foldConstants(graph: Graph, resources: Resources): void {
   const { constants } = graph;
+  const readers = countUses(graph);
+  const folded = new Set<string>();
+  /** A chain of large constants must not all be held at once. */
+  function release(name: string): void {
+    readers.set(name, readers.get(name)! - 1);
+    if (readers.get(name) === 0 && folded.has(name)) constants.get(name)!.value.dispose();
+  }
+
   graph.steps = graph.steps.filter((step) => {
     if (step.waits || step.inputs.some((name) => name && !constants.has(name))) return true;
     const inputs = step.inputs.map((name) => constants.get(name));
     const results = fold(step, inputs, resources);
-    if (results) step.outputs.forEach((name, i) => name && constants.set(name, results[i]!));
-    return !results;
+    if (!results) return true;
+    step.outputs.forEach((name, i) => name && constants.set(name, results[i]!));
+    // One that is deferred has yet to read its inputs.
+    if (results[0]!.recipe) return false;
+    for (const name of step.outputs) if (name) folded.add(name);
+    step.inputs.forEach(release);
+    return false;
   });
 }

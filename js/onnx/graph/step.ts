@@ -54,3 +54,13 @@ export const hostInputsOf = (step: Step): string[] => step.hostInputs.flatMap((p
 /** `onHost` are the steps that the host must compute, and so needs all the inputs of. */
 export const inputsOnHost = (step: Step, onHost: ReadonlySet<Step>): string[] =>
   onHost.has(step) ? step.inputs.filter(Boolean) : hostInputsOf(step);
+
+/** How many inputs of steps, and outputs of the graph, name each value. */
+export function countUses({ steps, outputs }: Graph): Map<string, number> {
+  const uses = new Map<string, number>();
+  for (const name of [...steps.flatMap((step) => step.inputs), ...outputs]) uses.set(name, (uses.get(name) ?? 0) + 1);
+  return uses;
+}
+
+export const producersOf = ({ steps }: Graph): Map<string, Step> =>
+  new Map(steps.flatMap((step) => step.outputs.map((name) => [name, step])));

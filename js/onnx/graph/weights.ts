@@ -2,6 +2,7 @@
 import type { Weights, WeightsSource } from 'webgemm';
 import { isFloat, viewAs } from '../values/elements.js';
 import type { Value } from '../values/value.js';
+import { blockedSource } from './blocked.js';
 import type { Constant } from './constant.js';
 import type { Resources } from './resources.js';
 
@@ -33,16 +34,24 @@ export async function integerSource(codes: Value, layout: Layout, zero?: Value, 
   return { format: 'int8', layout, ...extents, data: await codesOf(codes), scales, zeroPoints } satisfies WeightsSource;
 }
 
+export const isDequantized = ({ recipe }: Constant): boolean =>
+  recipe?.step.operator.endsWith('DequantizeLinear') ?? false;
+
+/** It gives nothing if the scales change in a way that no format has. */
+async function quantizedSource({ recipe }: Constant, layout: Layout): Promise<WeightsSource | undefined> {
+  const [codes, scale, zero] = recipe!.inputs.map((input) => input?.value) as [Value, Value, Value?];
+  const { axis, block_size: blockSize } = recipe!.step.attributes as { axis: number; block_size: number };
+  const along = layout.at(axis);
+  if (blockSize === 0)
+    return scale.count === 1 || along === 'n' ? integerSource(codes, layout, zero, scale) : undefined;
+  return along === 'k' ? blockedSource({ codes, scale, zero }, layout, blockSize) : undefined;
+}
+
 /** A matrix of floats. A transposition or a dequantization that it comes of is not carried out. */
 export async function matrixSource(given: Constant, givenLayout: Layout): Promise<WeightsSource | undefined> {
   const [constant, layout] = originOf(given, givenLayout);
-  const { step, inputs = [] } = constant.recipe ?? {};
-  if (step?.operator.endsWith('DequantizeLinear') && !step.attributes.block_size) {
-    const [codes, scale, zero] = inputs.map((input) => input?.value);
-    const isByColumn = scale!.count === 1 || ((step.attributes.axis as number) + 2) % 2 === layout.indexOf('n');
-    const source = isByColumn && (await integerSource(codes!, layout, zero, scale));
-    if (source) return source;
-  }
+  const quantized = isDequantized(constant) && (await quantizedSource(constant, layout));
+  if (quantized) return quantized;
   const { value } = constant;
   if (value.rank !== 2 || value.count === 0 || !isFloat(value.type)) return undefined;
   return { format: 'dense', layout, ...extentsOf(value, layout), data: await floatsOf(value) };

@@ -1,41 +1,36 @@
 // Steps that run with no wait between them.
 import type { Context } from 'webgemm';
-import { inputsOnHost, type Step } from '../graph/step.js';
+import type { Step } from '../graph/step.js';
 import type { Value } from '../values/value.js';
 import { evaluateAll } from './evaluate.js';
 
 /** What all the blocks of a graph share. */
-export interface Setting {
+export interface Shared {
   ctx: Context;
   constants: Map<string, Value>;
-  /** The steps that the host must compute, since it needs their results. */
-  onHost: ReadonlySet<Step>;
 }
 
 export class Block {
   /** What it reads from outside, constants apart. */
   readonly inputs: string[];
   readonly outputs: string[];
-  /** Those inputs whose elements the host must know. */
-  readonly hostInputs: Set<string>;
 
   /** `isUsedOutside` picks its outputs from what its steps give. */
   constructor(
     readonly steps: readonly Step[],
-    readonly setting: Setting,
+    readonly shared: Shared,
     isUsedOutside: (name: string) => boolean,
   ) {
     const made = new Set(steps.flatMap((step) => step.outputs));
     const read = new Set(steps.flatMap((step) => step.inputs));
-    this.inputs = [...read].filter((name) => name && !made.has(name) && !setting.constants.has(name));
+    this.inputs = [...read].filter((name) => name && !made.has(name) && !shared.constants.has(name));
     this.outputs = [...made].filter((name) => name && isUsedOutside(name));
-    this.hostInputs = new Set(steps.flatMap((step) => inputsOnHost(step, setting.onHost)));
   }
 
   /** Gives every value, by name. The open scope owns the tensors. */
   evaluate(inputs: readonly Value[]): Map<string, Value> {
     const values = new Map(this.inputs.map((name, i) => [name, inputs[i]!]));
-    evaluateAll(this.steps, values, this.setting.constants);
+    evaluateAll(this.steps, values, this.shared.constants);
     return values;
   }
 
@@ -45,11 +40,11 @@ export class Block {
 }
 
 /** A block for each group of steps. `others` are the names that are needed beyond all of them. */
-export function blocksOf(groups: readonly (readonly Step[])[], others: Iterable<string>, setting: Setting): Block[] {
+export function blocksOf(groups: readonly (readonly Step[])[], others: Iterable<string>, shared: Shared): Block[] {
   const crossing = new Set(others);
   for (const steps of groups) {
     const made = new Set(steps.flatMap((step) => step.outputs));
     for (const step of steps) for (const name of step.inputs) if (!made.has(name)) crossing.add(name);
   }
-  return groups.map((steps) => new Block(steps, setting, (name) => crossing.has(name)));
+  return groups.map((steps) => new Block(steps, shared, (name) => crossing.has(name)));
 }

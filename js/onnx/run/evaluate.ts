@@ -5,7 +5,7 @@ import { dtypeOf, type ElementType } from '../values/elements.js';
 import { Value } from '../values/value.js';
 
 /** What running a step takes. */
-interface Runnable {
+export interface Runnable {
   label: string;
   inputs: readonly string[];
   outputs: readonly string[];

@@ -12,7 +12,7 @@ export interface Segment {
 
 export class Pipeline implements Segment {
   /** For each segment, the values that no later one needs. */
-  readonly #finished: string[][];
+  readonly #lastUsedBy: string[][];
 
   constructor(
     readonly inputs: readonly string[],
@@ -23,8 +23,8 @@ export class Pipeline implements Segment {
     const lastUse = new Map<string, number>();
     segments.forEach((segment, i) => [...segment.inputs, ...segment.outputs].forEach((name) => lastUse.set(name, i)));
     for (const name of outputs) lastUse.delete(name);
-    this.#finished = segments.map(() => []);
-    for (const [name, i] of lastUse) this.#finished[i]!.push(name);
+    this.#lastUsedBy = segments.map(() => []);
+    for (const [name, i] of lastUse) this.#lastUsedBy[i]!.push(name);
   }
 
   async run(inputs: Value[]): Promise<Value[]> {
@@ -46,7 +46,7 @@ export class Pipeline implements Segment {
             made.set(name, result);
           }
         }
-        this.#finished[i]!.forEach(free);
+        this.#lastUsedBy[i]!.forEach(free);
       }
       return this.outputs.map((name) => find(name).share());
     } finally {

@@ -23,8 +23,10 @@ type Recording = Compiled<[Tensor[]], (Value | { type: ElementType; tensor: Tens
 const signatureOf = ({ type, dims, numbers }: Value): Signature => ({ type, dims, numbers });
 
 const numberKey = (value: number) => (Object.is(value, -0) ? '-0' : value);
-export const keyOf = ({ dims, numbers }: Signature): string =>
-  numbers ? `${dims}=${numbers.map(numberKey)}` : `${dims}`;
+
+/** It is the same for inputs that one recording serves. */
+export const keyOf = (inputs: readonly Signature[]): string =>
+  inputs.map(({ dims, numbers }) => (numbers ? `${dims}=${numbers.map(numberKey)}` : `${dims}`)).join(' ');
 
 const tensorsOf = (inputs: readonly Value[]): Tensor[] =>
   inputs.flatMap((input) => (input.numbers ? [] : input.tensor));
@@ -41,9 +43,11 @@ export class Recordings {
     return this.#kept.has(key);
   }
 
-  /** Records, and compiles the pipelines side by side. `onTrace` is called at once, and may be again later. */
-  async add(key: string, inputs: readonly Value[], onTrace?: (trace: Trace) => void): Promise<void> {
-    const recording = this.#compile(inputs.map(signatureOf), onTrace);
+  /** Records, and compiles the pipelines side by side. */
+  async add(key: string, inputs: readonly Value[]): Promise<Trace> {
+    // The body outlives this call, and must not keep the trace alive.
+    const traces: Trace[] = [];
+    const recording = this.#compile(inputs.map(signatureOf), (trace) => traces.splice(0, 1, trace));
     try {
       await recording.prepare(tensorsOf(inputs));
     } catch (error) {
@@ -52,18 +56,19 @@ export class Recordings {
     }
     this.#kept.set(key, recording);
     if (this.#kept.size > MAX_RECORDINGS) this.#forget(this.#kept.keys().next().value!);
+    return traces.pop()!;
   }
 
-  #compile(signatures: Signature[], onTrace?: (trace: Trace) => void): Recording {
+  #compile(signatures: Signature[], onTrace: (trace: Trace) => void): Recording {
     const block = this.#block;
-    const { ctx } = block.setting;
+    const { ctx } = block.shared;
     return ctx.compile((tensors: Tensor[]) => {
       let next = 0;
       const inputs = signatures.map(
         ({ type, dims, numbers }) => new Value(ctx, type, dims, numbers ? { numbers } : { tensor: tensors[next++] }),
       );
       const values = block.evaluate(inputs);
-      onTrace?.(new Map(Array.from(values, ([name, value]) => [name, signatureOf(value)])));
+      onTrace(new Map(Array.from(values, ([name, value]) => [name, signatureOf(value)])));
       return block
         .outputsOf(values)
         .map((value) => (value.numbers ? value.share() : { type: value.type, tensor: value.share().tensor }));
@@ -74,7 +79,7 @@ export class Recordings {
     const recording = this.#kept.get(key)!;
     this.#kept.delete(key);
     this.#kept.set(key, recording);
-    const { ctx } = this.#block.setting;
+    const { ctx } = this.#block.shared;
     return recording(tensorsOf(inputs)).map((result) =>
       result instanceof Value ? result : new Value(ctx, result.type, result.tensor.shape, result),
     );

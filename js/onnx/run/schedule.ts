@@ -1,44 +1,12 @@
 // Orders a graph's steps into stages, with as few waits between them as its shapes allow.
 import type { Context } from 'webgemm';
+import type { HostNeeds } from '../graph/host.js';
 import { type Graph, inputsOnHost, type Step, type WaitingKernel } from '../graph/step.js';
 import type { Value } from '../values/value.js';
 import { blocksOf } from './block.js';
 import { blame } from './evaluate.js';
 import { Pipeline, type Segment } from './pipeline.js';
 import { Stage } from './stage.js';
-
-/** What the host must know. */
-export interface HostNeeds {
-  /** The steps that it computes. */
-  steps: Set<Step>;
-  /** The values that it is given or must read from the device, constants included. */
-  reads: Set<string>;
-}
-
-/** Whether the host can compute a step before any data is known. `known` has the values that it can so far. */
-export const followsFromShapes = (step: Step, known: { has(name: string): boolean }): boolean =>
-  step.hostRole === 'dims' || (step.hostRole !== undefined && step.inputs.every((name) => !name || known.has(name)));
-
-/** The values that the host can compute before any data is known. */
-export function findKnown({ steps, constants }: Graph): Set<string> {
-  const known = new Set([...constants].flatMap(([name, constant]) => (constant.numbers ? name : [])));
-  for (const step of steps) if (followsFromShapes(step, known)) step.outputs.forEach((name) => known.add(name));
-  return known;
-}
-
-export function findHostNeeds(graph: Graph): HostNeeds {
-  const known = findKnown(graph);
-  const needs: HostNeeds = { steps: new Set(), reads: new Set() };
-  for (const step of graph.steps.toReversed()) {
-    const isWanted = step.outputs.some((name) => needs.reads.has(name));
-    if (isWanted && (step.hostRole === 'keeps' || followsFromShapes(step, known))) {
-      for (const name of step.outputs) needs.reads.delete(name);
-      if (step.hostRole !== 'dims') needs.steps.add(step);
-    }
-    for (const name of inputsOnHost(step, needs.steps)) needs.reads.add(name);
-  }
-  return needs;
-}
 
 /** Reads, then steps that do not wait, and then those that do. */
 interface Round {
@@ -92,7 +60,7 @@ export function schedule(ctx: Context, graph: Graph, needs: HostNeeds, constants
   const rounds = roundsOf(graph, needs);
   const beyond = rounds.flatMap((round) => [...round.reads, ...round.waiting.flatMap((step) => step.inputs)]);
   const groups = rounds.map((round) => round.steps);
-  const blocks = blocksOf(groups, [...beyond, ...graph.outputs], { ctx, constants, onHost: needs.steps });
+  const blocks = blocksOf(groups, [...beyond, ...graph.outputs], { ctx, constants });
   const segments = rounds.flatMap((round, i) => [
     ...(round.reads.length > 0 ? [reading(round.reads)] : []),
     ...(round.steps.length > 0 ? [new Stage(blocks[i]!)] : []),

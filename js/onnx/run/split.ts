@@ -37,38 +37,43 @@ class Changes {
       : step.inputs.some((name) => this.#shapes.has(name)) || hostInputsOf(step).some(this.has);
 }
 
-/** Groups of steps in order, of which the even ones are those that the changes reach. Some may be empty. */
-function alternate(steps: readonly Step[], changes: Changes): Step[][] {
-  const groups: Step[][] = [];
-  const groupOf = new Map<string, number>();
+interface Stretch {
+  isReplayed: boolean;
+  steps: Step[];
+}
+
+/** Plain calls and replays in turn, with each step as early as it can go. */
+function alternate(steps: readonly Step[], changes: Changes): Stretch[] {
+  const stretches: Stretch[] = [];
+  const stretchAt = (index: number) => (stretches[index] ??= { isReplayed: index % 2 === 1, steps: [] });
+  const madeIn = new Map<string, number>();
   for (const step of steps) {
-    let group = step.inputs.reduce((latest, name) => Math.max(latest, groupOf.get(name) ?? 0), 0);
-    const isReached = changes.reach(step);
-    // Other work of the host may go in either kind.
-    if ((isReached || !changes.isOnHost(step)) && isReached !== (group % 2 === 0)) group++;
-    while (groups.length <= group) groups.push([]);
-    groups[group]!.push(step);
-    for (const name of step.outputs) if (name) groupOf.set(name, group);
+    const earliest = step.inputs.reduce((latest, name) => Math.max(latest, madeIn.get(name) ?? 0), 0);
+    // Work of the host that does not change may go in either kind.
+    const fits = stretchAt(earliest).isReplayed ? !changes.reach(step) : changes.reach(step) || changes.isOnHost(step);
+    const index = fits ? earliest : earliest + 1;
+    stretchAt(index).steps.push(step);
+    for (const name of step.outputs) if (name) madeIn.set(name, index);
   }
-  return groups;
+  return stretches.filter((stretch) => stretch.steps.length > 0);
 }
 
 function plainCalls(block: Block): Segment {
-  const { inputs, outputs, setting } = block;
-  return { inputs, outputs, run: (values) => scoped(setting.ctx, () => block.outputsOf(block.evaluate(values))) };
+  const { inputs, outputs, shared } = block;
+  return { inputs, outputs, run: (values) => scoped(shared.ctx, () => block.outputsOf(block.evaluate(values))) };
 }
 
-/** Numbers that change, such as a position, are passed as tensors. */
+/** Numbers that change, such as a position, are passed as tensors. No step here needs them on the host. */
 function replays(block: Block, changes: Changes): Segment {
   const recordings = new Recordings(block);
-  const isUploaded = block.inputs.map((name) => changes.has(name) && !block.hostInputs.has(name));
+  const isUploaded = block.inputs.map(changes.has);
   return {
     inputs: block.inputs,
     outputs: block.outputs,
     async run(given) {
       const inputs = given.map((value, i) => (isUploaded[i] && value.numbers ? value.uploaded() : value));
       try {
-        const key = inputs.map(keyOf).join(' ');
+        const key = keyOf(inputs);
         if (!recordings.has(key)) await recordings.add(key, inputs);
         return recordings.replay(key, inputs);
       } finally {
@@ -92,12 +97,17 @@ export function splitBlock(block: Block, earlier: Trace, later: Trace): Split | 
   if (onDevice.filter(changes.reach).length > MAX_CHANGING_SHARE * onDevice.length) return undefined;
 
   const { steps, outputs } = withGuesses(block, [earlier, later]);
-  const segments = blocksOf(alternate(steps, changes), outputs, block.setting).flatMap((part, i) =>
-    part.steps.length === 0 ? [] : i % 2 === 0 ? plainCalls(part) : replays(part, changes),
+  const stretches = alternate(steps, changes);
+  const parts = blocksOf(
+    stretches.map((stretch) => stretch.steps),
+    outputs,
+    block.shared,
   );
-  const steady = block.inputs.map((name) => (changes.has(name) ? undefined : keyOf(later.get(name)!)));
+  const segments = parts.map((part, i) => (stretches[i]!.isReplayed ? replays(part, changes) : plainCalls(part)));
+  const steady = <T>(inputs: readonly T[]) => inputs.filter((_, i) => !changes.has(block.inputs[i]!));
+  const steadyKey = keyOf(steady(block.inputs).map((name) => later.get(name)!));
   return {
-    suits: (inputs) => steady.every((key, i) => key === undefined || key === keyOf(inputs[i]!)),
-    pipeline: new Pipeline(block.inputs, outputs, segments, block.setting.constants),
+    suits: (inputs) => keyOf(steady(inputs)) === steadyKey,
+    pipeline: new Pipeline(block.inputs, outputs, segments, block.shared.constants),
   };
 }

@@ -1,6 +1,7 @@
 // Runs a block: as a replay if its shapes are known, through a split if they keep changing, and else by recording it.
 import type { Value } from '../values/value.js';
 import type { Block } from './block.js';
+import { WRONG_GUESS } from './guesses.js';
 import type { Segment } from './pipeline.js';
 import { keyOf, Recordings, type Trace } from './recordings.js';
 import { type Split, splitBlock } from './split.js';
@@ -22,38 +23,38 @@ export class Stage implements Segment {
   }
 
   async run(inputs: Value[]): Promise<Value[]> {
-    const key = inputs.map(keyOf).join(' ');
-    const [isRepeated, earlier] = [key === this.#lastKey, this.#lastTrace];
-    this.#lastKey = key;
-    this.#lastTrace = undefined;
-    if (!this.#recordings.has(key)) {
-      const outputs = !isRepeated && this.#split?.suits(inputs) && (await this.#runSplit(this.#split, inputs));
-      if (outputs) return outputs;
-      await this.#record(key, inputs, earlier);
-    }
+    const key = keyOf(inputs);
+    const [lastKey, lastTrace] = [this.#lastKey, this.#lastTrace];
+    [this.#lastKey, this.#lastTrace] = [key, undefined];
+    if (this.#recordings.has(key)) return this.#recordings.replay(key, inputs);
+
+    // Shapes that come twice in a row have stopped changing, and are worth a recording.
+    const outputs = key === lastKey ? undefined : await this.#runSplit(inputs);
+    if (outputs) return outputs;
+
+    this.#lastTrace = await this.#recordings.add(key, inputs);
+    if (lastTrace) this.#replaceSplit(splitBlock(this.#block, lastTrace, this.#lastTrace) ?? this.#split);
     return this.#recordings.replay(key, inputs);
   }
 
-  /** A split rests on guesses. If it fails, a recording gives the results, or the true error. */
-  async #runSplit({ pipeline }: Split, inputs: Value[]): Promise<Value[] | undefined> {
+  /** It gives nothing if there is no split for these inputs, or its guesses prove wrong. */
+  async #runSplit(inputs: Value[]): Promise<Value[] | undefined> {
     try {
-      return await pipeline.run(inputs);
-    } catch {
-      pipeline.dispose();
-      return (this.#split = undefined);
+      return this.#split?.suits(inputs) ? await this.#split.pipeline.run(inputs) : undefined;
+    } catch (error) {
+      if ((error as Error).cause !== WRONG_GUESS) throw error;
+      this.#replaceSplit(undefined);
+      return undefined;
     }
   }
 
-  async #record(key: string, inputs: Value[], earlier: Trace | undefined): Promise<void> {
-    await this.#recordings.add(key, inputs, (trace) => (this.#lastTrace = trace));
-    const split = earlier && splitBlock(this.#block, earlier, this.#lastTrace!);
-    if (!split) return;
-    this.#split?.pipeline.dispose();
+  #replaceSplit(split: Split | undefined): void {
+    if (split !== this.#split) this.#split?.pipeline.dispose();
     this.#split = split;
   }
 
   dispose(): void {
     this.#recordings.dispose();
-    this.#split?.pipeline.dispose();
+    this.#replaceSplit(undefined);
   }
 }

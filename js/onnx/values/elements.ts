@@ -55,11 +55,20 @@ export const [INT32_MIN, INT32_MAX] = [-(2 ** 31), 2 ** 31 - 1];
 /** How an int64 is held on a device. */
 export const saturate = (value: number): number => Math.min(Math.max(value, INT32_MIN), INT32_MAX);
 
-/** The value that a type holds in the place of a number. f16 is left unrounded, as a fused step may leave it. */
+/** To nearest, with ties to even. */
+function roundToHalf(value: number): number {
+  const magnitude = Math.abs(value);
+  if (magnitude >= 65_520) return value * Infinity;
+  // Beside this, a double has just the places that an f16 of this size has.
+  const rounder = 2 ** (Math.floor(Math.log2(Math.max(magnitude, 2 ** -14))) + 42);
+  return Math.sign(value) * (magnitude + rounder - rounder);
+}
+
+/** The value that a type holds in the place of a number. */
 export function fitTo(type: ElementType): (value: number) => number {
   if (type === 'bool') return (value) => Number(value !== 0);
   if (type === 'int64') return (value) => Math.trunc(value) || 0;
-  if (type === 'float16') return Math.fround;
+  if (type === 'float16') return roundToHalf;
   const cell = new TYPES[type].array(1);
   return (value) => {
     cell[0] = value;

@@ -424,3 +424,70 @@ test('a product of integers scales its own sums', async () => {
   );
   assert.deepEqual(ran, ['matmulInteger']);
 });
+
+const STORED = {
+  int8: (codes) => codes,
+  uint8: (codes) => codes.map((code) => code + 8),
+  int4: (codes) => rowsOf(codes, 2).map(([low, high]) => (low & 15) | ((high & 15) << 4)),
+  uint4: (codes) => rowsOf(codes, 2).map(([low, high]) => (low + 8) | ((high + 8) << 4)),
+};
+
+for (const [type, store] of Object.entries(STORED)) {
+  test(`a matrix of ${type} in blocks stays quantized`, async () => {
+    const [k, n, blocks] = [120, 64, 4];
+    const [codes, zeros] = [k * n, blocks * n].map((count) => range(count).map((i) => ((i * 7 + (i >> 6)) % 16) - 8));
+    const initializers = {
+      codes: tensor(type, [k, n], store(codes)),
+      scales: weights([blocks, n], 2),
+      zeros: tensor(type, [blocks, n], store(zeros)),
+    };
+    const nodes = [
+      node('DequantizeLinear', 'codes scales zeros', 'matrix', { axis: 0, block_size: 32 }),
+      node('MatMul', 'x matrix', 'y'),
+    ];
+    const { y, bytes } = await measured({ ...graphOf('x', initializers, nodes), opset: 21 }, { x: input([2, k], 1) });
+    const [scales, blockOf] = [noise([blocks, n], 2), (i) => Math.floor(i / (32 * n)) * n + (i % n)];
+    const matrix = codes.map((code, i) => (code - zeros[blockOf(i)]) * scales[blockOf(i)]);
+    assertClose(y, times(rowsOf(noise([2, k], 1), k), matrix, n), 1e-4);
+    assert.ok(bytes < 2 * k * n, `it holds ${bytes} bytes`);
+  });
+}
+
+test('a quantized table of embeddings stays quantized', async () => {
+  const initializers = { codes: QUANTIZED.codes, scale: number(0.5) };
+  const nodes = [node('DequantizeLinear', 'codes scale', 'table'), node('Gather', 'table ids', 'y')];
+  const { y, bytes } = await measured(
+    { inputs: { ids: 'int64' }, initializers, nodes, outputs: 'y' },
+    { ids: longs([5], [1]) },
+  );
+  assertClose(
+    y,
+    rowsOf(CODES, 64)[5].map((code) => code / 2),
+  );
+  assert.ok(bytes < 2 * CODES.length, `it holds ${bytes} bytes`);
+});
+
+test('attention whose mask is its own scores', async () => {
+  const parts = graphOf('q k v', {}, attentionNodes('k', 'v', [node('Add', 'product product', 'scores')]));
+  assertClose(
+    (await profiled(parts, headFeeds(2, 2))).y,
+    plainAttention(
+      2,
+      2,
+      (head) => head,
+      (score) => 2 * score,
+    ),
+  );
+});
+
+test('attention with a guard against NaN, and heads too large for the kernel', async () => {
+  const nodes = [
+    node('MatMul', 'q keys', 'scores'),
+    node('Softmax', 'scores', 'shares'),
+    node('IsNaN', 'shares', 'isNan'),
+    node('Where', 'isNan zero shares', 'guarded'),
+    node('MatMul', 'guarded v', 'y'),
+  ];
+  const feeds = { q: input([1, 1, 1, 300], 1), keys: input([1, 1, 300, 1], 2), v: input([1, 1, 1, 300], 3) };
+  assertClose((await profiled(graphOf('q keys v', { zero: number(0) }, nodes), feeds)).y, noise([300], 3));
+});

@@ -202,3 +202,48 @@ test('shapes that grew alike may come to differ', async () => {
   }
   await session.release();
 });
+
+test('a shape may come of more elements than the host computes with', async () => {
+  const scalar = (value) => tensor('int64', [], [value]);
+  const session = await open({
+    inputs: { x: 'float32' },
+    initializers: { zero: scalar(0), one: scalar(1), last: longList(-1), start: longList(0) },
+    nodes: [
+      node('Size', 'x', 'count'),
+      node('Range', 'zero count one', 'places'),
+      node('Gather', 'places last', 'end'),
+      node('Slice', 'x start end', 'y'),
+    ],
+    outputs: 'y',
+  });
+  for (const length of [1023, 1024, 1025])
+    assert.deepEqual((await session.run({ x: input([length], 1) })).y.dims, [length - 1]);
+  await session.release();
+});
+
+test('the host rounds to float16 as the device does', async () => {
+  const values = [2.9999, -1e9, 2049, 2051, 65_519, 65_520, 3e-8, 2.9e-8, -0.1, 0];
+  const casts = (name) => [
+    node('Cast', name, `${name}16`, { to: 10 }),
+    node('Cast', `${name}16`, `${name}32`, { to: 1 }),
+  ];
+  const initializers = { host: tensor('float32', [values.length], values) };
+  const parts = {
+    inputs: { device: 'float32' },
+    initializers,
+    nodes: [...casts('host'), ...casts('device')],
+    outputs: 'host32 device32',
+  };
+  const { host32, device32 } = await profiled(parts, { device: floats(values) });
+  assert.deepEqual(numbersOf(host32), [3, -Infinity, 2048, 2052, 65_504, Infinity, 2 ** -24, 0, -0.0999755859375, 0]);
+  assert.deepEqual(numbersOf(device32), numbersOf(host32));
+});
+
+test('a chain of large constants is not held all at once', async () => {
+  const nodes = [node('ConstantOfShape', 'shape', 'x0'), ...range(40).map((i) => node('Cos', `x${i}`, `x${i + 1}`))];
+  const before = ctx.memory().reservedBytes;
+  const session = await open({ initializers: { shape: longList(2 ** 20) }, nodes, outputs: 'x40' });
+  assert.ok(ctx.memory().reservedBytes - before < 10 * 2 ** 22);
+  assertClose([(await session.run({})).x40.data[7]], [0.739085]);
+  await session.release();
+});

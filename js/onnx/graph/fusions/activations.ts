@@ -1,6 +1,6 @@
 // Activations that exporters spell out. As one operation, a product can apply them as it stores its result.
 import { gelu, hardSwish, silu, type Tensor } from 'webgemm';
-import { either, fused, type Fusion, near, op, type Pattern, tag, when } from './patterns.js';
+import { both, either, fused, type Fusion, near, op, type Pattern, tag, when } from './patterns.js';
 
 const x = tag('x');
 
@@ -30,8 +30,7 @@ const isSixthAndHalf = when((name, { producers }) => {
   const { alpha, beta } = producers.get(name)?.attributes ?? {};
   return Math.abs((alpha as number) - 1 / 6) < 1e-7 && beta === 0.5;
 });
-const gate: Pattern = (name, match, view) =>
-  isSixthAndHalf(name, match, view).flatMap((each) => op('HardSigmoid', x)(name, each, view));
+const gate = both(isSixthAndHalf, op('HardSigmoid', x));
 
 export const ACTIVATIONS: Fusion[] = [
   activation('Gelu', geluWith(op('Erf', overRootTwo)), gelu),

@@ -1,60 +1,16 @@
-// Attention that exporters spell out: two products with a softmax between them.
+// Runs spelled-out attention as the core's, where its shapes suit that.
 import { add, attention, reshape, type Tensor, transpose, where } from 'webgemm';
 import { MAX_HEAD_SIZE } from '../../operators/heads.js';
 import { widened } from '../../values/arithmetic.js';
 import { commonShape } from '../../values/shapes.js';
 import { haveSameItems, type Value } from '../../values/value.js';
-import {
-  either,
-  fused,
-  type Fusion,
-  known,
-  maybe,
-  near,
-  op,
-  type Pattern,
-  stepOf,
-  tag,
-  type Tagged,
-  type View,
-  when,
-} from './patterns.js';
+import { SPELLED_ATTENTION } from './attention-pattern.js';
+import { fused, type Fusion, type Tagged } from './patterns.js';
 
 /** A score is lost beside so low a number, so putting it in the score's place is the same as adding it. */
 const HIDING = -1e30;
 
 const SCALED = ['q', 'k', 'scores'];
-const scaled = (key: string, inner: Pattern): Pattern =>
-  either(op('Mul', inner, known(`${key} factor`)), op('Div', inner, known(`${key} divisor`)), inner);
-
-/** Exporters copy each head of keys or values once for every query head that shares it. */
-const heads = (key: string): Pattern =>
-  either(
-    op('Reshape', op('Expand', op('Unsqueeze', tag(key), near(2)), known(`${key} repeats`)), known(`${key} shape`)),
-    tag(key),
-  );
-
-const swapsLastTwo = (name: string, { producers }: View) => `${producers.get(name)?.attributes.perm}` === '0,1,3,2';
-const keys = either(
-  (name, match, view) => (swapsLastTwo(name, view) ? op('Transpose', heads('k'))(name, match, view) : []),
-  tag('transposed k'),
-);
-
-const product = scaled('scores', op('MatMul', scaled('q', tag('q')), scaled('k', keys)));
-const filled = (inner: Pattern) =>
-  either(op('Where', tag('hidden'), known('fill'), inner), op('Where', tag('shown'), inner, known('fill')));
-const masked = (key: string) => (inner: Pattern) => op('Add', inner, tag(key));
-const isFloatCast = when((name, { producers }) => producers.get(name)?.types[0]!.startsWith('float'));
-const cast =
-  (inner: Pattern): Pattern =>
-  (name, match, view) =>
-    isFloatCast(name, match, view).flatMap((each) => op('Cast', inner)(name, each, view));
-
-const scores = maybe(cast, maybe(masked('mask'), maybe(masked('bias'), maybe(filled, product))));
-const softmax = tag('softmax', op('Softmax', scores));
-/** PyTorch gives zeros for a query that sees no key, as the core does. */
-const withoutNan = op('Where', op('IsNaN', tag('softmax')), near(0), softmax);
-const weights = maybe(cast, either(withoutNan, softmax));
 
 /** [batch, heads, length, size], if the heads were repeated in the usual way, or not at all. */
 function headsOf(tagged: Tagged, key: string, queryHeads: number): Tensor | undefined {
@@ -86,42 +42,48 @@ function maskOf({ mask, bias, hidden, shown, fill }: Tagged): Tensor | undefined
   return terms.length > 0 ? terms.reduce((sum, term) => add(sum, term)) : undefined;
 }
 
-function attend(tagged: Tagged, softmaxAxis: number): Tensor | undefined {
-  const { q, fill, mask, bias, hidden, shown } = tagged as Tagged & { q: Value };
-  const [scale, transposed] = [scaleOf(tagged, q.rank), tagged['transposed k']];
-  const isPlain = (q.rank === 3 || q.rank === 4) && (softmaxAxis === -1 || softmaxAxis === q.rank - 1);
-  if (!isPlain || !Number.isFinite(scale) || (fill && !(fill.scalar! <= HIDING))) return undefined;
-  if ([transposed ?? tagged.k!, tagged.v!].some(({ rank }) => rank !== q.rank)) return undefined;
+type Operands = Record<'q' | 'k' | 'v', Tensor>;
 
-  const queryHeads = q.dims.at(-3)!;
-  const swapped = q.rank === 4 ? [0, 1, 3, 2] : [0, 2, 1];
-  const given = [q.tensor, transposed ? transpose(transposed.tensor, swapped) : headsOf(tagged, 'k', queryHeads)];
-  const all = [...given, headsOf(tagged, 'v', queryHeads)];
-  if (all.includes(undefined)) return undefined;
-  const [queries, k, v] = all.map((x) => (q.rank === 4 ? x! : reshape(x!, [1, ...x!.shape]))) as [
-    Tensor,
-    Tensor,
-    Tensor,
-  ];
+/** Each as [batch, heads, length, size]. Exporters may merge the first two. */
+function operandsOf(tagged: Tagged, { rank, dims, tensor }: Value): Operands | undefined {
+  const transposed = tagged['transposed k'];
+  if ((rank !== 3 && rank !== 4) || [transposed ?? tagged.k, tagged.v].some((x) => x!.rank !== rank)) return undefined;
+  const swapped = rank === 4 ? [0, 1, 3, 2] : [0, 2, 1];
+  const k = transposed ? transpose(transposed.tensor, swapped) : headsOf(tagged, 'k', dims.at(-3)!);
+  const v = headsOf(tagged, 'v', dims.at(-3)!);
+  const batched = (x: Tensor) => (rank === 4 ? x : reshape(x, [1, ...x.shape]));
+  return k && v && { q: batched(tensor), k: batched(k), v: batched(v) };
+}
 
-  const scoresShape = [...q.dims.slice(0, -1), k.shape[2]!];
-  const terms = [mask, bias, hidden, shown].flatMap((term) => (term ? [term.dims] : []));
-  const suitsKernel =
-    k.shape[0] === queries.shape[0] &&
+/** A product broadcasts in more ways than the kernel does. */
+function suitsKernel(tagged: Tagged, { q, k, v }: Operands): boolean {
+  const scoresShape = [...tagged.q!.dims.slice(0, -1), k.shape[2]!];
+  const terms = [tagged.mask, tagged.bias, tagged.hidden, tagged.shown].flatMap((term) => (term ? [term.dims] : []));
+  const sharesHeads = k.shape[1] === q.shape[1] || k.shape[1] === 1 || tagged['k repeats'] !== undefined;
+  return (
+    k.shape[0] === q.shape[0] &&
+    sharesHeads &&
     haveSameItems(k.shape.slice(0, 3), v.shape.slice(0, 3)) &&
-    (k.shape[1] === queryHeads || k.shape[1] === 1 || tagged['k repeats'] !== undefined) &&
     [k, v].every(({ shape }) => shape[3]! <= MAX_HEAD_SIZE && !shape.includes(0)) &&
-    haveSameItems(commonShape(scoresShape, ...terms), scoresShape);
-  if (!suitsKernel) return undefined;
-  const result = attention(queries, k, v, { scale, mask: maskOf(tagged) });
-  return q.rank === 4 ? result : reshape(result, result.shape.slice(1));
+    haveSameItems(commonShape(scoresShape, ...terms), scoresShape)
+  );
+}
+
+function attend(tagged: Tagged, softmaxAxis: number): Tensor | undefined {
+  const [queries, scale] = [tagged.q!, scaleOf(tagged, tagged.q!.rank)];
+  const isAlongKeys = softmaxAxis === -1 || softmaxAxis === queries.rank - 1;
+  const isHiding = !tagged.fill || tagged.fill.scalar! <= HIDING;
+  const operands = isAlongKeys && isHiding && Number.isFinite(scale) && operandsOf(tagged, queries);
+  if (!operands || !suitsKernel(tagged, operands)) return undefined;
+  const result = attention(operands.q, operands.k, operands.v, { scale, mask: maskOf(tagged) });
+  return queries.rank === 4 ? result : reshape(result, result.shape.slice(1));
 }
 
 export const ATTENTION: Fusion = {
   roots: ['MatMul'],
-  pattern: op('MatMul', weights, heads('v')),
+  pattern: SPELLED_ATTENTION,
   replace(match, view) {
-    const { attributes, outputs } = stepOf(match, 'softmax', view);
+    const { attributes, outputs } = match.marks.softmax!;
     const readers = match.steps.filter((step) => step.inputs.includes(outputs[0]!));
     // If something else reads the weights, they have to be in memory anyway.
     if (view.uses.get(outputs[0]!)! > readers.length) return undefined;

@@ -1,14 +1,15 @@
-// Looks rows up in packed weights, where the table would else be held twice, or be too large for one tensor.
+// Looks rows up in packed weights, where the table would else be widened, held twice, or too large for one tensor.
 import { embedding, type Weights } from 'webgemm';
 import { byteLengthOf, isFloat } from '../../values/elements.js';
 import type { Value } from '../../values/value.js';
 import type { Constant } from '../constant.js';
 import type { Resources } from '../resources.js';
 import type { Kernel, Step } from '../step.js';
-import { isPacked, packMatrix } from '../weights.js';
+import { isDequantized, isPacked, packMatrix } from '../weights.js';
 import { constant, type Fusion, op } from './patterns.js';
 
 function suitsWeights(table: Constant, resources: Resources): boolean {
+  if (isDequantized(table)) return true;
   const { type, rank, count } = table.value;
   const isTooLarge = byteLengthOf(type, count) > resources.ctx.info.maxTensorBytes;
   return rank === 2 && isFloat(type) && (isTooLarge || isPacked(resources, table, 'nk'));

@@ -1,13 +1,13 @@
 // Finds what exporters spell out, and puts the core's fused operations in its place. The core fuses the rest.
-import { findKnown } from '../../run/schedule.js';
+import { findKnown } from '../host.js';
 import { dropUnused } from '../simplify.js';
-import type { Graph, Step } from '../step.js';
+import { countUses, type Graph, producersOf, type Step } from '../step.js';
 import { ACTIVATIONS } from './activations.js';
 import { ATTENTION } from './attention.js';
 import { BATCH_NORMS } from './batch-norms.js';
 import { EMBEDDINGS } from './embeddings.js';
 import { NORMS } from './norms.js';
-import type { View } from './patterns.js';
+import { takesTagsFromOutside, type View } from './patterns.js';
 import { QUANTIZED } from './quantized.js';
 import { ROTATION } from './rotation.js';
 import { SHAPE_OF_RESHAPED } from './shapes.js';
@@ -24,25 +24,20 @@ const FUSIONS = [
   SHAPE_OF_RESHAPED,
 ];
 
-function viewOf(graph: Graph): View {
-  const { steps, outputs, constants } = graph;
-  const view: View = { producers: new Map(), constants, known: findKnown(graph), uses: new Map() };
-  const use = (name: string) => view.uses.set(name, (view.uses.get(name) ?? 0) + 1);
-  for (const step of steps) {
-    step.inputs.forEach(use);
-    for (const name of step.outputs) view.producers.set(name, step);
-  }
-  outputs.forEach(use);
-  return view;
-}
+const viewOf = (graph: Graph): View => ({
+  producers: producersOf(graph),
+  constants: graph.constants,
+  known: findKnown(graph),
+  uses: countUses(graph),
+});
 
 function replacementOf(step: Step, view: View): Step[] {
   // The host computes with shapes, and knows no fused operation.
   if (view.known.has(step.outputs[0]!) && step.hostRole !== 'dims') return [step];
   for (const { roots, pattern, replace } of FUSIONS) {
     if (!roots.includes(step.operator)) continue;
-    for (const match of pattern(step.outputs[0]!, { names: {}, steps: [] }, view)) {
-      const steps = replace(match, view);
+    for (const match of pattern(step.outputs[0]!, { names: {}, marks: {}, steps: [] }, view)) {
+      const steps = takesTagsFromOutside(match) && replace(match, view);
       if (steps) return steps;
     }
   }

@@ -12,7 +12,7 @@ import {
   op,
   type Pattern,
   scalarOf,
-  stepOf,
+  marked,
   tag,
   type View,
 } from './patterns.js';
@@ -28,7 +28,7 @@ function axesOf({ attributes, inputs }: Step, view: View): readonly number[] | u
 /** `value` over its root mean square. */
 function normalized(value: Pattern): Pattern {
   const square = either(op('Pow', value, near(2)), op('Mul', value, value));
-  const variance = op('Add', tag('meanSquare', op('ReduceMean', square)), constant('epsilon'));
+  const variance = op('Add', marked('meanSquare', op('ReduceMean', square)), constant('epsilon'));
   const deviation = op('Sqrt', variance);
   const inverse = either(op('Reciprocal', deviation), op('Div', near(1), deviation), op('Pow', variance, near(-0.5)));
   return either(op('Div', value, deviation), op('Mul', value, inverse));
@@ -38,11 +38,11 @@ const broadcastsTo = ({ dims }: Value, { dims: own, rank }: Value): boolean =>
   rank <= dims.length && own.every((extent, axis) => extent === 1 || extent === dims.at(axis - rank));
 
 function norm(match: Match, view: View): Step[] | undefined {
-  const axis = axesOf(stepOf(match, 'meanSquare', view), view);
+  const axis = axesOf(match.marks.meanSquare!, view);
   const epsilon = scalarOf(match.names.epsilon!, view)?.item;
-  const isCentred = match.names.mean !== undefined;
+  const isCentred = match.marks.mean !== undefined;
   if (!axis || epsilon === undefined || !(epsilon >= 0)) return undefined;
-  if (isCentred && `${axesOf(stepOf(match, 'mean', view), view)}` !== `${axis}`) return undefined;
+  if (isCentred && `${axesOf(match.marks.mean!, view)}` !== `${axis}`) return undefined;
   return fused(isCentred ? 'LayerNorm' : 'RmsNorm', match, ({ x: input, scale, bias }) => {
     if ([scale, bias].some((value) => value && !broadcastsTo(input!, value))) return undefined;
     const options = { axis, epsilon, scale: scale?.tensor };
@@ -50,7 +50,7 @@ function norm(match: Match, view: View): Step[] | undefined {
   });
 }
 
-const layer = normalized(op('Sub', x, tag('mean', op('ReduceMean', x))));
+const layer = normalized(op('Sub', x, marked('mean', op('ReduceMean', x))));
 const scaled = (inner: Pattern) => op('Mul', inner, constant('scale'));
 
 const rms = normalized(x);

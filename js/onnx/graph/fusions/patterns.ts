@@ -5,7 +5,7 @@ import type { Value } from '../../values/value.js';
 import type { Constant } from '../constant.js';
 import { hostInputsOf, type Step } from '../step.js';
 
-/** The graph up to the step that is being matched. */
+/** The graph as it was before any fusion. */
 export interface View {
   producers: Map<string, Step>;
   constants: Map<string, Constant>;
@@ -18,21 +18,32 @@ export interface View {
 export interface Match {
   /** The value that each tag stands for. */
   names: Readonly<Record<string, string | undefined>>;
-  /** In an order in which they can run. */
+  /** The step that each mark stands for. */
+  marks: Readonly<Record<string, Step | undefined>>;
+  /** Each comes after those that its own pattern matched, so they can run in this order. */
   steps: readonly Step[];
 }
 
 /** Every way to extend `match` so that it covers the value `name`. */
 export type Pattern = (name: string, match: Match, view: View) => Match[];
 
-/** Any value. A tag that comes twice must stand for the same one. */
+/** Any value from outside the match. A tag that comes twice must stand for the same one. */
 export const tag =
-  (key: string, inner?: Pattern): Pattern =>
-  (name, match, view) => {
-    if (!name || (match.names[key] ?? name) !== name) return [];
-    const tagged = { ...match, names: { ...match.names, [key]: name } };
-    return inner ? inner(name, tagged, view) : [tagged];
-  };
+  (key: string): Pattern =>
+  (name, match) =>
+    name && (match.names[key] ?? name) === name ? [{ ...match, names: { ...match.names, [key]: name } }] : [];
+
+export const both =
+  (first: Pattern, second: Pattern): Pattern =>
+  (name, match, view) =>
+    first(name, match, view).flatMap((each) => second(name, each, view));
+
+/** Names the last step of `inner`. A mark that comes twice must stand for the same one. */
+export const marked = (key: string, inner: Pattern): Pattern =>
+  both((name, match, { producers }) => {
+    const step = producers.get(name);
+    return (match.marks[key] ?? step) === step ? [{ ...match, marks: { ...match.marks, [key]: step } }] : [];
+  }, inner);
 
 export const when =
   (test: (name: string, view: View) => unknown): Pattern =>
@@ -40,16 +51,16 @@ export const when =
     test(name, view) ? [match] : [];
 
 export const constant = (key: string): Pattern =>
-  tag(
-    key,
+  both(
     when((name, view) => view.constants.has(name)),
+    tag(key),
   );
 
 /** A value that follows from shapes and small constants. */
 export const known = (key: string): Pattern =>
-  tag(
-    key,
+  both(
     when((name, view) => view.known.has(name)),
+    tag(key),
   );
 
 export function scalarOf(name: string, { constants }: View): Value | undefined {
@@ -96,7 +107,9 @@ export interface Fusion {
   replace(match: Match, view: View): Step[] | undefined;
 }
 
-export const stepOf = (match: Match, key: string, view: View): Step => view.producers.get(match.names[key]!)!;
+/** A tag may fall on a value that the match itself makes, as in `x + x`. One step could not then stand for it. */
+export const takesTagsFromOutside = ({ names, steps }: Match): boolean =>
+  !steps.some(({ outputs }) => Object.values(names).some((name) => outputs.includes(name!)));
 
 /** The tagged values that a match takes from outside. */
 export type Tagged = Record<string, Value | undefined>;

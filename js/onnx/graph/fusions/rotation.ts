@@ -1,7 +1,7 @@
 // Rotary embedding as exporters spell it: x * cos + concat(-x2, x1) * sin. Without the copy, it is one pass.
 import { add, broadcastTo, mul, neg, reshape, type Tensor, where } from 'webgemm';
 import { haveSameItems, type Value } from '../../values/value.js';
-import { fused, type Fusion, op, stepOf, tag, type Tagged } from './patterns.js';
+import { fused, type Fusion, op, marked, tag, type Tagged } from './patterns.js';
 
 function rotate(tagged: Tagged, axis: number): Tensor | undefined {
   const { x, first, second, cos, sin } = tagged as Record<string, Value> &
@@ -21,13 +21,13 @@ function rotate(tagged: Tagged, axis: number): Tensor | undefined {
   return reshape(add(mul(swapped, inHalves(sin)), mul(inHalves(x), inHalves(cos))), x.dims);
 }
 
-const swappedHalves = tag('joint', op('Concat', op('Neg', tag('second')), tag('first')));
+const swappedHalves = marked('joint', op('Concat', op('Neg', tag('second')), tag('first')));
 
 export const ROTATION: Fusion = {
   roots: ['Add'],
   pattern: op('Add', op('Mul', tag('x'), tag('cos')), op('Mul', swappedHalves, tag('sin'))),
   replace(match, view) {
-    const { inputs, attributes } = stepOf(match, 'joint', view);
+    const { inputs, attributes } = match.marks.joint!;
     const isOfX = view.producers.get(match.names.first!)?.inputs[0] === match.names.x;
     if (inputs.length !== 2 || !isOfX) return undefined;
     return fused('Rotation', match, (tagged) =>

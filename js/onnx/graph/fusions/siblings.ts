@@ -72,7 +72,12 @@ function joinedStep(linears: Linear[]): Step {
 
   async function packing([, ...constants]: (Constant | undefined)[], _: Step, resources: Resources) {
     const biases = constants.slice(linears.length).map((bias) => bias?.value);
-    joined = await join(resources, constants.slice(0, linears.length) as Constant[], biases);
+    const [first, ...others] = constants;
+    // The branches of a merged decoder join the same matrices.
+    const way = others.map((other) => (other ? resources.numberOf(other) : '')).join();
+    joined = await resources.once(first!, way, () =>
+      join(resources, constants.slice(0, linears.length) as Constant[], biases),
+    );
     return joined ? constants.map((_, i) => i + 1) : [];
   }
 
