@@ -183,7 +183,10 @@ export class GraphBuilder implements Surroundings {
 
   #stepOf(proto: NodeProto, operator: Operator): Step | undefined {
     try {
-      return new Node(operatorOf(proto), labelOf(proto), proto, this).toStep(operator);
+      const step = new Node(operatorOf(proto), labelOf(proto), proto, this).toStep(operator);
+      // A graph is made of views of the file, which the step would keep alive.
+      for (const { name = '', graph } of proto.attributes) if (graph) delete step.attributes[name];
+      return step;
     } catch (error) {
       // A guess, or an opset that we lack, can make a sound node look damaged.
       if (!this.#build.missing.isEmpty) return undefined;

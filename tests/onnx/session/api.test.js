@@ -59,7 +59,7 @@ test("names, metadata and results are onnxruntime-web's, also for its own tensor
 test('it exports four names, which the default export has too', () => {
   const names = ['InferenceSession', 'Tensor', 'env', 'installForTransformers'];
   assert.deepEqual(Object.keys(ort).toSorted(), [...names, 'default'].toSorted());
-  assert.deepEqual({ ...byDefault }, Object.fromEntries(names.map((name) => [name, ort[name]])));
+  assert.deepEqual({ ...byDefault, default: byDefault }, { ...ort });
   assert.equal(ort.InferenceSession.open, undefined);
 });
 
