@@ -1,6 +1,6 @@
 // Moves the elements of values: on the host while they are few and known there, and else through the core.
 import * as core from 'webgemm';
-import type { Shape } from 'webgemm';
+import type { Shape, Tensor } from 'webgemm';
 import { show } from '../../check.js';
 import { axisOf, commonShape, indicesTo, mismatch, rowMajor } from './shapes.js';
 import { countOf, haveSameItems, HOST_ELEMENTS, type Value } from './value.js';
@@ -53,6 +53,20 @@ export function take(x: Value, axis: number, start: number, count: number, step 
   return x.onDevice(core.slice(x.tensor, { axis, start, end: end < 0 ? -Infinity : end, step }));
 }
 
+/** One entry of an axis, without that axis. */
+export const entry = (x: Value, axis: number, index: number): Value =>
+  reshape(take(x, axis, index, 1), x.dims.toSpliced(axis, 1));
+
+/** The same, for a tensor. */
+export const entryOf = (x: Tensor, axis: number, index: number): Tensor =>
+  core.reshape(core.slice(x, { axis, start: index, end: index + 1 }), x.shape.toSpliced(axis, 1));
+
+export function padAxis(x: Tensor, axis: number, before: number, after: number, value = 0): Tensor {
+  if (before === 0 && after === 0) return x;
+  const pads = x.shape.map((): [number, number] => [0, 0]);
+  return core.pad(x, pads.with(axis, [before, after]), { value });
+}
+
 /** Parts of an axis, of the given lengths. */
 export function split(x: Value, axis: number, lengths: readonly number[]): Value[] {
   const total = lengths.reduce((sum, length) => sum + length, 0);
@@ -97,6 +111,16 @@ export function concat(all: readonly Value[], along: number): Value {
   }
   return first.onHost(dims, numbers);
 }
+
+/** Joins values along a new axis. */
+export function stack(items: readonly Value[], axis: number): Value {
+  const parts = items.map((item) => unsqueeze(item, axis));
+  return concat(parts, axis);
+}
+
+/** `x` moved on along an axis, with `fill` in the places that it leaves. */
+export const shifted = (x: Tensor, axis: number, distance: number, fill = 0): Tensor =>
+  core.slice(padAxis(x, axis, distance, 0, fill), { axis, end: x.shape.at(axis) });
 
 export function gather(x: Value, indices: Value, along: number): Value {
   const axis = axisOf(along, x.rank);
