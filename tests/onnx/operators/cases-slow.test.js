@@ -10,7 +10,7 @@ import { casesOf } from './cases.js';
 /** The node tests that neither pass nor are refused by `create`, and why. */
 const LISTED = [
   // The log of a sum that has rounded to 1 is 0, where these allow no absolute error around -3e-8.
-  /^logsoftmax_small_log_probability_float32/,
+  /^logsoftmax_small_log_probability_float32_axis_-?\d(_expanded)?(_ver18)?$/,
   // Training mode is an input, so only `run` can refuse it.
   /^training_dropout(_default)?(_mask)?$/,
   // It expects NumPy's random numbers.
@@ -24,7 +24,7 @@ const LISTED = [
 /** Constants may be of types that inputs may not, so more pass. The manual gives the same counts. */
 const COUNTS = {
   node: { fed: { passed: 1539, refused: 673 }, constant: { passed: 1566, refused: 646 } },
-  runtime: { fed: { passed: 498, refused: 0 }, constant: { passed: 498, refused: 0 } },
+  runtime: { fed: { passed: 604, refused: 0 }, constant: { passed: 604, refused: 0 } },
 };
 
 /** ONNX asks for 1e-7, which is less than one rounding of a term of a sum that cancels. */
@@ -34,9 +34,9 @@ const HALF = { atol: 1e-3, rtol: 2e-3 };
 
 const toleranceOf = (each) => (_, type) => {
   if (!type.startsWith('float')) return () => Math.floor(each.atol);
-  const { atol, rtol } = type === 'float16' ? HALF : each;
+  if (type === 'float16') return (value) => Math.max(each.atol, HALF.atol) + HALF.rtol * Math.abs(value);
   // A case that allows no absolute error is about small values.
-  return (value) => (atol && Math.max(atol, LEAST_ERROR)) + rtol * Math.abs(value);
+  return (value) => (each.atol && Math.max(each.atol, LEAST_ERROR)) + each.rtol * Math.abs(value);
 };
 
 const isListed = (name) => LISTED.some((pattern) => pattern.test(name));
