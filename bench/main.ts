@@ -4,10 +4,12 @@ import { availableParallelism, cpus, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { startNode } from './hosts/node.ts';
 import type { Host } from './hosts/service.ts';
-import { measureLlms, type Venue } from './llm/run.ts';
+import { measureLlms } from './llm/run.ts';
 import { isSuspect, llmLine, llmMarkdown } from './llm/tables.ts';
 import { modelReader, writeModelFiles } from './models/files.ts';
-import { llmPlanOf, parseOptions, planOf, shapesOf, usesSeed } from './run/options.ts';
+import { measureRealModels } from './onnx/run.ts';
+import { isInDoubt, onnxLine, onnxMarkdown } from './onnx/tables.ts';
+import { llmPlanOf, onnxPlanOf, parseOptions, planOf, shapesOf, usesSeed } from './run/options.ts';
 import { measureRecovery, recoveryTables } from './run/recovery.ts';
 import { Session } from './run/session.ts';
 import { measureShapes, shapeLine, shapesTables } from './run/shapes.ts';
@@ -99,30 +101,61 @@ async function showVariants() {
   console.log((await measureVariants(host, options.seed, plan.effort).finally(host.close)).join('\n'));
 }
 
-async function showLlms() {
-  const venues: Venue[] = [];
+/** A mode that takes each model to all the hosts before the next, and adds what it finds to their runs. */
+interface Tour<Found, Result> {
+  nothingYet(): Found;
+  measure(
+    venues: { host: Host; run: ReturnType<typeof circumstances> & Found }[],
+    onResult: (result: Result) => Promise<void>,
+  ): Promise<void>;
+  line(result: Result): string;
+  fails(result: Result): boolean;
+  tables(run: ReturnType<typeof circumstances> & Found): string;
+}
+
+async function showTour<Found, Result>(tour: Tour<Found, Result>) {
+  const venues: Parameters<typeof tour.measure>[0] = [];
   const runs = () => venues.map(({ run }) => run);
   try {
     for (const threads of threadCounts) {
       const host = await startHost(threads, false);
-      venues.push({ host, run: { ...circumstances(host, threads), libraries: {}, results: [] } });
+      venues.push({ host, run: { ...circumstances(host, threads), ...tour.nothingYet() } });
     }
-    await measureLlms(folder, venues, llmPlanOf(options), async (result) => {
-      console.error(llmLine(result));
-      if (isSuspect(result)) process.exitCode = 1;
+    await tour.measure(venues, async (result) => {
+      console.error(tour.line(result));
+      if (tour.fails(result)) process.exitCode = 1;
       // Saved after each row, so that a run that is cut short loses only the rest.
       if (options.json) await writeFile(options.json, JSON.stringify(runs()));
     });
   } finally {
     for (const { host } of venues) await host.close();
   }
-  for (const run of runs()) console.log(`\n${llmMarkdown(run)}\n`);
+  for (const run of runs()) console.log(`\n${tour.tables(run)}\n`);
 }
+
+const showLlms = () =>
+  showTour({
+    nothingYet: () => ({ libraries: {}, results: [] }),
+    measure: (venues, onResult) => measureLlms(folder, venues, llmPlanOf(options), onResult),
+    line: llmLine,
+    fails: isSuspect,
+    tables: llmMarkdown,
+  });
+
+const showRealModels = () =>
+  showTour({
+    nothingYet: () => ({ models: [] }),
+    measure: (venues, onResult) => measureRealModels(folder, venues, onnxPlanOf(options), onResult),
+    line: onnxLine,
+    fails: isInDoubt,
+    tables: onnxMarkdown,
+  });
 
 try {
   if (seed !== undefined) console.error(`Seed ${seed}. To draw the same shapes again, pass --seed ${seed}.`);
   if (options.recovery) await showRecovery();
   else if (options.llm) await showLlms();
+  else if (options.onnx) await showRealModels();
   else if (options.compiled) await showCompiled();
   else if (options.shapes) await showShapes();
   else if (options.variants) await showVariants();

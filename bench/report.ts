@@ -4,6 +4,8 @@ import { basename } from 'node:path';
 import { program } from 'commander';
 import type { LlmRun } from './llm/rows.ts';
 import { llmMarkdown } from './llm/tables.ts';
+import type { OnnxRun } from './onnx/run.ts';
+import { onnxMarkdown } from './onnx/tables.ts';
 import { drawChart } from './results/chart.ts';
 import { overview } from './results/overview.ts';
 import type { Run } from './results/summary.ts';
@@ -23,9 +25,12 @@ function page(sections: string[], files: string[]): string {
   return ['# Benchmark results', origin, ...sections].join('\n\n');
 }
 
-const saved = program.args.flatMap((file): (Run | LlmRun)[] => JSON.parse(readFileSync(file, 'utf8')));
+type Saved = Run | LlmRun | OnnxRun;
+
+const saved = program.args.flatMap((file): Saved[] => JSON.parse(readFileSync(file, 'utf8')));
 const runs = saved.filter((run) => 'rows' in run);
-const sectionOf = (run: Run | LlmRun) => ('rows' in run ? markdown(run) : llmMarkdown(run));
+const sectionOf = (run: Saved) =>
+  'rows' in run ? markdown(run) : 'models' in run ? onnxMarkdown(run) : llmMarkdown(run);
 const { chart, summary } = program.opts<{ chart?: string; summary?: true }>();
 if (chart) writeFileSync(chart, drawChart(runs));
 console.log(summary ? overview(runs) : page(saved.map(sectionOf), program.args));

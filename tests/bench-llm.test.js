@@ -29,7 +29,7 @@ test('every library agrees on a seeded model, and the report prints the saved ru
 });
 
 test('options that would be ignored are refused', () => {
-  assert.throws(() => script('bench/main.ts', '--models', 'tiny'), /--models applies to --llm only/);
+  assert.throws(() => script('bench/main.ts', '--models', 'tiny'), /--models applies to --llm or --onnx only/);
   assert.throws(() => script('bench/main.ts', '--llm', '--peers', 'onnxruntime-f16'), /does not run on wasm/);
   assert.throws(() => script('bench/main.ts', '--llm', '--only', 'nothing'), /no row matches/);
 });

@@ -5,7 +5,7 @@ import { build, type Plugin } from 'esbuild';
 const builtPackage: Plugin = {
   name: 'built-package',
   setup: ({ onResolve }) =>
-    onResolve({ filter: /^webgemm(\/llm)?$/ }, ({ path }) => ({
+    onResolve({ filter: /^webgemm(\/\w+)?$/ }, ({ path }) => ({
       path: `/pkg/${path.split('/')[1] ?? 'index'}.js`,
       external: true,
     })),

@@ -4,6 +4,7 @@ import { engineService } from '../llm/engines/meter.ts';
 import { measureMachine, type Probes } from '../machine/limits.ts';
 import { Runner } from '../measure/runner.ts';
 import { clock, type Effort } from '../measure/timing.ts';
+import { realModelService } from '../onnx/meter.ts';
 import type { Yardstick } from '../shapes/families.ts';
 import type { ShapeMeter } from '../shapes/meter.ts';
 import type { SingleWorkload, Workload } from '../workloads/workloads.ts';
@@ -76,6 +77,7 @@ export function createService(environment: Environment, openProbes: () => Promis
     },
     measureShape: (w: SingleWorkload, against: Yardstick, effort: Effort) => shapes.measure(w, against, effort),
     ...engineService(environment),
+    ...realModelService(environment),
     measureMachine: async (gemvs: Workload[], effort: Effort) => measureMachine(await openProbes(), gemvs, effort),
   };
 }

@@ -6,7 +6,11 @@ export type Backend = 'wasm' | 'webgpu';
 /** What a product with quantized weights computes in. */
 export type Activations = 'int8' | 'f32';
 export type ModelFile =
-  `llm/${string}` | 'minilm.safetensors' | 'minilm.onnx' | 'minilm-8bit.onnx' | `minilm-nbits-${Activations}.onnx`;
+  | `${'llm' | 'onnx'}/${string}`
+  | 'minilm.safetensors'
+  | 'minilm.onnx'
+  | 'minilm-8bit.onnx'
+  | `minilm-nbits-${Activations}.onnx`;
 
 export interface Environment {
   backend: Backend;

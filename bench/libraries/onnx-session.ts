@@ -73,42 +73,47 @@ export async function readThrough(device: GPUDevice, source: GPUBuffer, staging:
   return bytes;
 }
 
-export async function bindOnGpu(
-  ort: typeof Ort,
-  model: Uint8Array,
-  options: Options,
-  inputs: Tensors,
-): Promise<BoundSession> {
+/** A session whose inputs and outputs keep their buffers on the GPU, as a captured graph needs. */
+export async function bindResident(ort: typeof Ort, model: Uint8Array, options: Options, inputs: Tensors) {
   const session = await ort.InferenceSession.create(model, { ...options, preferredOutputLocation: 'gpu-buffer' });
+  const { inputNames, outputNames } = session;
   const device = await gpuDevice(ort);
   const blanks = blankOutputs(ort, session);
   const { resident, release } = await upload(ort, options, { ...inputs, ...blanks });
-  const [feeds, fetches] = [pick(resident, session.inputNames), pick(resident, session.outputNames)];
+  const [feeds, fetches] = [pick(resident, inputNames), pick(resident, outputNames)];
   const run = () => session.run(feeds, fetches);
   const feed = (values: Tensors) => {
     for (const [name, { data }] of Object.entries(values)) {
-      device.queue.writeBuffer(resident[name]!.gpuBuffer as GPUBuffer, 0, data as Float32Array<ArrayBuffer>);
+      const { buffer, byteOffset, byteLength } = data as Float32Array<ArrayBuffer>;
+      device.queue.writeBuffer(resident[name]!.gpuBuffer as GPUBuffer, 0, buffer, byteOffset, byteLength);
     }
   };
   // The first run is the one that is captured. Its result is wiped, so that the check sees what a replay makes.
   await run();
   feed(blanks);
 
-  const { type, data } = blanks['y']!;
-  const size = (data as Float32Array).byteLength;
-  const staging = device.createBuffer({ size, usage: GPUBufferUsage.MAP_READ | GPUBufferUsage.COPY_DST });
+  const usage = GPUBufferUsage.MAP_READ | GPUBufferUsage.COPY_DST;
+  const stagingFor = (name: string) =>
+    device.createBuffer({ size: (blanks[name]!.data as Float32Array).byteLength, usage });
+  const staging = new Map(outputNames.map((name) => [name, stagingFor(name)]));
   return {
+    inputNames,
+    outputNames,
     feed,
     run,
-    async read() {
-      await run();
-      const bytes = await readThrough(device, resident['y']!.gpuBuffer as GPUBuffer, staging);
-      return new ARRAYS[type as keyof typeof ARRAYS](bytes);
+    async readOutput(name: string) {
+      const bytes = await readThrough(device, resident[name]!.gpuBuffer as GPUBuffer, staging.get(name)!);
+      return new ARRAYS[blanks[name]!.type as keyof typeof ARRAYS](bytes);
     },
     async release() {
-      staging.destroy();
+      for (const buffer of staging.values()) buffer.destroy();
       await session.release();
       await release();
     },
   };
+}
+
+export async function bindOnGpu(...args: Parameters<typeof bindResident>): Promise<BoundSession> {
+  const bound = await bindResident(...args);
+  return { ...bound, read: () => bound.run().then(() => bound.readOutput('y')) };
 }

@@ -14,7 +14,10 @@ export const times = (value?: number) => (value === undefined ? '' : `${figure(v
 const megabytes = (bytes: number) => figure(bytes / 1e6);
 
 /** The time, in milliseconds unless `scale` says otherwise. */
-export function timeCell(outcome: Outcome | undefined, scale = 1): string {
+export function timeCell(
+  outcome: { ms: number; fellBack?: string } | { failure: string } | undefined,
+  scale = 1,
+): string {
   if (!outcome) return '';
   if ('failure' in outcome) return 'fails';
   return `${figure(outcome.ms * scale)}${outcome.fellBack ? ' (CPU)' : ''}`;

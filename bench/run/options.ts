@@ -5,6 +5,9 @@ import { ENGINES, PEER_NAMES, type EngineName } from '../llm/engines/engine.ts';
 import { DEFAULT_MODELS, MODEL_NAMES, type ModelName } from '../llm/models/catalog.ts';
 import { llmRows } from '../llm/rows.ts';
 import type { LlmPlan } from '../llm/run.ts';
+import { DEFAULT_REAL_MODELS, REAL_NAMES, type RealName } from '../onnx/catalog.ts';
+import { EXPORTED } from '../onnx/files.ts';
+import type { OnnxPlan } from '../onnx/run.ts';
 import type { Plan } from './session.ts';
 import { QUICK, THOROUGH } from '../measure/timing.ts';
 import { shapeCases, VALUES, type ShapeCase } from '../shapes/families.ts';
@@ -30,7 +33,10 @@ export interface Options {
   variants?: true;
   randomWeights?: true;
   llm?: true;
-  models?: ModelName[];
+  onnx?: true;
+  /** Of the mode that was chosen. */
+  models?: string[];
+  exported: string;
   peers?: (EngineName | 'none')[];
   llamaBench?: string;
 }
@@ -70,6 +76,34 @@ const inPlaceOfRows = (flag: string, purpose: string, others: string[]) =>
     ...others,
   ]);
 
+const wholeModels = (flag: string, kind: string, others: string[]) =>
+  new Option(flag, `in place of the rows, time ${kind}`).conflicts([
+    'set',
+    'libraries',
+    'tune',
+    'runs',
+    'seed',
+    'recovery',
+    'compiled',
+    'shapes',
+    'variants',
+    'randomWeights',
+    ...others,
+  ]);
+
+/** An option's description starts with the modes that it is for, if it is not for all. */
+function checkModes(command: Command, options: Options): void {
+  const mode = options.llm ? '--llm' : options.onnx ? '--onnx' : 'rows';
+  for (const option of command.options) {
+    const modes = /^(--.*?):/.exec(option.description)?.[1];
+    if (modes && !modes.includes(mode) && command.getOptionValueSource(option.attributeName()) === 'cli')
+      command.error(`error: ${option.long} applies to ${modes} only`);
+  }
+  const known: string[] = options.llm ? MODEL_NAMES : REAL_NAMES;
+  const unknown = options.models?.find((name) => !known.includes(name));
+  if (unknown !== undefined) command.error(`error: ${mode} has the models ${known.join(', ')}; got '${unknown}'`);
+}
+
 export function parseOptions(): Options {
   const command = new Command('npm run bench --')
     .description('Times webgemm beside its peers, on checked results: in Chromium for wasm, with Dawn for a GPU.')
@@ -103,21 +137,14 @@ export function parseOptions(): Options {
       ]),
     )
     .option('--random-weights', 'give MiniLM seeded random matrices; needs no network after its first use')
-    .addOption(
-      new Option('--llm', 'in place of the rows, time language models').conflicts([
-        'set',
-        'libraries',
-        'tune',
-        'runs',
-        'seed',
-        'recovery',
-        'compiled',
-        'shapes',
-        'variants',
-        'randomWeights',
-      ]),
+    .addOption(wholeModels('--llm', 'language models', []))
+    .addOption(wholeModels('--onnx', 'real ONNX models', ['llm', 'only']))
+    .option(
+      '--models <names>',
+      `--llm or --onnx: some of ${MODEL_NAMES.join(', ')}; or of ${REAL_NAMES.join(', ')}`,
+      (text) => [...new Set(text.split(','))],
     )
-    .option('--models <names>', `--llm: some of ${MODEL_NAMES.join(', ')}`, someOf(MODEL_NAMES))
+    .option('--exported <folder>', '--onnx: where the exported models lie', EXPORTED)
     .addOption(
       new Option('--peers <names>', `--llm: none, or some of ${PEER_NAMES.join(', ')}`)
         .argParser(someOf([...PEER_NAMES, 'none']))
@@ -134,8 +161,7 @@ export function parseOptions(): Options {
   const wasmOnly = ['threads', 'node'].find(given);
   if (options.backend === 'webgpu' && wasmOnly) command.error(`error: --${wasmOnly} applies to wasm only`);
   if (options.backend === 'wasm' && options.variants) command.error('error: --variants applies to webgpu only');
-  const llmOnly = command.options.find((one) => one.description.startsWith('--llm:') && given(one.attributeName()));
-  if (llmOnly && !options.llm) command.error(`error: ${llmOnly.long} applies to --llm only`);
+  checkModes(command, options);
   const misplaced = options.peers?.find((name) => name !== 'none' && !runsOn(name, options.backend));
   if (misplaced) command.error(`error: ${misplaced} does not run on ${options.backend}`);
   if (!selectsAnything(options)) command.error(`error: no row matches, on seed ${options.seed}`);
@@ -151,7 +177,7 @@ function selectsAnything(options: Options): boolean {
 }
 
 export function usesSeed(options: Options): boolean {
-  if (options.recovery || options.compiled || options.llm) return false;
+  if (options.recovery || options.compiled || options.llm || options.onnx) return false;
   return options.shapes ?? options.variants ?? planOf(options).rows.some(({ set }) => set === 'random');
 }
 
@@ -164,10 +190,20 @@ const runsOn = (name: EngineName, backend: Backend) => ENGINES[name].backends.in
 export function llmPlanOf({ backend, node, only, quick, models, peers, llamaBench }: Options): LlmPlan {
   return {
     backend,
-    models: models ?? DEFAULT_MODELS[backend],
+    models: (models as ModelName[] | undefined) ?? DEFAULT_MODELS[backend],
     rows: llmRows(backend, only),
     peers: PEER_NAMES.filter((name) => !node && runsOn(name, backend) && (peers?.includes(name) ?? true)),
     llamaBench,
+    effort: quick ? QUICK : THOROUGH,
+  };
+}
+
+export function onnxPlanOf({ backend, node, quick, models, exported }: Options): OnnxPlan {
+  return {
+    backend,
+    models: (models as RealName[] | undefined) ?? DEFAULT_REAL_MODELS[backend],
+    exported,
+    withPeer: !node,
     effort: quick ? QUICK : THOROUGH,
   };
 }
