@@ -77,7 +77,13 @@ const KNOWN = {
   },
   resnet: { title: 'ResNet-50, 224x224', repo: 'microsoft/resnet-50', ...PLAIN, ...image(224, 224) },
   vit: { title: 'ViT-B/16, 224x224', repo: 'google/vit-base-patch16-224', ...PLAIN, ...image(224, 224) },
-  detr: { title: 'DETR, 384x512', repo: 'facebook/detr-resnet-50', ...PLAIN, ...image(384, 512, { num_queries: 100 }) },
+  detr: {
+    title: 'DETR, 384x512',
+    repo: 'facebook/detr-resnet-50',
+    ...PLAIN,
+    ...image(384, 512, { num_queries: 100 }),
+    bound: 1e-3,
+  },
   'whisper-encoder': {
     title: 'Whisper-tiny encoder, 30 s',
     ...WHISPER,
@@ -107,7 +113,7 @@ const KNOWN = {
     inputs: piperInputs,
     bound: 1e-3,
   },
-  kokoro: { title: 'Kokoro, 2 words', ...KOKORO, ...PLAIN, bound: 0.05 },
+  kokoro: { title: 'Kokoro, 2 words', ...KOKORO, ...PLAIN, bound: 0.02 },
   'kokoro-8bit': { title: 'Kokoro 8-bit, 2 words', ...KOKORO, ...QUANTIZED, bySpectrum: true },
 } satisfies Record<string, RealModel>;
 
