@@ -13,12 +13,12 @@ import {
 } from '../file/proto.js';
 import { OPERATORS, OPSETS } from '../operators/index.js';
 import type { Pipeline } from '../run/pipeline.js';
-import { followsFromShapes } from '../run/schedule.js';
 import { type ElementType, typeOfCode } from '../values/elements.js';
 import { Value } from '../values/value.js';
 import { compile } from './compile.js';
 import { Constant } from './constant.js';
 import { GUESSED_TYPE, type Missing } from './missing.js';
+import { followsFromShapes } from './host.js';
 import { Node, type Operator, type Subgraph, type Surroundings } from './node.js';
 import { freeNamesOf, inOrder, labelOf } from './order.js';
 import type { Resources } from './resources.js';
@@ -183,7 +183,10 @@ export class GraphBuilder implements Surroundings {
 
   #stepOf(proto: NodeProto, operator: Operator): Step | undefined {
     try {
-      return new Node(operatorOf(proto), labelOf(proto), proto, this).toStep(operator);
+      const step = new Node(operatorOf(proto), labelOf(proto), proto, this).toStep(operator);
+      // A graph is made of views of the file, which the step would keep alive.
+      for (const { name = '', graph } of proto.attributes) if (graph) delete step.attributes[name];
+      return step;
     } catch (error) {
       // A guess, or an opset that we lack, can make a sound node look damaged.
       if (!this.#build.missing.isEmpty) return undefined;
