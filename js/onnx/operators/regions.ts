@@ -21,17 +21,23 @@ interface Bins {
   samples: Tensor;
 }
 
-/** [regions, bins, most]: the taps of each bin's samples. One that a bin lacks repeats its last, with no share. */
-function samplesOf(ctx: Context, { start, width, count, samples }: Bins, most: number, extent: number) {
+/** From [regions, bins, most] for one axis to a shape that broadcasts to [regions, rows, most, columns, most, channels]. */
+const laidOut = (x: Tensor, axis: number): Tensor =>
+  core.reshape(x, axis === 0 ? [...x.shape, 1, 1, 1] : [...x.shape.toSpliced(1, 0, 1, 1), 1]);
+
+const greatestOf = (terms: Tensor[]): Tensor => terms.reduce((a, b) => core.maximum(a, b));
+
+/** The taps of each bin's samples along one axis. A sample that a bin lacks repeats its last, with no share. */
+function samplesOf(ctx: Context, { start, width, count, samples }: Bins, most: number, axis: number, extent: number) {
   const [bins, all] = [core.reshape(ctx.arange(0, count, 1, 'f32'), [-1, 1]), ctx.arange(0, most, 1, 'f32')];
   const divisor = core.maximum(samples, 1);
   const at = add(add(start, mul(bins, width)), div(mul(add(core.minimum(all, sub(divisor, 1)), 0.5), width), divisor));
   const isSeen = core.logicalAnd(core.equal(core.clamp(at, -1, extent), at), core.greater(samples, 0));
   const taps = TAPS.linear(core.clamp(at, 0, extent - 1)).map(({ place, weight }) => ({
-    place: core.minimum(place, extent - 1),
-    weight: core.where(isSeen, weight, 0),
+    place: laidOut(core.minimum(place, extent - 1), axis),
+    weight: laidOut(core.where(isSeen, weight, 0), axis),
   }));
-  return { taps, shares: core.where(core.less(all, samples), core.reciprocal(divisor), 0) };
+  return { taps, shares: laidOut(core.where(core.less(all, samples), core.reciprocal(divisor), 0), axis) };
 }
 
 export const RoiAlign = operator(3, (node) => {
@@ -55,26 +61,18 @@ export const RoiAlign = operator(3, (node) => {
   /** No bin has over `most` samples along an axis. */
   function align(x: Value, regions: Value, images: Value, most: number): Tensor {
     const [n, channels, ...extents] = extentsOf('the input', x.dims, 4);
-    // The samples are laid out as [regions, rows, most, columns, most, channels].
-    const laidOut = (each: Tensor, axis: number) =>
-      core.reshape(each, axis === 0 ? [...each.shape, 1, 1, 1] : [...each.shape.toSpliced(1, 0, 1, 1), 1]);
-    const axes = binsOf(regions).map((bins, axis) => samplesOf(ctx, bins, most, extents[axis]!));
-    const taps = axes.map((each, axis) =>
-      each.taps.map(({ place, weight }) => ({ place: laidOut(place, axis), weight: laidOut(weight, axis) })),
-    );
+    const axes = binsOf(regions).map((bins, axis) => samplesOf(ctx, bins, most, axis, extents[axis]!));
+    const taps = axes.map((each) => each.taps);
     const pixels = widened(reshape(transpose(x, [0, 2, 3, 1]), [n * countOf(extents), channels]));
     const origins = mul(reshape(images, along(0, 6)).tensor, countOf(extents));
     const terms = joined(taps, rowMajor(extents)).map(({ place, weight }) =>
       mul(core.gather(pixels, entryOf(add(origins, place), 5, 0)), weight),
     );
-    const shares = mul(laidOut(axes[0]!.shares, 0), laidOut(axes[1]!.shares, 1));
+    const overSamples = { axis: [2, 4] };
     // ONNX's maximum is over the weighted pixels, and not over the samples that they add up to.
     const pooled = takesMaximum
-      ? core.max(
-          terms.reduce((a, b) => core.maximum(a, b)),
-          { axis: [2, 4] },
-        )
-      : core.sum(mul(total(terms), shares), { axis: [2, 4] });
+      ? core.max(greatestOf(terms), overSamples)
+      : core.sum(mul(total(terms), mul(axes[0]!.shares, axes[1]!.shares)), overSamples);
     return core.cast(core.transpose(pooled, [0, 3, 1, 2]), dtypeOf(x.type));
   }
 
