@@ -72,6 +72,8 @@ function optimise(bytes: Uint8Array, goal: string): Uint8Array {
   module.runPasses(['no-inline']);
   module.optimize();
   if (goal === 'speed') module = replaceInstructions(module);
+  // Functions that are alike have names that are alike, and gzip finds what they share only if they lie close.
+  module.runPasses(['reorder-functions-by-name']);
   if (!module.validate()) throw new Error('Binaryen made an invalid module.');
   return module.emitBinary();
 }

@@ -66,7 +66,11 @@ pub fn upload(device: &mut Device, buffer: BufferId, offset: usize, bytes: &Uint
     /// Where the host must copy, it never needs more room than this.
     const PIECE: u32 = 16 << 20;
     for start in (0..bytes.length()).step_by(PIECE as usize) {
-        device.upload(buffer, offset as u32 + start, &fixed_bytes(&bytes.subarray(start, bytes.length().min(start + PIECE))));
+        device.upload(
+            buffer,
+            offset as u32 + start,
+            &fixed_bytes(&bytes.subarray(start, bytes.length().min(start + PIECE))),
+        );
     }
 }
 

@@ -46,7 +46,8 @@ pub fn convolve(
         let (x, filter, c, bias) = (h.tensor(x)?, h.tensor(filter)?, h.optional(c)?, h.optional(bias)?);
         let shape = shape_of(&integers(packed_from))?;
         let packed_from = (!shape.is_empty()).then_some(&shape[..]);
-        let options = ConvOptions { motion: motion_of(motion), groups: groups as i64, c, bias, activation, packed_from };
+        let options =
+            ConvOptions { motion: motion_of(motion), groups: groups as i64, c, bias, activation, packed_from };
         match *output_padding {
             [below, beside] => convolve_transposed(engine, x, filter, &options, [below as i64, beside as i64]),
             _ => convolution::convolve(engine, x, filter, &options),

@@ -38,6 +38,11 @@ impl ResampleKernel {
         let Resample { x, table, is_horizontal, .. } = &self.0;
         let (all_positions, all_lanes, strides, most_lanes) = match is_horizontal {
             true => (tile.columns(), tile.rows(), [x.step(), x.row_step()], ROWS),
+            // Rows that interleave are transposed all at once, so as many of their sums as can be are made together.
+            false if x.row_step() < x.step() => {
+                let lanes = (SUMS / tile.rows().len() / ROWS * ROWS).clamp(ROWS, COLUMNS);
+                (tile.rows(), tile.columns(), [x.row_step(), x.step()], lanes)
+            }
             false => (tile.rows(), tile.columns(), [x.row_step(), x.step()], COLUMNS),
         };
         let source = Source { x: inputs.reader(x, DType::F32), table: inputs.reader(table, DType::U32).words, strides };

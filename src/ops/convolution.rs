@@ -132,8 +132,10 @@ pub fn convolve(engine: &mut Engine, x: &Tensor, filter: &Tensor, options: &Conv
     options.c.map_or(Ok(()), |c| require_float("c", c))?;
     check_bias(options.bias, own.shape[0])?;
     // With no pixels, the filter meets only padding, so its form does not matter.
-    if options.packed_from.is_some() && x.count() > 0
-        && let Some(form) = Winograd::of([own.shape[0], own.shape[1]], &convolution.window, convolution.groups, options.motion.is_1d)
+    if options.packed_from.is_some()
+        && x.count() > 0
+        && let Some(form) =
+            Winograd::of([own.shape[0], own.shape[1]], &convolution.window, convolution.groups, options.motion.is_1d)
     {
         convolution.filter = filter.clone();
         return form.run(engine, &convolution, options.c, options.bias, options.activation);

@@ -73,7 +73,8 @@ pub fn from_image(engine: &mut Engine, picture: &Picture, options: &ImageOptions
         }
     }
     let (rows, columns) = (words.shape[0], words.shape[1]);
-    let mut planes = Tensor { dtype: DType::U8, ..words.viewed(&[channels.len(), rows, columns], &[1, 4 * columns, 4]) };
+    let mut planes =
+        Tensor { dtype: DType::U8, ..words.viewed(&[channels.len(), rows, columns], &[1, 4 * columns, 4]) };
     for (axis, along) in axes.iter().enumerate().filter(|(_, along)| !is_nearest && along.changes()) {
         planes = along.taps(engine, skips[axis])?.apply(engine, &planes, 1 + axis, DType::F32)?;
     }

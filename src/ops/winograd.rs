@@ -51,6 +51,7 @@ impl Winograd {
     }
 
     /// A power of a point. At infinity, only the highest of `terms` counts.
+    #[inline(never)]
     fn power(self, point: usize, exponent: usize, terms: usize) -> f64 {
         if point + 1 == self.points() {
             return f64::from(exponent + 1 == terms);
@@ -59,11 +60,14 @@ impl Winograd {
     }
 
     /// A coefficient of the polynomial that is 0 at each finite point but this one.
+    #[inline(never)]
     fn coefficient(self, point: usize, exponent: usize) -> f64 {
         let mut coefficients = [0.0; POINTS.len() + 2];
         coefficients[1] = 1.0;
         for other in (0..self.points() - 1).filter(|&other| other != point) {
-            (1..coefficients.len()).rev().for_each(|i| coefficients[i] = coefficients[i - 1] - POINTS[other] * coefficients[i]);
+            (1..coefficients.len())
+                .rev()
+                .for_each(|i| coefficients[i] = coefficients[i - 1] - POINTS[other] * coefficients[i]);
         }
         coefficients[1 + exponent]
     }
@@ -75,10 +79,13 @@ impl Winograd {
         if self.is_1d {
             let count = filter.shape[3].div_ceil(TILE);
             let whole = with_zeros(engine, filter, [[0, 0], [0, count * self.taps - filter.shape[3]]])?;
-            pieces = reshaped(engine, &whole, dims(&[outputs, inputs, 1, count, self.taps]))?.permuted(&[0, 1, 2, 4, 3]);
+            pieces =
+                reshaped(engine, &whole, dims(&[outputs, inputs, 1, count, self.taps]))?.permuted(&[0, 1, 2, 4, 3]);
         }
-        let value_at = |point| (0..points).map(|i| self.coefficient(point, i) * self.power(point, i, points)).sum::<f64>();
-        let transformed = transform(engine, &pieces, points, &|point, tap| self.power(point, tap, self.taps) / value_at(point))?;
+        let value_at =
+            |point| (0..points).map(|i| self.coefficient(point, i) * self.power(point, i, points)).sum::<f64>();
+        let transformed =
+            transform(engine, &pieces, points, 1, &|point, tap| self.power(point, tap, self.taps) / value_at(point))?;
         let shape = dims(&[points * outputs, inputs, 1, pieces.shape[4]]);
         Ok(contiguous(engine, &transformed.permuted(&[3, 0, 1, 2, 4]))?.with_shape(shape))
     }
@@ -95,77 +102,101 @@ impl Winograd {
         let Convolution { x, filter, window, shape, .. } = convolution;
         let c = c.map(|c| c.broadcast("c", shape)).transpose()?;
         let (images, outputs, points) = (shape[0], shape[1], self.points());
-        let (tiles, window) = self.tiles(engine, x, window, filter.shape[3])?;
-        let inputs = transform(engine, &tiles, points, &|point, i| self.coefficient(point, i))?;
+        let (inputs, window) = self.transform_input(engine, x, window, filter.shape[3])?;
 
         // Every output has a weight of 1 for the first point, so the bias joins the products there.
         let bias = bias.map(|bias| with_zeros(engine, bias, [[0, 0], [0, (points - 1) * outputs]])).transpose()?;
-        let pointwise = Convolution {
-            x: inputs.viewed(&without_points(&inputs.shape), &without_points(&inputs.strides)),
+        let [rows, columns] = window.output;
+        let plane = if self.is_1d { [1, rows * columns] } else { [rows, columns] };
+        let by_points = Convolution {
+            x: inputs.viewed(&inputs.shape[1..], &inputs.strides[1..]),
             filter: filter.clone(),
             groups: points,
-            group_step: inputs.strides[3],
+            group_step: inputs.strides[0],
             window,
-            shape: dims(&[images, points, outputs, window.output[0], window.output[1]]),
+            shape: dims(&[images, points, outputs, plane[0], plane[1]]),
         };
-        let products = pointwise.run(engine, None, bias.as_ref(), Function::Identity)?.permuted(&[0, 2, 3, 1, 4]);
-        let mut result = transform(engine, &products, TILE, &|output, point| self.power(point, output, TILE))?;
+        let products = by_points.run(engine, None, bias.as_ref(), Function::Identity)?.permuted(&[0, 2, 3, 1, 4]);
+        let mut result = transform(engine, &products, TILE, 1, &|output, point| self.power(point, output, TILE))?;
 
         let mut whole = *shape;
-        whole[2] = result.shape[2] * TILE;
+        whole[2] = TILE * rows;
         if self.is_1d {
-            whole[2] *= result.shape[4];
-            result = result.permuted(&[0, 1, 4, 3, 2]);
+            whole[2] *= columns;
+            result = result.with_shape(dims(&[images, outputs, TILE * rows, columns])).permuted(&[0, 1, 3, 2]);
         }
         let result = reshaped(engine, &result, whole)?.narrowed(2, 0, shape[2]);
         finish(engine, &result, c.as_ref(), activation, x.dtype)
     }
 
-    /// A view of [N, C, rows, the inputs of a tile, columns], and the window of `taps` that is left to go along its rows.
-    fn tiles(self, engine: &mut Engine, x: &Tensor, window: &Window, taps: usize) -> Result<(Tensor, Window)> {
+    /// The tiles' values at each point, as [points, N, C, rows, columns], and the window of `taps` that is left to go
+    /// along those rows.
+    fn transform_input(
+        self,
+        engine: &mut Engine,
+        x: &Tensor,
+        window: &Window,
+        taps: usize,
+    ) -> Result<(Tensor, Window)> {
         let (axis, points) = (usize::from(self.is_1d), self.points());
-        let gap = window.dilations[axis];
+        let (gap, before) = (window.dilations[axis], window.before[axis]);
         let count = window.output[axis].div_ceil(TILE * gap);
         let read = if self.is_1d { count + taps - 1 } else { count };
         let mut margins = [[0, 0]; 2];
-        let before = window.before[axis];
         margins[axis] = [before, ((read - 1) * TILE + points) * gap - before - window.image[axis]];
         let x = with_zeros(engine, x, margins)?;
 
         let (mut left, step) = (Window { size: [1, taps], ..*window }, x.strides[2 + axis]);
+        // The tiles overlap. Those of a signal lie side by side, and those of an image one below the other.
         let (extents, strides) = if self.is_1d {
             left = Window { image: [gap, read], dilations: [1, 1], before: [0, 0], output: [gap, count], ..left };
-            ([gap, points, read], [step, gap * step, TILE * gap * step])
+            ([1, points * gap, read], [0, step, TILE * gap * step])
         } else {
             (left.image[0], left.before[0], left.output[0]) = (count, 0, count);
             ([count, points, x.shape[3]], [TILE * step, step, x.strides[3]])
         };
         let after_channels = |own: &[usize], rest: [usize; 3]| [own[0], own[1], rest[0], rest[1], rest[2]];
-        Ok((x.viewed(&after_channels(&x.shape, extents), &after_channels(&x.strides, strides)), left))
+        let tiles = x.viewed(&after_channels(&x.shape, extents), &after_channels(&x.strides, strides));
+        let values = transform(engine, &tiles, points, gap, &|point, i| self.coefficient(point, i))?;
+        let by_points = match self.is_1d {
+            true => values.with_shape(dims(&after_channels(&x.shape, [points, gap, read]))).permuted(&[2, 0, 1, 3, 4]),
+            false => values.permuted(&[3, 0, 1, 2, 4]),
+        };
+        Ok((by_points, left))
     }
 }
 
-fn without_points(of_tiles: &[usize]) -> [usize; 4] {
-    [0, 1, 2, 4].map(|axis| of_tiles[axis])
-}
-
+#[inline(never)]
 fn with_zeros(engine: &mut Engine, x: &Tensor, margins: [[usize; 2]; 2]) -> Result<Tensor> {
     let zero = full(engine, &[], 0.0, x.dtype)?;
     padded(engine, x, &margins, &Filling::Value(zero))
 }
 
-/// Multiplies the fourth axis of `x` by a matrix of `rows`.
-fn transform(engine: &mut Engine, x: &Tensor, rows: usize, entry: &dyn Fn(usize, usize) -> f64) -> Result<Tensor> {
-    let mut taps = Taps::new(engine, rows, x.shape[3])?;
-    for row in 0..rows {
-        (0..x.shape[3]).for_each(|column| taps.add(column, entry(row, column)));
+/// Multiplies the fourth axis of `x` by a matrix of `rows`. That axis holds `phases` vectors, which are interleaved.
+fn transform(
+    engine: &mut Engine,
+    x: &Tensor,
+    rows: usize,
+    phases: usize,
+    entry: &dyn Fn(usize, usize) -> f64,
+) -> Result<Tensor> {
+    let columns = x.shape[3] / phases;
+    let mut taps = Taps::new(engine, rows * phases, columns)?;
+    for sum in 0..rows * phases {
+        (0..columns).for_each(|column| taps.add(column * phases + sum % phases, entry(sum / phases, column)));
         taps.close();
     }
     taps.apply(engine, x, 3, DType::F32)
 }
 
 /// `activation(sums + c)`.
-fn finish(engine: &mut Engine, sums: &Tensor, c: Option<&Tensor>, activation: Function, dtype: DType) -> Result<Tensor> {
+fn finish(
+    engine: &mut Engine,
+    sums: &Tensor,
+    c: Option<&Tensor>,
+    activation: Function,
+    dtype: DType,
+) -> Result<Tensor> {
     let mut map = Map::empty(sums.shape, DType::F32);
     let mut value = map.read(&sums.operand());
     if let Some(c) = c {

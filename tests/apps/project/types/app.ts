@@ -12,6 +12,9 @@ export const codeOf = (error: unknown): ErrorCode | undefined =>
 
 const ctx = await createContext({ backend: 'wasm', assets: new URL('./files/', import.meta.url) });
 const x = ctx.tensor([[1, 2]]);
+ctx.fromImage({ data: new Uint8Array(4), width: 1, height: 1 }, { size: [2, 2] });
+// @ts-expect-error: a picture is not its address.
+ctx.fromImage('cat.png');
 // @ts-expect-error: there is no such back end.
 await createContext({ backend: 'webgl' });
 // @ts-expect-error: there is no such option.
