@@ -73,8 +73,10 @@ export function fromImage(runtime: Runtime, source: unknown, options: unknown): 
   const [means, deviations] = [perChannel('mean', mean, order.length), perChannel('std', std, order.length)];
   if (deviations.some((deviation) => deviation <= 0)) throw check.invalid('std', std, 'above 0');
   const table = Float64Array.from([...order].flatMap((name, i) => ['rgba'.indexOf(name), means[i]!, deviations[i]!]));
+  const wanted = size === undefined ? undefined : check.pair('size', size, '[height, width]');
+  // It comes last, since a getter among the options could detach the pixels.
   const { bytes, height, width } = pixelsOf(source);
-  const extents = size === undefined ? ([height, width] as const) : check.pair('size', size, '[height, width]');
+  const extents = wanted ?? ([height, width] as const);
 
   const id = runtime.call('fromImage', bytes, height, ...extents, code, smooths, table, stored);
   const tensor = new TensorHandle(runtime, id);

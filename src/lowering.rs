@@ -26,8 +26,9 @@ pub fn is_depthwise(inputs_per_group: usize, outputs_per_group: usize, taps: usi
 /// Whether Winograd's transforms take less time than the multiplications that they spare. `spared` counts those of one
 /// output and one input channel, in quarters.
 pub fn is_worth_transforming([outputs, inputs]: [usize; 2], spared: usize) -> bool {
-    /// The transforms of an input and of an output take about as long as this many multiply-adds.
-    const TRANSFORM_COST: u64 = 32;
+    /// The transforms of an input and of an output take about as long as this many multiply-adds. A 3 × 3 filter breaks
+    /// even at 32 channels, and one of 7 along a signal at about 48.
+    const TRANSFORM_COST: u64 = 80;
     let (outputs, inputs) = (outputs as u64, inputs as u64);
     (outputs * inputs).saturating_mul(spared as u64) / 4 > TRANSFORM_COST * (outputs + inputs)
 }

@@ -25,9 +25,11 @@ pub struct ImageOptions<'a> {
 /// Rows of pixels, of four bytes each, that are outside this module's memory.
 pub struct Picture<'a> {
     pub size: [usize; 2],
-    /// Copies a range of their bytes to an offset in a buffer.
-    pub upload: &'a dyn Fn(&mut Device, Range<usize>, BufferId, usize),
+    pub upload: Upload<'a>,
 }
+
+/// Copies a range of a picture's bytes to an offset in a buffer.
+type Upload<'a> = &'a dyn Fn(&mut Device, Range<usize>, BufferId, usize);
 
 impl Picture<'_> {
     /// The pixels as words: of all the rows, or else of those that the taps of an axis read.

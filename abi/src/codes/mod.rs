@@ -199,7 +199,7 @@ pub mod fit {
         [-0.33333167, 0.19994137, -0.14214207, 0.10678929, -0.0758055, 0.043553177, -0.016580943, 0.0029745265];
     /// erf(x) / x as a polynomial in x², for |x| ≤ [`ERF_LIMIT`]. It is Taylor's.
     pub const ERF: [f32; 6] =
-        [std::f32::consts::FRAC_2_SQRT_PI, -0.37612638, 0.11283792, -0.026866172, 0.0052239778, -0.0008548327];
+        [std::f32::consts::FRAC_2_SQRT_PI, -0.37612638, 0.11283792, -0.026866172, 0.005223978, -0.0008548327];
     pub const ERF_LIMIT: f32 = 0.5;
     /// The bits of 1 / 2π from 2³¹ down, as many as reduce any f32 to a fraction of a turn.
     pub const TURNS_PER_RADIAN: [u32; 7] =

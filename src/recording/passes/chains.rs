@@ -7,7 +7,7 @@ use crate::recording::program::Step;
 
 pub fn absorb(producer: &Step, consumer: &Map, out: &Output) -> Option<Op> {
     let Op::Map(first) = &producer.op else { return None };
-    let magnifies = !out.dtype.is_float() || consumer.steps.iter().any(|step| step.function.truth_table().is_some());
+    let magnifies = !out.dtype.is_float() || consumer.steps.iter().any(|step| step.function.jumps());
     if first.domain != consumer.domain || !may_skip_store(first, producer.out.dtype, magnifies) {
         return None;
     }
@@ -21,7 +21,7 @@ pub fn absorb(producer: &Step, consumer: &Map, out: &Output) -> Option<Op> {
 }
 
 /// Storing as `dtype` must change nothing, or only round to f16. A cast asks for its rounding, so that is kept, and so
-/// is one that the consumer `magnifies`, as an integer result or a comparison does.
+/// is one that the consumer `magnifies`, as an integer result, a comparison or a rounding does.
 fn may_skip_store(map: &Map, dtype: DType, magnifies: bool) -> bool {
     let is_cast = map.steps.last().is_some_and(|step| step.function == Function::Identity);
     let is_truth = map.steps.last().is_some_and(|step| step.function.truth_table().is_some());

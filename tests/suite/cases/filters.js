@@ -2,6 +2,7 @@
 import { cycle, laidOut, LAYOUT_NAMES, TILE_EDGES } from '../inputs.js';
 import { reference } from '../reference/index.js';
 import { largest, range } from '../reference/plain.js';
+import { onWasm } from '../tester.js';
 
 const INVALID = 'invalid-argument';
 const MISMATCH = 'shape-mismatch';
@@ -125,26 +126,37 @@ export default {
     });
   },
 
-  'packed filters that wasm transforms'(t) {
+  "packed filters in Winograd's form": onWasm((t) => {
+    const [outputs, inputs] = [110, 109];
     const agree = (op, x, own, options, rest) => {
-      const [filter, all] = [t.own(t.ctx.scope(() => t.call('packFilter', own, options))), { ...options, ...rest }];
-      const expected = reference[op](x, own, all);
-      t.gives({ ...expected, slack: expected.data.map(() => 2e-5 * largest(expected.data)) }, op, x, filter, all);
+      const before = t.ctx.memory().bytes;
+      const filter = t.own(t.ctx.scope(() => t.call('packFilter', own, options)));
+      t.ok(t.ctx.memory().bytes - before > 4 * own.data.length, `a filter of [${own.shape}] is not transformed`);
+      const expected = reference[op](x, own, { ...options, ...rest });
+      const slack = new Float64Array(expected.data.length).fill(2e-5 * largest(expected.data));
+      t.gives({ ...expected, slack }, op, x, filter, { ...options, ...rest });
     };
-    const epilogue = (extent) => ({ bias: t.random.reals([50]), c: t.random.reals([extent]), activation: 'relu' });
-    const [square, wide] = [t.random.reals([50, 49, 3, 3]), t.random.reals([50, 49, 3, 2], 'f16')];
-    for (const height of t.share([1, 3, 4, 5, 14], 1, 2, 5)) {
-      agree('conv2d', t.random.reals([2, 49, height, 5]), square, {}, { padding: 1, ...epilogue(5) });
-      agree('conv2d', laidOut(t.random.reals([1, 49, height, 6], 'f16'), height), wide, { strides: [1, 2] }, { padding: [3, 0, 0, 1] });
+    const epilogue = (extent) => ({ bias: t.random.reals([outputs]), c: t.random.reals([extent]), activation: 'relu' });
+    const [square, narrow] = [t.random.reals([outputs, inputs, 3, 3]), t.random.reals([outputs, inputs, 3, 2], 'f16')];
+    for (const height of t.share([1, 3, 4, 5, 9], 1, 5)) {
+      agree('conv2d', t.random.reals([2, inputs, height, 5]), square, {}, { padding: 1, ...epilogue(5) });
+      const halves = laidOut(t.random.reals([1, inputs, height, 6], 'f16'), height);
+      agree('conv2d', halves, narrow, { strides: [1, 2] }, { padding: [3, 0, 0, 1] });
     }
-    agree('conv2d', t.random.reals([1, 49, 6, 3]), square, {}, {});
-    agree('conv2d', t.random.reals([0, 49, 6, 3]), square, {}, {});
-    for (const [size, dilations, length] of t.share([[3, 1, 16], [4, 2, 1], [7, 3, 61], [8, 1, 19], [11, 5, 70]], 1, 3, 5)) {
-      const [x, own] = [laidOut(t.random.reals([2, 49, length]), size), t.random.reals([50, 49, size])];
+    for (const images of [0, 1]) agree('conv2d', t.random.reals([images, inputs, 6, 3]), square, {}, {});
+    const signals = [
+      [3, 1, 16],
+      [4, 2, 1],
+      [5, 12, 47],
+      [7, 3, 25],
+      [11, 5, 59],
+    ];
+    for (const [size, dilations, length] of t.share(signals, 1, 5)) {
+      const [x, own] = [laidOut(t.random.reals([1, inputs, length]), size), t.random.reals([outputs, inputs, size])];
       agree('conv1d', x, own, { dilations }, { padding: [dilations * (size - 1), 0], ...epilogue(length) });
-      agree('conv1d', x, own, { dilations }, { padding: [2, 5] });
+      agree('conv1d', t.random.reals([2, inputs, length]), own, { dilations }, { padding: [2, 5] });
     }
-  },
+  }),
 
   conv2dInteger(t) {
     const geometries = [

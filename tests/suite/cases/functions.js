@@ -85,6 +85,11 @@ export default {
     }
   },
 
+  'a chain keeps the rounding to f16 that comes before a floor'(t) {
+    const compiled = t.own(t.ctx.compile((x) => t.g.floor(t.g.sub(x, 1e-4))));
+    t.expect(() => compiled(t.ctx.tensor([3], [1], 'f16')), vector([3], 'f16'));
+  },
+
   'logSoftmax and normalize'(t) {
     for (const op of ['logSoftmax', 'normalize']) {
       for (const length of LONG_EDGES.filter((_, i) => i % t.byDepth(9, 4, 1) === 0))

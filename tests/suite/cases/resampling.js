@@ -1,5 +1,6 @@
 // resize, pooling that averages or rounds up, and fromImage.
 import { around, cycle, laidOut, LAYOUT_NAMES } from '../inputs.js';
+import { transpose } from '../reference/layout.js';
 import { DTYPES, filled, plain, range, vector } from '../reference/plain.js';
 import { COORDINATE_NAMES, fromImage, ROUNDING_NAMES } from '../reference/resize.js';
 import { onWasm } from '../tester.js';
@@ -60,6 +61,7 @@ export default {
       t.agree('resize', t.random.reals([18, 9]), [18, size]);
       t.agree('resize', t.random.reals([9, 18]), [size, 18]);
     }
+    t.agree('resize', transpose(t.random.reals([300, 18])), [25, 300]);
     // More than is staged at once.
     t.agree('resize', t.random.reals([17, 5000]), [17, 7], { antialias: true });
     t.agree('resize', t.random.values([400, 300], 'u8'), [3, 300], { antialias: true });
@@ -142,6 +144,7 @@ export default {
       { size: [5, 7], mode: 'cubic', antialias: false },
       { size: [74, 7], mode: 'nearest', dtype: 'f16' },
       { size: [5, 50], mode: 'nearest' },
+      { size: [40, 60], mode: 'nearest' },
     ])
       t.expect(
         () => t.ctx.fromImage(source, options),
