@@ -117,14 +117,16 @@ impl<'a> Axis<'a> {
     /// Where a position of the result lies on the original axis.
     fn source_of(&self, position: usize) -> f64 {
         let (position, from, to) = (position as f64, self.from as f64, self.to as f64);
+        // Dividing by a rounded ratio could leave a whole place just short.
+        let unscaled = |place: f64| if self.scale == to / from { place * from / to } else { place / self.scale };
         let offset = match self.options.coordinates {
             Coordinates::AlignCorners | Coordinates::PytorchHalfPixel if self.to == 1 => return 0.0,
             Coordinates::AlignCorners => return position * (from - 1.0) / (to - 1.0),
-            Coordinates::Asymmetric => return position / self.scale,
+            Coordinates::Asymmetric => return unscaled(position),
             Coordinates::HalfPixel | Coordinates::PytorchHalfPixel => 0.0,
-            Coordinates::HalfPixelSymmetric => from / 2.0 * (1.0 - to / (self.scale * from)),
+            Coordinates::HalfPixelSymmetric => (from - unscaled(to)) / 2.0,
         };
-        offset + (position + 0.5) / self.scale - 0.5
+        offset + unscaled(position + 0.5) - 0.5
     }
 
     fn nearest(&self, position: usize) -> f64 {

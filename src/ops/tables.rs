@@ -7,7 +7,7 @@ use crate::convert::number_bits;
 use crate::engine::{Engine, MAX_ELEMENTS};
 use crate::ensure;
 use crate::error::{INVALID, Number, Result, TOO_LARGE};
-use crate::ops::elementwise::cast;
+use crate::ops::elementwise::{cast, full};
 use crate::pool::Purpose;
 use crate::tensor::Tensor;
 
@@ -30,6 +30,11 @@ pub fn select_along(
     count: usize,
     index_of: &dyn Fn(usize) -> usize,
 ) -> Result<Tensor> {
+    let mut shape = x.shape;
+    shape[axis] = count;
+    if shape.contains(&0) {
+        return full(engine, &shape, 0.0, x.dtype);
+    }
     let indices = tabulate(engine, count, DType::U32, &|i| index_of(i) as u32)?;
     gather(engine, x, Indices::Tensor(&indices), axis as i64)
 }

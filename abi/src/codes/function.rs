@@ -110,10 +110,12 @@ impl Function {
         if let Class::Comparison(table) | Class::Logic(table) = self.row().class { Some(table) } else { None }
     }
 
-    /// Whether the least change in an argument can make its result jump.
+    /// Whether the least change in an argument can make its result jump, as it can the sine of a large angle.
     pub const fn jumps(self) -> bool {
-        matches!(self, Self::Floor | Self::Ceil | Self::Round | Self::Sign | Self::Mod | Self::Fmod)
-            || self.truth_table().is_some()
+        matches!(
+            self,
+            Self::Floor | Self::Ceil | Self::Round | Self::Sign | Self::Mod | Self::Fmod | Self::Sin | Self::Cos
+        ) || self.truth_table().is_some()
     }
 
     pub const fn takes_integers(self) -> bool {

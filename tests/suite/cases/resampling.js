@@ -92,6 +92,12 @@ export default {
       t.agreeCompiled('resize', t.random.reals([2, 7, 10]), [2, 14, 5], { mode });
   },
 
+  'a place that is whole is not taken for the one before'(t) {
+    const options = { mode: 'nearest', coordinates: 'asymmetric', rounding: 'floor' };
+    const expected = plain([18], 'i32', (i) => Number((BigInt(i) * 14n) / 18n));
+    t.gives(expected, 'resize', plain([14], 'i32', range(14)), [18], options);
+  },
+
   'an infinity reaches only the results that weigh it': onWasm((t) => {
     t.agree('resize', vector([1, Infinity, 2, 3]), [7], { coordinates: 'align-corners' });
     t.agree('avgPool1d', plain([1, 1, 5], 'f32', [Infinity, 1, 2, 3, 4]), { window: 2, padding: 1, dilations: 2 });

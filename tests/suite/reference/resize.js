@@ -3,14 +3,15 @@ import { gather, reshape, transpose } from './layout.js';
 import { clamp, isFloat, largest, plain, Plain, range, sumError } from './plain.js';
 import { rowsAlong } from './reductions.js';
 
-const halfPixel = (at, { scale }) => (at + 0.5) / scale - 0.5;
+/** Without a scale of the caller's, a whole place comes out exactly. */
+const unscaled = (at, { from, to, scale }) => (scale === to / from ? (at * from) / to : at / scale);
+const halfPixel = (at, axis) => unscaled(at + 0.5, axis) - 0.5;
 const COORDINATES = {
   'half-pixel': halfPixel,
-  'half-pixel-symmetric': (at, { from, to, scale }) =>
-    (from / 2) * (1 - to / (scale * from)) + (at + 0.5) / scale - 0.5,
+  'half-pixel-symmetric': (at, axis) => (axis.from - unscaled(axis.to, axis)) / 2 + halfPixel(at, axis),
   'pytorch-half-pixel': (at, axis) => (axis.to > 1 ? halfPixel(at, axis) : 0),
   'align-corners': (at, { from, to }) => (to > 1 ? (at * (from - 1)) / (to - 1) : 0),
-  asymmetric: (at, { scale }) => at / scale,
+  asymmetric: unscaled,
 };
 const ROUNDINGS = { 'half-down': (at) => -Math.round(-at), 'half-up': Math.round, floor: Math.floor, ceil: Math.ceil };
 export const COORDINATE_NAMES = Object.keys(COORDINATES);
