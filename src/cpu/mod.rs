@@ -184,7 +184,8 @@ impl Backend for Cpu {
     const WIDENS_F16_SLOWLY: bool = true;
     const KEEPS_CACHES_IN_PANELS: bool = true;
     // Small stages share a phase, and so cost no more apart than together.
-    const GAINS_BY_WINOGRAD: bool = true;
+    // The module without SIMD would gain too, but has no room for the code.
+    const GAINS_BY_WINOGRAD: bool = cfg!(target_feature = "simd128");
     const FUSES_DECODING: bool = false;
 
     fn max_buffer_bytes(&self) -> usize {

@@ -131,7 +131,8 @@ export default {
     const agree = (op, x, own, options, rest) => {
       const before = t.ctx.memory().bytes;
       const filter = t.own(t.ctx.scope(() => t.call('packFilter', own, options)));
-      t.ok(t.ctx.memory().bytes - before > 4 * own.data.length, `a filter of [${own.shape}] is not transformed`);
+      const isTransformed = t.ctx.memory().bytes - before > 4 * own.data.length;
+      t.equal(isTransformed, t.ctx.info.simd !== 'none', `whether a filter of [${own.shape}] is transformed`);
       const expected = reference[op](x, own, { ...options, ...rest });
       const slack = new Float64Array(expected.data.length).fill(2e-5 * largest(expected.data));
       t.gives({ ...expected, slack }, op, x, filter, { ...options, ...rest });
