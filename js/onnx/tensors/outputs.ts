@@ -43,7 +43,8 @@ export async function resultsOf(outputs: readonly Output[], values: readonly Val
   const tensors = await Promise.all(
     wanted.map(({ name, staysOnDevice, value, target }) => {
       if (target) return fill(`fetches.${name}`, target, value);
-      return staysOnDevice ? undefined : hostTensorOf(value);
+      // Transformers.js never disposes of the empty outputs that a merged decoder gives.
+      return staysOnDevice && value.count > 0 ? undefined : hostTensorOf(value);
     }),
   );
   // Those that stay come last, so that a read that fails leaves none behind.

@@ -166,3 +166,10 @@ test("the hook of Transformers.js runs on its context, and keeps a decoder's cac
   assert.deepEqual(numbersOf((await runOnce(doubling('float32'), { x: key })).y), [2, 2]);
   key.dispose();
 });
+
+test('an empty output holds nothing on the device', async () => {
+  const before = ctx.memory().tensors;
+  const parts = { inputs: { x: 'float32' }, nodes: [node('Neg', 'x', 'y')], outputs: 'y' };
+  const { y } = await runOnce(parts, { x: floats([], [0, 3]) }, STAYING);
+  assert.deepEqual([y.location, y.dims, ctx.memory().tensors], ['cpu', [0, 3], before]);
+});
