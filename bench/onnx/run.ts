@@ -1,5 +1,5 @@
 // `--onnx`: races the entrants on each real model, on each host.
-import { mkdir, rm, symlink } from 'node:fs/promises';
+import { mkdir, readFile, rm, symlink } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import type { Host } from '../hosts/service.ts';
 import type { Backend } from '../libraries/library.ts';
@@ -35,6 +35,8 @@ async function link(file: string, place: string): Promise<void> {
   await mkdir(dirname(place), { recursive: true });
   await rm(place, { force: true });
   await symlink(file, place);
+  // Otherwise only the first entrant's cold start would wait for the disk.
+  await readFile(place);
 }
 
 /** `folder` is that of the hosts' models. */

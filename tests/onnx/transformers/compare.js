@@ -27,7 +27,7 @@ const CASES = {
   'SmolLM2-135M-Instruct': {
     scenario: 'generate',
     tokens: 20,
-    prompts: [[{ role: 'user', content: 'What is the capital of France?' }]],
+    prompts: ['The three largest cities of France are'],
   },
 };
 
@@ -57,7 +57,9 @@ try {
     for (const route of routes) {
       try {
         const { result, tensorsLeft = 0 } = await ours[route]({ model, ...settings });
-        console.log(`ok   ${model}, by ${route}: ${compare(result, expected.result)}; ${tensorsLeft} tensors left`);
+        const summary = compare(result, expected.result);
+        assert.equal(tensorsLeft, 0, `it left ${tensorsLeft} tensors on its context`);
+        console.log(`ok   ${model}, by ${route}: ${summary}`);
       } catch (error) {
         process.exitCode = 1;
         console.log(`FAIL ${model}, by ${route}: ${error.message.slice(0, 2000)}`);
