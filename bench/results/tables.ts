@@ -1,6 +1,6 @@
 // A run as Markdown tables, aligned so that they also read well in a terminal.
 import { markdownTable } from 'markdown-table';
-import type { Outcome, Row } from '../measure/compare.ts';
+import type { Row } from '../measure/compare.ts';
 import type { Comparison } from '../measure/compiled.ts';
 import { LIBRARY_NAMES, LIBRARY_TITLES, type LibraryName } from '../libraries/library.ts';
 import { failureIn, fallBacks, msOf, ratio, rowFailures, shareOfLimit, summarize, throughput } from './summary.ts';
