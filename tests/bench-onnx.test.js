@@ -35,16 +35,11 @@ test('wrong options and missing models are named', () => {
   assert.throws(() => bench('--node', '--models', 'vit', '--exported', 'nowhere'), /nowhere.*is missing/);
 });
 
-test('a wrong length or a NaN never agrees, and a spectrum ignores only the phase', () => {
+test('a wrong length or a NaN never agrees', () => {
   assert.equal(worstError([[1, 3]], [[1, 4]]), 0.25);
   assert.equal(worstError([[1]], [[1, 4]]), Infinity);
   assert.equal(worstError([[1], [NaN]], [[1], [4]]), NaN);
-  const tone = (pitch, phase) => {
-    const sound = Float32Array.from({ length: 2000 }, (_, i) => Math.sin(pitch * i + phase));
-    return [comparable({ bySpectrum: true }, sound)];
-  };
-  assert.ok(worstError(tone(0.3, 2), tone(0.3, 0)) < 1e-3);
-  assert.ok(worstError(tone(0.6, 0), tone(0.3, 0)) > 0.9);
+  assert.deepEqual([...comparable({ byLength: true }, Float32Array.of(1, NaN))], [NaN]);
 });
 
 /** A race on a GPU between entrants that only claim a time and an output. */

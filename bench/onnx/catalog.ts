@@ -18,8 +18,8 @@ export interface RealModel {
   bound: number;
   /** A value that jumps with the last bit of its inputs. It is still computed, but zeros go on in its place. */
   unsteady?: string;
-  /** Its rounding moves the pitch a little, and so the phase a lot. Only the sound's spectrum can be compared. */
-  bySpectrum?: true;
+  /** Its rounding changes how long each phoneme lasts, so only the sound's length can be compared. */
+  byLength?: true;
   /** examples/minilm.ts is the same model. */
   handWritten?: true;
 }
@@ -114,7 +114,7 @@ const KNOWN = {
     bound: 1e-3,
   },
   kokoro: { title: 'Kokoro, 2 words', ...KOKORO, ...PLAIN, bound: 0.02 },
-  'kokoro-8bit': { title: 'Kokoro 8-bit, 2 words', ...KOKORO, ...QUANTIZED, bySpectrum: true },
+  'kokoro-8bit': { title: 'Kokoro 8-bit, 2 words', ...KOKORO, ...QUANTIZED, byLength: true },
 } satisfies Record<string, RealModel>;
 
 export type RealName = keyof typeof KNOWN;

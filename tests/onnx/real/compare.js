@@ -19,7 +19,7 @@ for (const [name, model] of chosen) {
   const ctx = await createContext(backend === 'wasm' ? { backend, threads: Number(threads) } : { backend });
   try {
     const error = await errorAgainstNative(ctx, model, exported);
-    const summary = `error ${error.toExponential(1)} of ${model.bound}${model.bySpectrum ? ', in its spectrum' : ''}`;
+    const summary = `error ${error.toExponential(1)} of ${model.bound}${model.byLength ? ', in its length' : ''}`;
     if (!(error <= model.bound)) throw new Error(summary);
     console.log(`ok   ${name}: ${summary}`);
   } catch (error) {

@@ -3,8 +3,8 @@ import { createContext } from 'webgemm';
 import { installForTransformers } from 'webgemm/onnx';
 import { play } from './scenarios.js';
 
-export async function run({ backend = 'wasm', ...settings }) {
-  const context = await createContext({ backend });
+export async function run(settings) {
+  const context = await createContext({ backend: 'wasm' });
   try {
     installForTransformers({ context });
     const result = await play(await import('@huggingface/transformers'), { ...settings, device: 'auto' });

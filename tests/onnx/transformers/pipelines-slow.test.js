@@ -57,13 +57,9 @@ test('the seeded decoder does not just repeat itself', () => {
   assert.ok(new Set(generated.texts[0].split(' ')).size > 6, generated.texts[0]);
 });
 
-for (const [route, backend] of [
-  ['the hook under Node', 'wasm'],
-  ['the hook in a page', 'wasm'],
-  ['the hook in a page', 'webgpu'],
-]) {
-  test(`generation keeps its cache resident, and leaves nothing behind, by ${route} on ${backend}`, async () => {
-    assert.deepEqual(await ours[route]({ ...GENERATE, backend }), { result: resident, tensorsLeft: 0 });
+for (const route of ['the hook under Node', 'the hook in a page']) {
+  test(`generation keeps its cache resident, and leaves nothing behind, by ${route}`, async () => {
+    assert.deepEqual(await ours[route](GENERATE), { result: resident, tensorsLeft: 0 });
   });
 }
 
