@@ -25,9 +25,11 @@ pub struct ImageOptions<'a> {
 /// Rows of pixels, of four bytes each, that are outside this module's memory.
 pub struct Picture<'a> {
     pub size: [usize; 2],
-    /// Copies a range of their bytes to an offset in a buffer.
-    pub upload: &'a dyn Fn(&mut Device, Range<usize>, BufferId, usize),
+    pub upload: Upload<'a>,
 }
+
+/// Copies a range of a picture's bytes to an offset in a buffer.
+type Upload<'a> = &'a dyn Fn(&mut Device, Range<usize>, BufferId, usize);
 
 impl Picture<'_> {
     /// The pixels as words: of all the rows, or else of those that the taps of an axis read.
@@ -73,7 +75,8 @@ pub fn from_image(engine: &mut Engine, picture: &Picture, options: &ImageOptions
         }
     }
     let (rows, columns) = (words.shape[0], words.shape[1]);
-    let mut planes = Tensor { dtype: DType::U8, ..words.viewed(&[channels.len(), rows, columns], &[1, 4 * columns, 4]) };
+    let mut planes =
+        Tensor { dtype: DType::U8, ..words.viewed(&[channels.len(), rows, columns], &[1, 4 * columns, 4]) };
     for (axis, along) in axes.iter().enumerate().filter(|(_, along)| !is_nearest && along.changes()) {
         planes = along.taps(engine, skips[axis])?.apply(engine, &planes, 1 + axis, DType::F32)?;
     }
