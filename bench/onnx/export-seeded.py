@@ -1,6 +1,6 @@
 """Exports the models of `--onnx` at full size with seeded weights, for a machine that cannot download the real ones.
 
-It needs PyTorch, Transformers 4.56 or later, and onnx. The graphs have the inputs and outputs that Optimum gives them.
+It needs PyTorch, Transformers 4.57 or 5, and onnx. The graphs have the inputs and outputs that Optimum gives them.
 
     python bench/onnx/export-seeded.py FOLDER [pattern]
     npm run bench -- --onnx --backend webgpu --exported FOLDER
