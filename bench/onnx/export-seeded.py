@@ -101,6 +101,17 @@ def tensors_in(cache):
     return [tensor for layer in cache.layers for tensor in (layer.keys, layer.values)]
 
 
+def traceable_mask(input_ids, cache, padding=None):
+    """Transformers 4 makes its causal mask with vmap, which cannot be traced, unless it is given a whole one."""
+    if not hf.__version__.startswith("4."):
+        return padding
+    columns = torch.arange(cache.get_seq_length() + input_ids.shape[1])
+    visible = (columns <= columns[-input_ids.shape[1] :, None])[None, None]
+    if padding is not None:
+        visible = visible & padding[:, None, None].bool()
+    return torch.where(visible, 0.0, torch.finfo(torch.float32).min)
+
+
 def tokens(count, axes=TEXT_AXES):
     return torch.ones(1, count, dtype=torch.int64), axes
 
@@ -137,7 +148,8 @@ def smollm2(_):
 
     def step(input_ids, attention_mask, position_ids, **past):
         cache = cache_of(past)
-        result = model(input_ids, attention_mask, position_ids, past_key_values=cache, use_cache=True)
+        mask = traceable_mask(input_ids, cache, attention_mask)
+        result = model(input_ids, mask, position_ids, past_key_values=cache, use_cache=True)
         return [result.logits, *tensors_in(cache)]
 
     past, present = cache_ports(30, 3, 5)
@@ -150,8 +162,9 @@ def merged(first, later):
     """One graph that runs `later` if use_cache_branch is set, and else `first`. They share their weights."""
     weights = {}
     for graph in (first.graph, later.graph):
-        names = {each.name: hashlib.sha1(f"{each.dims}".encode() + each.raw_data).hexdigest() for each in graph.initializer}
+        names = {}
         for each in graph.initializer:
+            names[each.name] = hashlib.sha1(f"{each.dims}".encode() + each.raw_data).hexdigest()
             each.name = names[each.name]
             weights[each.name] = each
         for node in graph.node:
@@ -181,7 +194,8 @@ def whisper(_):
 
     def step(input_ids, encoder_hidden_states, **past):
         cache = hf.EncoderDecoderCache(cache_of(past, "decoder"), cache_of(past, "encoder"))
-        decoded = model.model.decoder(input_ids, encoder_hidden_states=encoder_hidden_states, past_key_values=cache)
+        mask = traceable_mask(input_ids, cache)
+        decoded = model.model.decoder(input_ids, mask, encoder_hidden_states, past_key_values=cache)
         made = tensors_in(cache.self_attention_cache) + ([] if past else tensors_in(cache.cross_attention_cache))
         return [model.proj_out(decoded.last_hidden_state), *made]
 
