@@ -32,7 +32,7 @@ interface Build {
   missing: Missing;
 }
 
-const FLOAT64 = 'the type float64, but in the arithmetic of shapes';
+const FLOAT64 = 'float64 outside the arithmetic of shapes';
 
 const operatorOf = (node: NodeProto): string => [domainOf(node), node.opType].filter(Boolean).join('.');
 

@@ -5,7 +5,7 @@ import { type Node, operator } from '../graph/node.js';
 import { scoped } from '../run/evaluate.js';
 import type { ElementType } from '../values/elements.js';
 import { entry, stack } from '../values/layout.js';
-import { axisOf, indicesTo, mismatch } from '../values/shapes.js';
+import { axisOf, indicesTo, limitedCount, mismatch } from '../values/shapes.js';
 import { disposeAll, Value } from '../values/value.js';
 
 /** A loop that never ends must not hang the page. */
@@ -84,7 +84,7 @@ const Loop = operator([0, Infinity], (node) => {
         const [verdict, ...results] = await turn(index, turns.carried, inputs);
         turns.add(results);
         try {
-          goesOn = !condition || (await verdict!.read()).item !== 0;
+          goesOn = (await verdict!.read()).item !== 0;
         } finally {
           verdict!.dispose();
         }
@@ -120,7 +120,7 @@ const Scan = operator([0, Infinity], (node) => {
       return { x, axis: axisOf(axis, x.rank), isReversed };
     });
     const lengths = scanned.map(({ x, axis }) => x.dims[axis]!);
-    const length = lengths[0]!;
+    const length = limitedCount(lengths[0]!);
     if (lengths.some((other) => other !== length)) throw mismatch(`it scans inputs of lengths ${show(lengths)}`);
     // On the device, so that one recording of the body serves every turn.
     const entriesAt = (index: number) =>

@@ -5,7 +5,7 @@ import { show } from '../../check.js';
 import { operator } from '../graph/node.js';
 import { readScoped, widened } from '../values/arithmetic.js';
 import { entryOf } from '../values/layout.js';
-import { extentsOf, mismatch } from '../values/shapes.js';
+import { extentsOf, limitedCount, mismatch } from '../values/shapes.js';
 import { Value } from '../values/value.js';
 
 const { add, maximum, minimum, mul, sub } = core;
@@ -75,6 +75,7 @@ const NonMaxSuppression = operator([2, 5], (node) => {
     if (`${boxes.dims}` !== `${[images, count, 4]}`) {
       throw mismatch(`boxes has shape ${show(boxes.dims)}, but scores has ${show(scores.dims)}`);
     }
+    const rows = limitedCount(images * classes);
     const search = { boxes, isCentred, threshold: threshold?.item ?? 0, limit: limit?.item ?? 0 };
     const counts = await readScoped(ctx, () =>
       core.sum(core.greater(scores.tensor, leastScore?.item ?? -Infinity), { axis: 2 }),
@@ -82,7 +83,7 @@ const NonMaxSuppression = operator([2, 5], (node) => {
     const most = Array.from(counts).reduce((a, b) => Math.max(a, b), 0);
     const ranks = most > 0 ? Array.from(await readScoped(ctx, () => core.topK(scores.tensor, most).indices)) : [];
     const numbers: number[] = [];
-    for (let row = 0; row < images * classes; row++) {
+    for (let row = 0; row < rows; row++) {
       const image = Math.floor(row / classes);
       const ranked = ranks.slice(row * most, row * most + counts[row]!);
       for (const box of await choose(search, image, ranked)) numbers.push(image, row % classes, box);

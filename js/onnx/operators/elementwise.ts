@@ -51,6 +51,14 @@ const Pow = operator(2, (node) => {
   };
 });
 
+/** A double cannot hold every product of two 32-bit integers. */
+const Mul = operator(2, (node) => pairwise(node, mul, node.typeOf(0).endsWith('int32') ? Math.imul : (a, b) => a * b));
+
+/** On the device, an integer over 0 is 0. */
+const Div = operator(2, (node) =>
+  pairwise(node, div, isFloat(node.typeOf(0)) ? (a, b) => a / b : (a, b) => b && a / b),
+);
+
 const Mod = operator(2, (node) =>
   node.flag('fmod')
     ? pairwise(node, core.fmod, (a, b) => a % b)
@@ -133,8 +141,8 @@ export const ELEMENTWISE = {
 
   Add: binary(add, (a, b) => a + b),
   Sub: binary(sub, (a, b) => a - b),
-  Mul: binary(mul, (a, b) => a * b),
-  Div: binary(div, (a, b) => a / b),
+  Mul,
+  Div,
   Pow,
   Mod,
   Sum: variadic(add, (a, b) => a + b),

@@ -41,7 +41,9 @@ export function flatIndices(indices: Value, extents: Shape): Tensor {
   if (extents.length !== indices.dims[last] || extents.length === 0) {
     throw mismatch(`indices has shape ${show(indices.dims)}, whose tuples do not fit the data`);
   }
-  return total(rowMajor(extents).map((stride, i) => mul(wrapped(entry(indices, last, i).tensor, extents[i]!), stride)));
+  const coordinate = (i: number) =>
+    core.clamp(wrapped(entry(indices, last, i).tensor, extents[i]!), 0, extents[i]! - 1);
+  return total(rowMajor(extents).map((stride, i) => mul(coordinate(i), stride)));
 }
 
 const GatherND = operator(2, (node) => {

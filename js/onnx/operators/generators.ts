@@ -38,7 +38,9 @@ const Range = operator(3, (node) => {
   return (first, limit, delta) => {
     const [start, step, type] = [first.item, delta.item, first.type];
     const count = Math.max(0, Math.ceil((limit.item - start) / step));
-    if (!(count <= HOST_ELEMENTS)) return first.ctx.arange(start, limit.item, step, dtypeOf(type));
+    // A device has no float64.
+    if (!(count <= HOST_ELEMENTS) && type !== 'float64')
+      return first.ctx.arange(start, limit.item, step, dtypeOf(type));
     const numbers = indicesTo(count).map((i) => start + i * step);
     return first.onHost([count], numbers.map(fitTo(type)));
   };

@@ -14,7 +14,7 @@ const byScales = (extents: Shape, scales: readonly number[]): Target =>
 
 /** `fit` picks one scale for all, to keep the aspect ratio. */
 function bySizes(extents: Shape, sizes: readonly number[], fit?: (...ratios: number[]) => number): Target {
-  const ratios = sizes.map((size, i) => size / extents[i]!);
+  const ratios = sizes.map((size, i) => (size === extents[i] ? 1 : size / extents[i]!));
   if (!fit) return ratios.map((scale, i) => ({ scale, extent: sizes[i]! }));
   const scale = fit(...ratios);
   return extents.map((extent) => ({ scale, extent: Math.round(scale * extent) }));

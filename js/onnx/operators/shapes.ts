@@ -4,6 +4,7 @@ import { show } from '../../check.js';
 import { type Node, type Operator, operator } from '../graph/node.js';
 import type { Kernel } from '../graph/step.js';
 import { saturate } from '../values/elements.js';
+import { INT32_MAX } from '../values/elements.js';
 import { concat, expand, reshape, split, take, transpose, unsqueeze } from '../values/layout.js';
 import { axisOf, extentsOf, indicesTo, mismatch, ones } from '../values/shapes.js';
 import { countOf, type Value } from '../values/value.js';
@@ -68,7 +69,8 @@ function sliceAxis(x: Value, axis: number, start: number, end: number, step: num
   const extent = x.dims[axis]!;
   const within = (at: number, least: number) =>
     Math.min(Math.max(at < 0 ? at + extent : at, least), step > 0 ? extent : extent - 1);
-  const [first, stop] = [within(start, 0), within(end, step > 0 ? 0 : -1)];
+  // ONNX Runtime takes the greatest integer for the far end in either direction.
+  const [first, stop] = [within(start, 0), step > 0 ? within(end, 0) : end >= INT32_MAX ? -1 : within(end, -1)];
   return take(x, axis, first, Math.max(0, Math.ceil((stop - first) / step)), step);
 }
 

@@ -1,7 +1,7 @@
 // Elementwise work on values: on the host for shapes and small constants, and else through the core.
 import * as core from 'webgemm';
 import type { Tensor } from 'webgemm';
-import { dtypeOf, type ElementType, fitTo } from './elements.js';
+import { castTo, dtypeOf, type ElementType, fitTo } from './elements.js';
 import { spread, suitsHost } from './layout.js';
 import { commonShape } from './shapes.js';
 import type { Value } from './value.js';
@@ -29,7 +29,7 @@ export function applyBinary(operation: core.Binary, a: Value, b: Value): Tensor 
 export function cast(x: Value, type: ElementType): Value {
   if (x.type === type) return x;
   const { numbers } = x;
-  if (numbers) return x.onHost(x.dims, numbers.map(fitTo(type)), type);
+  if (numbers) return x.onHost(x.dims, numbers.map(castTo(x.type, type)), type);
   return x.onDevice(type === 'bool' ? core.notEqual(x.tensor, 0) : core.cast(x.tensor, dtypeOf(type)), type);
 }
 

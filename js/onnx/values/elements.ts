@@ -67,13 +67,23 @@ function roundToHalf(value: number): number {
 /** The value that a type holds in the place of a number. */
 export function fitTo(type: ElementType): (value: number) => number {
   if (type === 'bool') return (value) => Number(value !== 0);
-  if (type === 'int64') return (value) => Math.trunc(value) || 0;
+  if (type === 'int64') return (value) => Math.min(Math.max(Math.trunc(value) || 0, -(2 ** 63)), 2 ** 63);
   if (type === 'float16') return roundToHalf;
   const cell = new TYPES[type].array(1);
   return (value) => {
     cell[0] = value;
     return cell[0];
   };
+}
+
+/** As a device casts: a float saturates, and so does an int64, which it holds as an i32. Other integers wrap. */
+export function castTo(from: ElementType, type: ElementType): (value: number) => number {
+  const fit = fitTo(type);
+  if (isFloat(type) || type === 'bool' || type === 'int64') return fit;
+  if (!isFloat(from)) return from === 'int64' && type === 'int32' ? saturate : fit;
+  const count = 256 ** byteLengthOf(type, 1);
+  const least = type.startsWith('u') ? 0 : -count / 2;
+  return (value) => fit(Math.min(Math.max(value, least), least + count - 1));
 }
 
 type ArrayOf<T extends ElementType> = InstanceType<(typeof TYPES)[T]['array']>;

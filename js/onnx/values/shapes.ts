@@ -4,10 +4,19 @@ import { show } from '../../check.js';
 
 export const mismatch = (message: string): WebGemmError => new WebGemmError('shape-mismatch', message);
 
-/** From 0 up to `end`, or from `start` up to it. */
-export const indicesTo = (end: number, start = 0): number[] => Array.from({ length: end - start }, (_, i) => start + i);
+/** An empty tensor or a view may have any extent, so a count is checked before the host goes through it. */
+const MAX_COUNT = 1 << 20;
 
-export const ones = (count: number): number[] => Array.from({ length: count }, () => 1);
+export function limitedCount(count: number): number {
+  if (count <= MAX_COUNT) return count;
+  throw new WebGemmError('too-large', `it would go through ${count} parts or steps, over the limit of ${MAX_COUNT}`);
+}
+
+/** From 0 up to `end`, or from `start` up to it. */
+export const indicesTo = (end: number, start = 0): number[] =>
+  Array.from({ length: limitedCount(end - start) }, (_, i) => start + i);
+
+export const ones = (count: number): number[] => indicesTo(count).fill(1);
 
 /** An axis that may count from the end. */
 export function axisOf(axis: number, rank: number): number {

@@ -87,7 +87,7 @@ test('so are inputs and outputs that a Tensor cannot carry, float64 and sparse i
 
   const cast = (from, to, type) => node('Cast', from, to, { to: typeNumber(type) });
   const throughDoubles = [cast('x', 'wide', 'float64'), cast('wide', 'y', 'float32')];
-  await assertMissing({ nodes: throughDoubles }, ['the type float64, but in the arithmetic of shapes']);
+  await assertMissing({ nodes: throughDoubles }, ['float64 outside the arithmetic of shapes']);
   const fields = [[15, message([1, message([8, 'few'])])]];
   await assertMissing({ fields, nodes: [node('Add', 'x few', 'y')] }, ['sparse initializers']);
 });

@@ -1,5 +1,5 @@
 // Runs spelled-out attention as the core's, where its shapes suit that.
-import { add, attention, reshape, type Tensor, transpose, where } from 'webgemm';
+import { add, attention, cast, matmul, reshape, softmax, type Tensor, transpose, where } from 'webgemm';
 import { MAX_HEAD_SIZE } from '../../operators/heads.js';
 import { widened } from '../../values/arithmetic.js';
 import { commonShape } from '../../values/shapes.js';
@@ -69,13 +69,20 @@ function suitsKernel(tagged: Tagged, { q, k, v }: Operands): boolean {
   );
 }
 
+const isOneRowEach = ({ q, k }: Operands): boolean => q.shape[2] === 1 && q.shape[1] === k.shape[1];
+
+/** On wasm this takes half the time for one row, since it reads the keys in place, and the kernel packs them. */
+const inProducts = (q: Tensor, k: Tensor, v: Tensor, options: { scale: number; mask?: Tensor }): Tensor =>
+  matmul(softmax(matmul(cast(q, 'f32'), k, { transposeB: true }), options), v);
+
 function attend(tagged: Tagged, softmaxAxis: number): Tensor | undefined {
   const [queries, scale] = [tagged.q!, scaleOf(tagged, tagged.q!.rank)];
   const isAlongKeys = softmaxAxis === -1 || softmaxAxis === queries.rank - 1;
   const isHiding = !tagged.fill || tagged.fill.scalar! <= HIDING;
   const operands = isAlongKeys && isHiding && Number.isFinite(scale) && operandsOf(tagged, queries);
   if (!operands || !suitsKernel(tagged, operands)) return undefined;
-  const result = attention(operands.q, operands.k, operands.v, { scale, mask: maskOf(tagged) });
+  const apply = queries.ctx.backend === 'wasm' && isOneRowEach(operands) ? inProducts : attention;
+  const result = apply(operands.q, operands.k, operands.v, { scale, mask: maskOf(tagged) });
   return queries.rank === 4 ? result : reshape(result, result.shape.slice(1));
 }
 

@@ -38,13 +38,14 @@ const MatMulNBits = operator([3, 6], (node) => {
   node.only('weight_prepacked', 0);
   const compute = node.int('accuracy_level', 0) === INT8_ACCURACY ? 'int8' : 'f32';
   node.without({ 4: 'g_idx' });
-  const weights = node.packs([1, 2, 3], (resources, codes, scales, zeros?: Constant) =>
-    resources.once(codes, 'nbits', async () => {
+  const weights = node.packs([1, 2, 3], (resources, codes, scales, zeros?: Constant) => {
+    const way = JSON.stringify([matrix, bits, resources.numberOf(scales), zeros && resources.numberOf(zeros)]);
+    return resources.once(codes, way, async () => {
       const zeroPoints = zeros && (await (isFloat(zeros.value.type) ? floatsOf(zeros.value) : zeros.value.bytes()));
       const parts = { data: await codes.value.bytes(), scales: await floatsOf(scales.value), zeroPoints };
       return loadWeights(resources, { format: 'matmul-nbits', ...matrix, bits, ...parts });
-    }),
-  );
+    });
+  });
   return (a, _codes, _scales, _zeros, _groups, bias?: Value) =>
     core.matmul(a.tensor, requirePacked(weights), { compute, bias: bias?.tensor });
 });

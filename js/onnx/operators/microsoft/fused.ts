@@ -25,7 +25,7 @@ function skipNorm(node: Node, normalize: (sum: Tensor, epsilon: number, inputs: 
   if (node.outputs[1] || node.outputs[2]) node.refuse('its statistics as outputs');
   node.gives(node.typeOf(0), 'float32', 'float32', node.typeOf(0));
   return (...inputs: Value[]) => {
-    const sum = add(biased(inputs[0]!, inputs[biasPlace]), inputs[1]!.tensor);
+    const sum = sumOf(widened(inputs[0]!), inputs[biasPlace]?.tensor, inputs[1]!.tensor);
     const [result, unused] = [normalize(sum, epsilon, inputs), inputs[0]!.onHost([], [0], 'float32')];
     return [result, unused, unused, sum];
   };
@@ -52,7 +52,7 @@ const EmbedLayerNormalization = operator([1, 9], (node) => {
     const [mask, positions] = optional;
     const [{ ctx }, [batch, tokens]] = [ids, extentsOf('input_ids', ids.dims, 2)];
     const sum = sumOf(
-      core.gather(words.tensor, ids.tensor),
+      core.cast(core.gather(words.tensor, ids.tensor), 'f32'),
       core.gather(places.tensor, positions?.tensor ?? ctx.arange(0, tokens)),
       segmentIds && core.gather(segments.tensor, segmentIds.tensor),
     );
