@@ -108,8 +108,9 @@ const webgpu = (start, depth, gpu) => ({ start, options: { backend: 'webgpu', gp
 // A software GPU takes up to a few seconds to compile each pipeline. Unless a filter is given, its targets run these.
 const DECODING = 'attention/(tokens and keys|windows)|compiled-caches/one recording|decoding/.*each GGUF type';
 const FIELD = `^(context/|field/|${DECODING})[^[]*$`;
-const WITH_VARIANTS_AT_EDGES =
-  '^(?!field/)[^[]*$|^(products|integer|reductions|rows)/(sizes|.*lengths).*edge|^integer.*\\[rounded';
+const LEFT_TO_FIELD_AND_BY_HAND = 'field|compiled-caches|decoding|filters|joined';
+const EDGES = '^(products|integer|reductions|rows)/(sizes|.*lengths).*edge|^integer.*\\[rounded';
+const WITH_VARIANTS_AT_EDGES = `^(?!(${LEFT_TO_FIELD_AND_BY_HAND})/)[^[]*$|${EDGES}`;
 const STANDARDS = '^(context|conformance|field|accuracy)/[^[]*$';
 
 export const TARGETS = {
