@@ -1,6 +1,7 @@
 // Opens the context that the tests of models run on. WEBGEMM_TARGET is 'node' (wasm, the default), 'dawn' or 'dawn-baseline'.
 import { after } from 'node:test';
 import { createContext } from 'webgemm';
+import { installDawn } from './dawn.js';
 
 const OPTIONS = {
   node: { backend: 'wasm', threads: 1 },
@@ -10,13 +11,7 @@ const OPTIONS = {
 const options = OPTIONS[process.env.WEBGEMM_TARGET ?? 'node'];
 if (!options) throw new Error(`WEBGEMM_TARGET must be one of ${Object.keys(OPTIONS).join(', ')}`);
 
-if (options.backend === 'webgpu') {
-  const { create, globals } = await import('webgpu');
-  Object.assign(globalThis, globals);
-  globalThis.navigator ??= {};
-  // Dawn crashes if this object is collected, which `navigator` prevents.
-  Object.defineProperty(navigator, 'gpu', { value: create([]) });
-}
+if (options.backend === 'webgpu') await installDawn();
 
 export const openContext = () => createContext(options);
 

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { runInNewContext } from 'node:vm';
 import { CONFORMANCE, LEFT_OUT } from './conformance.js';
+import { installDawn } from './dawn.js';
 import { runSuite } from './suite/run.js';
 
 const fromRoot = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
@@ -28,11 +29,7 @@ async function inNode(settings, report) {
 
 /** Node with Chrome's WebGPU. A real GPU gets the thorough sweeps. */
 async function inDawn(settings, report) {
-  const { create, globals } = await import('webgpu');
-  Object.assign(globalThis, globals);
-  globalThis.navigator ??= {};
-  // Dawn crashes if this object is collected, which `navigator` prevents.
-  Object.defineProperty(navigator, 'gpu', { value: create([]) });
+  await installDawn();
   const adapter = await navigator.gpu.requestAdapter();
   if (!adapter) throw new Error('Dawn found no adapter. Set VK_DRIVER_FILES to a Vulkan driver.');
   const { isFallbackAdapter, device, description } = adapter.info;

@@ -2,7 +2,7 @@
 import type { Context } from 'webgemm';
 import { show } from '../../check.js';
 import { failure, limited } from '../../sources/failure.js';
-import { byteLengthOf, type ElementType, encode } from '../values/elements.js';
+import { byteLengthOf, type ElementType, encode, isNibble } from '../values/elements.js';
 import { countOf, HOST_ELEMENTS, MAX_RANK, Value } from '../values/value.js';
 import type { TensorProto } from './proto.js';
 
@@ -21,7 +21,7 @@ function bytesOf({ raw, floats, integers }: TensorProto, type: ElementType): Uin
   if (raw) return raw;
   if (type === 'float32' || type === 'float64') return joined(floats);
   // The list holds the bits of an f16, and the bytes that pairs of 4-bit values make.
-  return encode(type === 'float16' ? 'int16' : type.endsWith('int4') ? 'uint8' : type, integers);
+  return encode(type === 'float16' ? 'int16' : isNibble(type) ? 'uint8' : type, integers);
 }
 
 /** Zeros in the place of external data that is not read yet, which are enough to learn what a model needs. */

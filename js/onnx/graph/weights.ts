@@ -75,12 +75,12 @@ export function packMatrix(resources: Resources, constant: Constant, layout: Lay
   });
 }
 
-/** For exact products, which apply no scale, or with `scale` for those of floats. */
-export function packIntegers(resources: Resources, codes: Constant, layout: Layout, zero?: Constant, scale?: Constant) {
+/** For exact products, which apply no scale. */
+export function packIntegers(resources: Resources, codes: Constant, layout: Layout, zero?: Constant) {
   const make = async () => {
-    const source = await integerSource(codes.value, layout, zero?.value, scale?.value);
+    const source = await integerSource(codes.value, layout, zero?.value);
     return source && loadWeights(resources, source);
   };
   const zeros = zero ? zero.numbers : [];
-  return zeros && !scale ? resources.once(codes, `integers ${layout} ${zeros}`, make) : make();
+  return zeros ? resources.once(codes, `integers ${layout} ${zeros}`, make) : make();
 }

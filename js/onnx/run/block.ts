@@ -29,9 +29,7 @@ export class Block {
 
   /** Gives every value, by name. The open scope owns the tensors. */
   evaluate(inputs: readonly Value[]): Map<string, Value> {
-    const values = new Map(this.inputs.map((name, i) => [name, inputs[i]!]));
-    evaluateAll(this.steps, values, this.shared.constants);
-    return values;
+    return evaluateAll(this.steps, this.inputs, inputs, this.shared.constants);
   }
 
   outputsOf(values: Map<string, Value>): Value[] {

@@ -36,13 +36,20 @@ export function evaluate(step: Runnable, inputs: readonly (Value | undefined)[])
   }
 }
 
-/** Runs steps in order, and adds their results to `values`. */
-export function evaluateAll(steps: readonly Runnable[], values: Map<string, Value>, constants?: Map<string, Value>) {
+/** Runs steps in order on the `inputs` of these `names`, and gives every value by name. */
+export function evaluateAll(
+  steps: readonly Runnable[],
+  names: readonly string[],
+  inputs: readonly Value[],
+  constants?: Map<string, Value>,
+): Map<string, Value> {
+  const values = new Map(names.map((name, i) => [name, inputs[i]!]));
   const find = (name: string) => values.get(name) ?? constants?.get(name);
   for (const step of steps) {
     const results = evaluate(step, step.inputs.map(find));
     for (const [i, name] of step.outputs.entries()) if (name) values.set(name, results[i]!);
   }
+  return values;
 }
 
 /** Frees the tensors that `compute` makes, but for those of its results, which are the caller's own. */

@@ -1,14 +1,11 @@
 // Runs the seeded models on Chrome's WebGPU under Node, with and without `baseline`. A pattern picks some by name:
 // node tests/llm/loading/on-dawn.js [pattern]
-import { create, globals } from 'webgpu';
 import { createContext } from '../../../pkg/index.js';
+import { installDawn } from '../../dawn.js';
 import { compareSeeded } from './agreement.js';
 import { CASES } from './cases.js';
 
-Object.assign(globalThis, globals);
-globalThis.navigator ??= {};
-// Dawn crashes if this object is collected, which `navigator` prevents.
-Object.defineProperty(navigator, 'gpu', { value: create([]) });
+await installDawn();
 
 const pattern = new RegExp(process.argv[2] ?? '');
 let failures = 0;

@@ -3,7 +3,7 @@
 import { parseArgs } from 'node:util';
 import { createContext } from 'webgemm';
 import { REAL_MODELS } from '../../../bench/onnx/catalog.ts';
-import { installDawn } from './dawn.js';
+import { installDawn } from '../../dawn.js';
 import { errorAgainstNative } from './native.js';
 
 const text = (fallback) => ({ type: 'string', default: fallback });

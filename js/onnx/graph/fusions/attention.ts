@@ -1,7 +1,7 @@
 // Runs spelled-out attention as the core's, where its shapes suit that.
-import { add, attention, cast, matmul, reshape, softmax, type Tensor, transpose, where } from 'webgemm';
+import { attention, cast, matmul, reshape, softmax, type Tensor, transpose, where } from 'webgemm';
 import { MAX_HEAD_SIZE } from '../../operators/heads.js';
-import { widened } from '../../values/arithmetic.js';
+import { total, widened } from '../../values/arithmetic.js';
 import { commonShape } from '../../values/shapes.js';
 import { haveSameItems, type Value } from '../../values/value.js';
 import { SPELLED_ATTENTION } from './attention-pattern.js';
@@ -39,7 +39,7 @@ function maskOf({ mask, bias, hidden, shown, fill }: Tagged): Tensor | undefined
   const terms = [bias, mask].flatMap((term) => (term ? (bias && mask ? widened(term) : term.tensor) : []));
   if (hidden) terms.push(where(hidden.tensor, fill!.item, 0));
   if (shown) terms.push(where(shown.tensor, 0, fill!.item));
-  return terms.length > 0 ? terms.reduce((sum, term) => add(sum, term)) : undefined;
+  return terms.length > 0 ? total(terms) : undefined;
 }
 
 type Operands = Record<'q' | 'k' | 'v', Tensor>;

@@ -5,18 +5,17 @@ import { widened } from '../../values/arithmetic.js';
 import { along } from '../../values/shapes.js';
 import { haveSameItems, type Value } from '../../values/value.js';
 import type { Step } from '../step.js';
-import { constant, type Fusion, type Match, op, tag, type View } from './patterns.js';
+import { constant, type Fusion, isShared, type Match, op, tag, type View } from './patterns.js';
 
 /** What multiplies each channel, and what is then added. */
 type Factors = (parameters: Value[]) => Tensor[];
 
 /** A step of constants that gives the new filter and bias, and the convolution with those. */
-function folded({ steps }: Match, view: View, parameters: string[], factorsOf: Factors): Step[] | undefined {
-  const [convolution, last] = [steps[0]!, steps.at(-1)!];
+function folded(match: Match, view: View, parameters: string[], factorsOf: Factors): Step[] | undefined {
+  const [convolution, last] = [match.steps[0]!, match.steps.at(-1)!];
   const [x, filter, bias = ''] = convolution.inputs as [string, string, string?];
   const inputs = [filter, bias, ...parameters];
-  const isShared = steps.slice(0, -1).some(({ outputs }) => view.uses.get(outputs[0]!) !== 1);
-  if (isShared || inputs.some((name) => name && !view.constants.has(name))) return undefined;
+  if (isShared(match, view) || inputs.some((name) => name && !view.constants.has(name))) return undefined;
 
   function kernel(weights: Value, offset: Value | undefined, ...given: Value[]): Tensor[] {
     const [factor, shift] = factorsOf(given) as [Tensor, Tensor];

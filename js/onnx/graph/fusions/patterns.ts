@@ -111,6 +111,10 @@ export interface Fusion {
 export const takesTagsFromOutside = ({ names, steps }: Match): boolean =>
   !steps.some(({ outputs }) => Object.values(names).some((name) => outputs.includes(name!)));
 
+/** Whether a value within the match has another reader, so that its step could not be changed. */
+export const isShared = ({ steps }: Match, { uses }: View): boolean =>
+  steps.slice(0, -1).some(({ outputs }) => uses.get(outputs[0]!) !== 1);
+
 /** The tagged values that a match takes from outside. */
 export type Tagged = Record<string, Value | undefined>;
 
@@ -130,10 +134,7 @@ export function fused(
   const places = Object.entries(names).map(([key, name]) => [key, inputs.indexOf(name!)] as const);
   function kernel(...given: Value[]) {
     const result = attempt(Object.fromEntries(places.map(([key, place]) => [key, given[place]])));
-    if (result) return result;
-    const values = new Map(inputs.map((name, i) => [name, given[i]!]));
-    evaluateAll(steps, values);
-    return values.get(root.outputs[0]!)!;
+    return result ?? evaluateAll(steps, inputs, given).get(root.outputs[0]!)!;
   }
   const hostInputs = inputs.flatMap((name, place) => (onHost.includes(name) ? place : []));
   return [{ ...root, operator, inputs, attributes: {}, hostInputs, hostRole: undefined, packings: [], kernel }];

@@ -3,7 +3,7 @@ import { mul } from 'webgemm';
 import { widened } from '../../values/arithmetic.js';
 import type { Value } from '../../values/value.js';
 import type { Kernel } from '../step.js';
-import { type Fusion, op, marked, tag } from './patterns.js';
+import { type Fusion, isShared, op, marked, tag } from './patterns.js';
 
 /** The kernels of these take a scale as a fifth input, and then give floats. */
 const scaledProduct = (operator: string): Fusion => ({
@@ -11,8 +11,7 @@ const scaledProduct = (operator: string): Fusion => ({
   pattern: op('Mul', op('Cast', marked('product', op(operator))), tag('scale')),
   replace(match, view) {
     const [product, root] = [match.marks.product!, match.steps.at(-1)!];
-    const isShared = match.steps.slice(0, -1).some((step) => view.uses.get(step.outputs[0]!) !== 1);
-    if (isShared || root.types[0] !== 'float32') return undefined;
+    if (isShared(match, view) || root.types[0] !== 'float32') return undefined;
     const [a, b, aZero = '', bZero = ''] = product.inputs;
     const multiply = product.kernel as Kernel;
     // The kernel takes one scale, or one for each column of a matrix.

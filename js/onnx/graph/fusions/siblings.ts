@@ -83,8 +83,7 @@ function joinedStep(linears: Linear[]): Step {
 
   function kernel(...given: Value[]) {
     if (!joined) {
-      const values = new Map(inputs.map((name, i) => [name, given[i]!]));
-      evaluateAll(originals, values);
+      const values = evaluateAll(originals, inputs, given);
       return outputs.map((name) => values.get(name)!);
     }
     const all = matmul(given[0]!.tensor, joined.weights, { bias: joined.bias });
