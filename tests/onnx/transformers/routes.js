@@ -22,10 +22,13 @@ const HEADERS = { ...ISOLATION, 'content-security-policy': "connect-src 'self' b
 async function bundle(app, outdir, alias) {
   const options = { bundle: true, format: 'esm', metafile: true, absWorkingDir: ROOT, logLevel: 'error' };
   const { metafile } = await build({ ...options, entryPoints: [local(app)], outdir, alias });
-  // esbuild does not follow `new URL(file, import.meta.url)`.
-  const isFetched = (path) => /^pkg$|\.wasm$|^worker\.js$/.test(basename(path));
-  await cp(join(ROOT, 'pkg'), outdir, { recursive: true, filter: isFetched });
   return Object.keys(metafile.inputs);
+}
+
+/** esbuild does not follow `new URL(file, import.meta.url)`. */
+function copyFetchedFiles(folder) {
+  const isFetched = (path) => /^pkg$|\.wasm$|^worker\.js$/.test(basename(path));
+  return cp(join(ROOT, 'pkg'), folder, { recursive: true, filter: isFetched });
 }
 
 /** Each route is a function from a scenario's settings to what the app's `run` gives. Models go in `models`. */
@@ -38,6 +41,7 @@ export async function openRoutes() {
     serve({ folders: { '': folder }, headers: HEADERS }),
     bundle('plain-app.js', folder, ALIAS),
     bundle('hooked-app.js', folder),
+    copyFetchedFiles(folder),
   ]);
 
   // The library reads the hook once, as it is imported, so each scenario gets a process or a page.
