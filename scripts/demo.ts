@@ -1,5 +1,5 @@
 // Builds the demo into www/dist, and serves it with the isolation headers. Options: --port N, --build-only.
-import { cp } from 'node:fs/promises';
+import { cp, readdir } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { build } from 'vite';
@@ -12,6 +12,8 @@ const { values } = parseArgs({
   options: { port: { type: 'string', default: '8080' }, 'build-only': { type: 'boolean' } },
 });
 
+const pages = (await readdir(inProject('www'))).filter((file) => file.endsWith('.html'));
+
 await build({
   root: inProject('www'),
   // Relative URLs, so that the site works in any folder of any static host.
@@ -21,7 +23,7 @@ await build({
   worker: { format: 'es', rolldownOptions: { output: { minify: false } } },
   build: {
     target: 'es2022',
-    rolldownOptions: { input: ['index', 'search', 'benchmark'].map((page) => inProject(`www/${page}.html`)) },
+    rolldownOptions: { input: pages.map((page) => inProject(`www/${page}`)) },
   },
 });
 for (const file of Object.values(PEER_FILES).flat()) {

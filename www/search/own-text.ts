@@ -1,5 +1,6 @@
 // The form that takes a visitor's text: typed, pasted, dropped or picked as files.
 import { byId } from '../shared/dom.ts';
+import { watchFiles } from '../shared/files.ts';
 import { formatMegabytes, messageOf } from '../shared/format.ts';
 import samples from './samples.txt?raw';
 
@@ -61,19 +62,6 @@ export function watchOwnText(onChange: () => void): () => string {
     void adopt(() => samples);
   });
   byId('pick').addEventListener('click', () => picker.click());
-  picker.addEventListener('change', () => {
-    void adoptFiles([...(picker.files ?? [])]);
-    picker.value = '';
-  });
-
-  // The whole page takes files, since a near miss would otherwise leave it to open the file.
-  for (const type of ['dragover', 'dragleave', 'drop'] as const) {
-    document.addEventListener(type, (event) => {
-      if (!event.dataTransfer?.types.includes('Files')) return;
-      event.preventDefault();
-      form.classList.toggle('drop-target', type === 'dragover');
-      if (type === 'drop') void adoptFiles([...event.dataTransfer.files]);
-    });
-  }
+  watchFiles(picker, form, adoptFiles);
   return () => current;
 }

@@ -1,6 +1,6 @@
 // Finds out what a back end runs on here, and describes it in a visitor's words.
 import { createContext, type Context } from 'webgemm';
-import { element } from './dom.ts';
+import { choose, element } from './dom.ts';
 import { messageOf } from './format.ts';
 
 export type Backend = Context['backend'];
@@ -23,6 +23,23 @@ export async function probe(backend: Backend | 'auto'): Promise<Device> {
   const device = { backend: context.backend, info: context.info };
   context.dispose();
   return device;
+}
+
+/** Why this browser cannot run WebGPU, or undefined if it can. */
+export async function whyNoWebGpu(): Promise<string | undefined> {
+  if (!isSecureContext) return 'WebGPU needs a page that is served over HTTPS or from localhost.';
+  if (!('gpu' in navigator)) return 'This browser does not have WebGPU.';
+  if (await navigator.gpu.requestAdapter()) return undefined;
+  return 'This browser has WebGPU, but offers no graphics processor for it: there is none, or its use is turned off.';
+}
+
+/** Where WebGPU cannot run, disables it on a page's switch of back ends, and says why underneath. */
+export async function limitBackends(backendSwitch: HTMLElement): Promise<void> {
+  const reason = await whyNoWebGpu();
+  if (!reason) return;
+  backendSwitch.querySelector<HTMLInputElement>('[value=webgpu]')!.disabled = true;
+  choose(backendSwitch, 'wasm');
+  backendSwitch.append(element('p', { className: 'hint', id: 'no-webgpu' }, reason));
 }
 
 /** The adapter, SIMD level and threads: whichever of them the back end has. */

@@ -3,7 +3,9 @@ import logo from '../favicon.svg';
 import { element } from './dom.ts';
 
 const PAGES = {
-  home: { title: 'Device', href: './' },
+  home: { title: 'Start', href: './' },
+  chat: { title: 'Chat', href: 'chat.html' },
+  model: { title: 'Your model', href: 'model.html' },
   search: { title: 'Search', href: 'search.html' },
   benchmark: { title: 'Benchmark', href: 'benchmark.html' },
 };
