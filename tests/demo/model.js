@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { stat, truncate, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ORT_BUILDS } from '../../bench/libraries/library.ts';
 import { ISOLATION, serve } from '../../scripts/serve.ts';
 import { PEER_MEGABYTES } from '../../www/model/comparison.ts';
@@ -81,14 +82,14 @@ describe('the page that tries a model', () => {
 
   test('runs a decoder on extents that fit each other, and says where the time goes', async () => {
     await pick(await write('decoder.onnx', samples.decoder));
-    assert.deepEqual((await tab.cells('#inputs tr'))[1], ['attention_maskGiven ones', 'int64 [batch_size, ?]']);
-    assert.deepEqual((await tab.cells('#outputs tr'))[0], [samples.MARKUP, 'float32 [batch_size, ?, 8]']);
+    assert.equal((await tab.texts('#inputs li'))[1], 'attention_maskint64 [batch_size, ?], given ones');
+    assert.deepEqual(await tab.texts('#outputs li'), [`${samples.MARKUP}float32 [batch_size, ?, 8]`, 'presentfloat32']);
     const defaults = { batch_size: '1', sequence_length: '1', past_sequence_length: '16' };
     assert.deepEqual(await extents(), { ...defaults, 'attention_mask, axis 1': '17' });
     assert.match(await tab.text('#headline'), /^It runs, in [\d.,]+ m?s$/);
     assert.equal(await isShown('#not-finite'), false);
-    const [, calls, time] = (await tab.cells('#operations tr')).find(([name]) => name.startsWith('matmul'));
-    assert.equal(calls, '1');
+    const [operation, time] = (await tab.cells('#operations tr')).find(([name]) => name.startsWith('matmul'));
+    assert.match(operation, /1 call$/);
     assert.match(time, TIME);
 
     await set('past_sequence_length', '0');
@@ -150,7 +151,6 @@ describe('the page that tries a model', () => {
   test('feeds every type, and tells outputs that differ from those that are NaN in both', async () => {
     await pick(await write('types.onnx', samples.everyType));
     await set('Shape of any', '2, 8');
-    await comparisonSettles();
     await run();
     await comparisonSettles();
     assert.match(await tab.text('#not-finite'), /^logarithm holds NaN/);
@@ -203,18 +203,23 @@ describe('the page that tries a model', () => {
     assert.deepEqual(await tab.cells('#differences tr'), [['y[1, 4]', 'none']]);
   });
 
-  test('Cancel ends a run that would not end by itself, and keeps the last results', async () => {
-    const headline = await tab.text('#headline');
-    host.stalled = /\.wasm$/;
-    await tab.page.click('#run');
-    await tab.shows('#activity', /Loading sum\.onnx/);
-    await tab.page.click('#cancel');
-    await tab.settles('cancelled');
-    host.stalled = undefined;
-    assert.ok(await isShown('#verdict'));
-    assert.equal(await tab.text('#headline'), headline);
-    assert.equal(await tab.page.evaluate(() => document.activeElement.id), 'run');
-  });
+  test(
+    'Cancel ends a job that would not end by itself, with its worker, and keeps the last results',
+    { timeout: 90_000 },
+    async () => {
+      const headline = await tab.text('#headline');
+      host.stalled = /\.wasm$/;
+      await tab.page.click('#run');
+      await tab.shows('#activity', /Loading sum\.onnx/);
+      await tab.page.click('#cancel');
+      await tab.settles('cancelled');
+      while (tab.page.workers().length > 0) await sleep(20);
+      host.stalled = undefined;
+      assert.ok(await isShown('#verdict'));
+      assert.equal(await tab.text('#headline'), headline);
+      assert.equal(await tab.page.evaluate(() => document.activeElement.id), 'run');
+    },
+  );
 
   test('on WebGPU, says that onnxruntime-web fell back to its CPU', async () => {
     await pick(await write('mine.onnx', samples.unsupported));
@@ -226,6 +231,13 @@ describe('the page that tries a model', () => {
     await comparisonSettles();
     assert.match(await tab.text('#verdict'), /^The outputs agree/);
     assert.match(await tab.text('#fell-back'), /fell back to its CPU.*gave the GPU no work/);
+  });
+
+  test("on WebGPU, tries onnxruntime-web's graph capture too", async () => {
+    await pick(await write('sum.onnx', samples.sum));
+    await comparisonSettles();
+    assert.equal(await isShown('#fell-back'), false);
+    assert.match(await tab.text('#comparison-notes'), /s with graph capture and .*s without/);
   });
 });
 

@@ -7,11 +7,14 @@ import { Refusal } from './refusal.ts';
 
 /** Each library holds several copies of the inputs, and a tab that runs out of memory is closed without a word. */
 const MAX_INPUT_MEGABYTES = 256;
+const MAX_EXTENT = 1e9;
 
 function wholeNumber(what: string, text: string, least: number): number {
   const value = /^\s*\d+\s*$/.test(text) ? Number(text) : NaN;
-  if (value >= least && Number.isSafeInteger(value)) return value;
-  throw new Refusal(`${what} must be a whole number from ${least} up, and of a size that can be run, not “${text}”.`);
+  if (value >= least && value <= MAX_EXTENT) return value;
+  throw new Refusal(
+    `${what} must be a whole number from ${least} to ${MAX_EXTENT.toLocaleString('en')}, not “${text}”.`,
+  );
 }
 
 function checkSize({ inputs }: InputPlan): void {
@@ -72,9 +75,10 @@ export class ExtentFields {
   }
 
   #updateFollowers(changed: string): void {
-    for (const { name, follows } of this.#extents) {
-      const sum = follows.reduce((total, leader) => total + Number(this.#text(leader)), 0);
-      if (follows.includes(changed) && Number.isSafeInteger(sum)) this.#fields.get(name)!.value = String(sum);
+    for (const { name, initial, follows } of this.#extents.filter((extent) => extent.follows.includes(changed))) {
+      const leaders = this.#extents.filter((extent) => follows.includes(extent.name));
+      const value = leaders.reduce((sum, leader) => sum + Number(this.#text(leader.name)) - leader.initial, initial);
+      if (Number.isSafeInteger(value)) this.#fields.get(name)!.value = String(value);
     }
   }
 }

@@ -22,7 +22,7 @@ export interface FreeExtent {
   readonly name: string;
   readonly role: Role;
   readonly initial: number;
-  /** The extents whose sum it most likely has to be. */
+  /** The extents that it most likely has to grow and shrink with. */
   readonly follows: readonly string[];
 }
 
@@ -97,7 +97,7 @@ export function freeExtentsOf(inputs: readonly Port[]): FreeExtent[] {
 
   function leadersOf({ name, port, role }: (typeof extents)[number]): string[] {
     const [past, tokens, first] = [firstOf('past'), firstOf('tokens'), firstOf(role)!];
-    if (role === 'total' && past && tokens) return [past, tokens];
+    if (role === 'total') return [past, tokens].filter((leader) => leader !== undefined);
     const isShared = role === 'batch' || role === 'past' || (role === 'tokens' && BESIDE_TOKENS.test(port.name));
     return isShared && first !== name ? [first] : [];
   }

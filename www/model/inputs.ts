@@ -23,14 +23,25 @@ interface Filling {
 
 const constant = (title: string, value: number): Filling => ({ title, valueAt: () => value });
 const between = (low: number, high: number): Filling => ({
-  title: `random, ${low} to ${high}`,
+  title: `random values from ${low} to ${high}`,
   valueAt: ({ random }) => low + Math.floor(random() * (high - low + 1)),
 });
 
+const noise = (bound: number): Filling => ({
+  title: `random values from -${bound} to ${bound}`,
+  valueAt: ({ random }) => bound * (2 * random() - 1),
+});
+
 const ONES = constant('ones', 1);
-const NOISE: Filling = { title: 'random, -1 to 1', valueAt: ({ random }) => 2 * random() - 1 };
 /** Within even a toy's vocabulary, and never the 0 that often pads. */
 const SMALL_IDS = between(1, 9);
+
+/** The settings of models that speak. Piper's first and last scales are those of its noise. */
+const FLOATS_BY_NAME: [RegExp, Filling][] = [
+  [/^(speed|scale|temperature)$/i, ONES],
+  [/^scales$/, { title: '0, 1, 0', valueAt: ({ index }) => index % 2 }],
+  [/^style$/, noise(0.2)],
+];
 
 /** The first that matches counts. */
 const INTEGERS_BY_NAME: [RegExp, Filling][] = [
@@ -44,16 +55,17 @@ const INTEGERS_BY_NAME: [RegExp, Filling][] = [
 ];
 
 export function fillingOf({ name, type, shape }: Port): Filling {
+  const byName = (fillings: [RegExp, Filling][]) => fillings.find(([pattern]) => pattern.test(name))?.[1];
   if (name === 'use_cache_branch')
     return { title: 'true if there is a past', valueAt: ({ plan }) => Math.sign(plan.past) };
   if (/mask/i.test(name)) return ONES;
   if (type === 'bool') return between(0, 1);
-  if (type.startsWith('float')) return /^(speed|scales?|temperature)$/i.test(name) ? ONES : NOISE;
+  if (type.startsWith('float')) return byName(FLOATS_BY_NAME) ?? noise(1);
   if (type === 'uint8') return between(0, 255);
   if (type === 'int8') return between(-128, 127);
   // A lone integer is more often a count or a switch than an id.
   const unknown = shape.length === 0 ? ONES : SMALL_IDS;
-  return INTEGERS_BY_NAME.find(([pattern]) => pattern.test(name))?.[1] ?? unknown;
+  return byName(INTEGERS_BY_NAME) ?? unknown;
 }
 
 const countOf = (dims: readonly number[]) => dims.reduce((count, extent) => count * extent, 1);

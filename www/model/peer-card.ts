@@ -13,18 +13,17 @@ const activity = cancellableActivity(byId('peer-activity'), byId('cancel-peer'),
   offer.hidden = state !== 'cancelled';
   if (hadFocus) (offer.hidden ? byId('peer') : button).focus({ preventScroll: true });
 });
-/** Each back end has a build of its own. Once the visitor has asked for one, later trials are compared unasked. */
+/** Each back end has a build of its own. Once the visitor asks for one, later trials are compared until they cancel. */
 const accepted = new Set<Backend>();
 let offered: Trial;
 
 function startComparison(): void {
   const trial = offered;
-  accepted.delete(trial.device.backend);
+  accepted.add(trial.device.backend);
   offer.hidden = true;
   status.hidden = false;
   activity.run(async (signal, report) => {
     showComparison(trial, await withWorkers(signal, (alive) => compare(trial, alive, report)));
-    accepted.add(trial.device.backend);
     return '';
   });
 }
@@ -44,6 +43,7 @@ export function stopComparison(): void {
   if (!byId('cancel-peer').hidden) activity.cancel();
 }
 
+byId('cancel-peer').addEventListener('click', () => accepted.delete(offered.device.backend));
 button.addEventListener('click', () => {
   startComparison();
   byId('peer').focus();

@@ -3,6 +3,7 @@ import { noteList } from '../shared/backends.ts';
 import { byId, element, tableRow } from '../shared/dom.ts';
 import { formatRatio, formatTime } from '../shared/format.ts';
 import type { Comparison } from './comparison.ts';
+import { detailedRow } from './detail.ts';
 import { AGREEMENTS, formatShape, type Difference } from './outputs.ts';
 import type { Trial } from './trial.ts';
 
@@ -16,7 +17,7 @@ const CAUSES = {
     'Differences of this size are usual where a model rounds to 8 or 16 bits, since each layer spreads a last bit.',
   ],
   differ: [
-    'A model that draws random numbers, or picks among near ties, differs between any two libraries. Otherwise one of the two is wrong.',
+    'A model that draws random numbers, picks among near ties, or rounds to 8 bits on its way to a choice can differ between any two libraries. Otherwise one of the two is wrong.',
   ],
 };
 const TIME_TITLES = { loadMs: 'Loading', firstMs: 'First run', ms: 'Later runs' } as const;
@@ -37,9 +38,11 @@ function timeRows({ ours, theirs }: Comparison): HTMLElement[] {
 }
 
 function differenceRow({ name, dims, agreement, text }: Difference): HTMLElement {
-  const row = tableRow(name, element('td', { className: agreement === 'differ' ? 'wrong' : '' }, text));
-  row.cells[0]!.append(element('span', { className: 'hint' }, formatShape(dims)));
-  return row;
+  return detailedRow(
+    name,
+    formatShape(dims),
+    element('td', { className: agreement === 'differ' ? 'wrong' : '' }, text),
+  );
 }
 
 function settingsOf({ device }: Trial, { description, capture }: Comparison): string {
@@ -67,6 +70,7 @@ export function showComparison(trial: Trial, comparison: Comparison): void {
     ...(trial.outputs.some(({ isSampled }) => isSampled)
       ? ['Large outputs are compared at evenly spread places.']
       : []),
+    'Both were timed anew, in turns, so that they met the same load on this device.',
     settingsOf(trial, comparison),
   ];
   byId('comparison-notes').replaceChildren(noteList(notes));

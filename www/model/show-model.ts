@@ -1,7 +1,8 @@
 // Shows a model's inputs and outputs, and what came of running it on webgemm.
 import { BACKEND_NAMES } from '../shared/backends.ts';
-import { byId, element, tableRow } from '../shared/dom.ts';
-import { formatMegabytes, formatTime } from '../shared/format.ts';
+import { byId, element } from '../shared/dom.ts';
+import { formatCount, formatMegabytes, formatNumber, formatTime } from '../shared/format.ts';
+import { detailLine } from './detail.ts';
 import type { Port } from './extents.ts';
 import { fillingOf } from './inputs.ts';
 import { formatShape } from './outputs.ts';
@@ -11,21 +12,24 @@ import type { Loaded, Trial } from './trial.ts';
 /** A decoder whose extents have no names has hundreds. */
 const EXTENTS_NAMED = 6;
 
-const formatSize = (bytes: number) => (bytes < 1e5 ? `${(bytes / 1e3).toFixed(1)} kB` : formatMegabytes(bytes));
+function formatSize(bytes: number): string {
+  if (bytes < 1e3) return formatCount(bytes, 'byte');
+  return bytes < 1e6 ? `${formatNumber(bytes / 1e3)} kB` : formatMegabytes(bytes);
+}
 
-const portRow = ({ name, type, shape }: Port) => tableRow(name, `${type} ${formatShape(shape)}`);
+/** An empty shape may be a scalar's, or one that the file does not give. */
+const typeOf = ({ type, shape }: Port) => (shape.length > 0 ? `${type} ${formatShape(shape)}` : type);
 
-function inputRow(port: Port): HTMLElement {
-  const row = portRow(port);
-  row.cells[0]!.append(element('span', { className: 'hint' }, `Given ${fillingOf(port).title}`));
-  return row;
+function listPorts(noun: 'input' | 'output', ports: readonly Port[], describe: (port: Port) => string): void {
+  byId(`${noun}-count`).textContent = formatCount(ports.length, noun);
+  byId(`${noun}s`).replaceChildren(...ports.map((port) => element('li', {}, port.name, detailLine(describe(port)))));
 }
 
 export function showPorts({ files: { model, data }, inputs, outputs }: Loaded): void {
   const size = formatSize(data.reduce((bytes, file) => bytes + file.size, model.size));
   byId('model-name').replaceChildren(`${model.name} `, element('span', { className: 'hint' }, size));
-  byId('inputs').replaceChildren(...inputs.map(inputRow));
-  byId('outputs').replaceChildren(...outputs.map(portRow));
+  listPorts('input', inputs, (port) => `${typeOf(port)}, given ${fillingOf(port).title}`);
+  listPorts('output', outputs, typeOf);
   byId('model').hidden = false;
 }
 

@@ -1,7 +1,8 @@
 // Shows where a run's time goes: by kind of operation, and the slowest single calls.
 import type { ProfileRow } from 'webgemm';
-import { byId, element, tableRow } from '../shared/dom.ts';
+import { byId } from '../shared/dom.ts';
 import { formatCount, formatTime } from '../shared/format.ts';
+import { detailedRow } from './detail.ts';
 import { formatShape } from './outputs.ts';
 
 const ROWS_SHOWN = 10;
@@ -16,17 +17,14 @@ function operationRows(profile: readonly ProfileRow[]): HTMLElement[] {
   return byName.map(([name, calls]) => {
     // A coarse clock may see no time pass at all.
     const share = totalMs(calls) / totalMs(profile) || 0;
-    const row = tableRow(name, calls.length.toLocaleString('en'), formatTime(totalMs(calls)), percent(share));
+    const row = detailedRow(name, formatCount(calls.length, 'call'), formatTime(totalMs(calls)), percent(share));
     row.style.setProperty('--share', String(share));
     return row;
   });
 }
 
 function callRow({ name, shapes, resultShape, ms }: ProfileRow): HTMLElement {
-  const row = tableRow(name, formatTime(ms));
-  const text = `${shapes.map(formatShape).join(' ')} → ${formatShape(resultShape)}`;
-  row.cells[0]!.append(element('span', { className: 'hint' }, text));
-  return row;
+  return detailedRow(name, `${shapes.map(formatShape).join(' ')} → ${formatShape(resultShape)}`, formatTime(ms));
 }
 
 function noteOn(profile: readonly ProfileRow[] | string): string {
