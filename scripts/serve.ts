@@ -28,7 +28,9 @@ export async function serve(options: ServeOptions): Promise<{ origin: string; cl
     const url = request.url ?? '/';
     const mount = mounts.find(({ prefix }) => url.startsWith(`${prefix}/`));
     if (url === '/blank') {
-      response.writeHead(200, { 'content-type': 'text/html' }).end('<!doctype html><title>webgemm</title>');
+      response
+        .writeHead(200, { 'content-type': 'text/html; charset=utf-8' })
+        .end('<!doctype html><title>webgemm</title>');
     } else if (mount) {
       request.url = url.slice(mount.prefix.length);
       mount.send(request, response);

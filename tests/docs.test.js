@@ -1,12 +1,12 @@
 // Holds the manual to the product: its samples compile, run and print what they say, and its links lead somewhere.
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
-import GithubSlugger from 'github-slugger';
-import { marked } from 'marked';
 import * as webgemm from 'webgemm';
+import { brokenLinks, pagesOf, tokensOf } from './markdown.js';
+import { writeTinyModels } from './tiny-models.js';
 
 const ROOT = new URL('../', import.meta.url);
 /** Inside the package, so that samples can import it by name. */
@@ -15,16 +15,9 @@ const HANG_MS = 60_000;
 
 const read = (path) => readFileSync(new URL(path, ROOT), 'utf8');
 
-function tokensOf(page, ...types) {
-  const found = [];
-  marked.walkTokens(marked.lexer(read(page)), (token) => types.includes(token.type) && found.push(token));
-  return found;
-}
-
-const topics = readdirSync(new URL('docs', ROOT)).filter((file) => file.endsWith('.md'));
-const pages = ['README.md', ...topics.map((file) => `docs/${file}`)];
+const pages = pagesOf(ROOT);
 const samples = pages.flatMap((page) =>
-  tokensOf(page, 'code')
+  tokensOf(new URL(page, ROOT), 'code')
     .filter(({ lang }) => /^(js|ts|javascript|typescript)$/.test(lang))
     .map(({ text }, index) => ({ name: `${page.replaceAll(/\W/g, '-')}-${index + 1}`, text })),
 );
@@ -46,6 +39,7 @@ test("the README's first sample is the quick start", () => {
 test('the samples compile under strict, and print what their comments say', async (t) => {
   rmSync(SAMPLES, { recursive: true, force: true });
   mkdirSync(SAMPLES, { recursive: true });
+  writeTinyModels(fileURLToPath(SAMPLES));
   for (const { name, text } of samples) writeFileSync(new URL(`${name}.ts`, SAMPLES), text);
   const compilerOptions = { strict: true, skipLibCheck: true, target: 'es2022', module: 'nodenext', types: ['node'] };
   writeFileSync(new URL('tsconfig.json', SAMPLES), JSON.stringify({ compilerOptions }));
@@ -62,23 +56,11 @@ test('the samples compile under strict, and print what their comments say', asyn
 });
 
 test('relative links lead to files and headings', () => {
-  const resolves = (page, href) => {
-    const url = new URL(href, new URL(page, ROOT));
-    if (url.protocol !== 'file:') return true;
-    if (!existsSync(url)) return false;
-    const slugger = new GithubSlugger();
-    return !url.hash || tokensOf(url, 'heading').some(({ text }) => `#${slugger.slug(text)}` === url.hash);
-  };
-  const broken = pages.flatMap((page) =>
-    tokensOf(page, 'link', 'image')
-      .filter(({ href }) => !resolves(page, href))
-      .map(({ href }) => `${page}: ${href}`),
-  );
-  assert.deepEqual(broken, []);
+  assert.deepEqual(brokenLinks(ROOT), []);
 });
 
 test('the README links to every page', () => {
-  const linked = new Set(tokensOf('README.md', 'link').map(({ href }) => href));
+  const linked = new Set(tokensOf(new URL('README.md', ROOT), 'link').map(({ href }) => href));
   assert.deepEqual(
     pages.slice(1).filter((page) => !linked.has(page)),
     [],
@@ -86,7 +68,7 @@ test('the README links to every page', () => {
 });
 
 test('the API page names every function', () => {
-  const named = new Set(tokensOf('docs/api.md', 'codespan').map(({ text }) => text));
+  const named = new Set(tokensOf(new URL('docs/api.md', ROOT), 'codespan').map(({ text }) => text));
   assert.deepEqual(
     Object.keys(webgemm).filter((name) => !named.has(name)),
     [],

@@ -6,11 +6,13 @@ import { readFileSync } from 'node:fs';
 import { cp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
+import { pathToFileURL } from 'node:url';
 import { launchChromium } from '../../scripts/browsers.ts';
 import { ISOLATION, serve } from '../../scripts/serve.ts';
 import { ENV, HANG_MS, installApp, run } from './install.js';
 
 const { folder, tool } = await installApp();
+const { reply } = await import(pathToFileURL(join(folder, 'src/reply.js')));
 const browser = await launchChromium({ softwareGpu: true });
 after(async () => {
   await browser.close();
@@ -130,29 +132,30 @@ appTest('webpack 5', async (t) => {
   await assertAppRuns(t, `${origin}/blank`, { script: '/dist/main.js' });
 });
 
-/** Each bundles src/infer.js into inferring/infer.js, with the package's files beside it. */
-const INFERRING = {
-  vite: ['vite/bin/vite.js', 'build', '--config', 'infer.config.js'],
-  webpack: [
-    'webpack/bin/webpack.js',
-    './src/infer.js',
-    '--mode=production',
-    '--output-path=inferring',
-    '--output-filename=infer.js',
-    '--output-clean',
-  ],
+/** Each bundles src/models.js into models/models.js. */
+const FRONT_END_BUILDS = {
+  vite: 'vite/bin/vite.js build --config models.config.js',
+  webpack: 'webpack/bin/webpack.js ./src/models.js --mode=production --output-path=models --output-filename=models.js',
+  esbuild: 'esbuild/bin/esbuild src/models.js --bundle --format=esm --outdir=models',
+  Rollup: '.bin/rollup src/models.js --plugin=node-resolve --format=es --dir=models',
 };
 
-for (const [name, [program, ...args]] of Object.entries(INFERRING)) {
-  appTest(`${name}: an app of webgemm/onnx, on the contexts that sessions share`, async (t) => {
-    assert.doesNotMatch(await node(tool(program), ...args), /Critical dependency|not found/);
+for (const [name, command] of Object.entries(FRONT_END_BUILDS)) {
+  appTest(`${name}: an app of webgemm/onnx and webgemm/llm`, async (t) => {
+    const [program, ...args] = command.split(' ');
+    await rm(join(folder, 'models'), { recursive: true, force: true });
+    assert.doesNotMatch(await run(folder, tool(program), ...args), /Critical dependency|not found/);
+    // These two copy no file that a script names.
+    if (['esbuild', 'Rollup'].includes(name)) await cp(PACKAGE, join(folder, 'models'), { recursive: true });
     const page = await browser.newPage();
     t.after(() => page.close());
     await page.goto(`${await serveDuring(t, { folders: { '': folder } })}/blank`);
-    await page.addScriptTag({ url: '/inferring/infer.js', type: name === 'vite' ? 'module' : undefined });
-    for (const provider of ['wasm', 'webgpu']) {
-      assert.deepEqual(await page.evaluate((given) => globalThis.infer('negate.onnx', given), [provider]), [-1, -2]);
-    }
+    await page.addScriptTag({ url: '/models/models.js', type: name === 'webpack' ? undefined : 'module' });
+    const call = (method, ...given) => page.evaluate((key, rest) => globalThis.models[key](...rest), method, given);
+
+    for (const provider of ['wasm', 'webgpu'])
+      assert.deepEqual(await call('infer', 'model.onnx', [provider]), [-1, -2]);
+    assert.equal(await call('reply', 'model.gguf'), await reply(join(folder, 'model.gguf')));
   });
 }
 

@@ -7,14 +7,13 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { model, node } from '../onnx/writer.js';
+import { writeTinyModels } from '../tiny-models.js';
 
 export const HANG_MS = 120_000;
 export const ENV = { ...process.env, NEXT_TELEMETRY_DISABLED: '1', NO_COLOR: '1' };
 
 const local = (path) => fileURLToPath(new URL(path, import.meta.url));
 const QUIETLY = ['--ignore-scripts', '--no-audit', '--no-fund'];
-const NEGATE = model({ inputs: { x: 'float32' }, nodes: [node('Neg', 'x', 'y')], outputs: { y: 'float32' } });
 
 /** Runs a program to its end, and gives its output. */
 export async function run(cwd, program, ...args) {
@@ -47,7 +46,7 @@ export async function installApp() {
   const folder = await mkdtemp(join(tools, 'app-'));
   await cp(local('project'), folder, { recursive: true, filter: (path) => !path.endsWith('package-lock.json') });
   await writeFile(join(folder, 'package.json'), JSON.stringify({ private: true, type: 'module' }));
-  await writeFile(join(folder, 'negate.onnx'), NEGATE);
+  writeTinyModels(folder);
   await run(local('../..'), 'npm', 'pack', '--ignore-scripts', '--pack-destination', folder);
   const tarball = (await readdir(folder)).find((name) => name.endsWith('.tgz'));
   await run(folder, 'npm', 'install', '--no-package-lock', '--prefer-offline', ...QUIETLY, `./${tarball}`);

@@ -3,7 +3,8 @@ import assert from 'node:assert/strict';
 import { cp, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
-import { fileURLToPath } from 'node:url';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { brokenLinks, pagesOf } from '../markdown.js';
 import { installApp, run } from './install.js';
 
 const { folder, tarball, tool } = await installApp();
@@ -17,17 +18,27 @@ test('the first example runs under Node', async () => {
   assert.match(await node('quickstart.js'), /^mean 256 on wasm, at \d+ GFLOP\/s\n$/);
 });
 
-test("webgemm/llm loads, and throws the core's errors", async () => {
+test('the tarball has the manual, and all that it links to but the source', () => {
+  const installed = pathToFileURL(join(folder, 'node_modules/webgemm/'));
+  assert.deepEqual(pagesOf(installed), pagesOf(new URL('../../', import.meta.url)));
+  const toSource = /^docs.*: \.\.\/(?!examples)/;
+  assert.deepEqual(
+    brokenLinks(installed).filter((link) => !toSource.test(link)),
+    [],
+  );
+});
+
+test("webgemm/llm replies, and throws the core's errors", async () => {
   const program = `import { WebGemmError } from 'webgemm';
-    import { openGguf } from 'webgemm/llm';
-    console.log(await openGguf(new Blob()).catch((error) => error instanceof WebGemmError && error.code));`;
-  assert.equal(await node('--input-type=module', '--eval', program), 'load-failed\n');
+    import { reply } from './src/reply.js';
+    console.log(await reply('model.gguf') !== '', await reply('absent.gguf').catch((error) => error instanceof WebGemmError));`;
+  assert.equal(await node('--input-type=module', '--eval', program), 'true true\n');
 });
 
 test("webgemm/onnx runs a model, and throws the core's errors", async () => {
   const program = `import { WebGemmError } from 'webgemm';
     import { infer } from './src/infer.js';
-    console.log(await infer('negate.onnx'), await infer('absent.onnx').catch((error) => error instanceof WebGemmError));`;
+    console.log(await infer('model.onnx'), await infer('absent.onnx').catch((error) => error instanceof WebGemmError));`;
   assert.equal(await node('--input-type=module', '--eval', program), '[ -1, -2 ] true\n');
 });
 
@@ -45,9 +56,10 @@ test('a bundle holds only the entry points that its app imports', async () => {
     const { inputs } = JSON.parse(await readFile(join(folder, 'meta.json'), 'utf8'));
     return Object.keys(inputs).filter((path) => path.includes('node_modules'));
   }
-  const [core, onnx] = ['index', 'onnx'].map((name) => `node_modules/webgemm/pkg/${name}.js`);
+  const [core, onnx, llm] = ['index', 'onnx', 'llm'].map((name) => `node_modules/webgemm/pkg/${name}.js`);
   assert.deepEqual(await scriptsOf('src/multiply.js'), [core]);
   assert.deepEqual(await scriptsOf('src/infer.js'), [core, onnx]);
+  assert.deepEqual(await scriptsOf('src/reply.js'), [core, llm]);
 });
 
 test("the app of onnxruntime-web compiles against that library's own types too", async () => {

@@ -7,5 +7,3 @@ export async function infer(url, executionProviders) {
   await session.release();
   return [...y.data];
 }
-
-globalThis.infer = infer;
