@@ -62,6 +62,8 @@ export class GraphBuilder implements Surroundings {
   /** The values that the host can compute before any data is known. */
   readonly #known = new Set<string>();
   readonly #constants = new Map<string, Constant>();
+  /** The values that come of the model's inputs or a loop's, and so will never fold into constants. */
+  readonly #varying = new Set<string>();
   /** Whether the node at hand was given a guess for a type. */
   #isGuessing = false;
 
@@ -71,8 +73,9 @@ export class GraphBuilder implements Surroundings {
     this.opset = build.opsets.get('') ?? OPSETS.newest;
   }
 
-  graph(proto: GraphProto, inputs: string[], types: readonly (ElementType | undefined)[]): Graph {
+  graph(proto: GraphProto, inputs: string[], types: readonly (ElementType | undefined)[], varying = inputs): Graph {
     inputs.forEach((name, i) => this.#define(name, types[i]));
+    for (const name of varying) this.#varying.add(name);
     for (const { values } of proto.sparseInitializers) {
       this.refuse('sparse initializers');
       this.#define(values?.name ?? '', undefined);
@@ -96,6 +99,10 @@ export class GraphBuilder implements Surroundings {
 
   typeOf(name: string): ElementType | undefined {
     return this.#types.has(name) ? (this.#types.get(name) ?? GUESSED_TYPE) : undefined;
+  }
+
+  varies(name: string): boolean {
+    return this.#varying.has(name);
   }
 
   typeOfCode(code: number): ElementType {
@@ -164,6 +171,8 @@ export class GraphBuilder implements Surroundings {
 
     proto.outputs.forEach((name, i) => this.#define(name, this.#unlessGuessed(step?.types[i])));
     if (!step) return [];
+    if (step.inputs.some((name) => this.varies(name)))
+      for (const name of step.outputs) if (name) this.#varying.add(name);
     if (followsFromShapes(step, this.#known)) for (const name of step.outputs) this.#known.add(name);
     else if (step.types.includes('float64')) this.refuse(FLOAT64);
     return [step];
@@ -204,6 +213,7 @@ export class GraphBuilder implements Surroundings {
     const [own, outer] = [proto.inputs.map(nameOfValue), freeNamesOf(proto)];
     const types = [...own.map((_, i) => ownTypes[i]), ...outer.map((name) => this.#require(name, reader))];
     const builder = new GraphBuilder(this.#build);
-    return { builder, graph: builder.graph(proto, [...own, ...outer], types) };
+    const varying = [...own, ...outer.filter((name) => this.varies(name))];
+    return { builder, graph: builder.graph(proto, [...own, ...outer], types, varying) };
   }
 }

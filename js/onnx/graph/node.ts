@@ -31,6 +31,8 @@ export interface Surroundings {
   ctx: Context;
   opset: number;
   typeOf(name: string): ElementType | undefined;
+  /** Whether a value is sure not to be a constant. */
+  varies(name: string): boolean;
   /** Each of these notes what it cannot run, and goes on with a stand-in. */
   typeOfCode(code: number): ElementType;
   constant(tensor: TensorProto): Value;
@@ -177,6 +179,12 @@ export class Node {
   /** Refuses these inputs, which are named by their places, if they are given. */
   without(names: Record<number, string>): void {
     for (const [place, name] of Object.entries(names)) if (this.has(Number(place))) this.refuse(`the input ${name}`);
+  }
+
+  /** Refuses weights, at these places, that come of the model's inputs. */
+  needsConstantWeights(...places: number[]): void {
+    if (places.some((place) => this.has(place) && this.around.varies(this.inputs[place]!)))
+      this.refuse('weights that are not constants');
   }
 
   // Declarations.

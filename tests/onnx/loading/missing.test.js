@@ -96,3 +96,18 @@ test('a model is refused before its external data is looked for', async () => {
   const initializers = { w: external('float32', [1000, 1000], { location: 'absent.bin' }) };
   await assertMissing({ initializers, nodes: [node('Unknown', 'x w', 'y')] }, ['the operator Unknown']);
 });
+
+test('quantized weights that come of an input are named, in a branch too', async () => {
+  const product = node('com.microsoft.MatMulNBits', 'x codes scales', 'result', { K: 16, N: 1, block_size: 16 });
+  const inBranch = graph({ nodes: [product], outputs: 'result' });
+  const parts = {
+    inputs: { x: 'float32', factor: 'float32', flag: 'bool' },
+    initializers: { codes: tensor('uint8', [1, 1, 8], Array(8).fill(0)), one: tensor('float32', [1], [1]) },
+  };
+  const choose = node('If', 'flag', 'y', { then_branch: inBranch, else_branch: branch('Neg') });
+  await assertMissing({ ...parts, nodes: [node('Mul', 'one factor', 'scales'), choose] }, [
+    'com.microsoft.MatMulNBits with weights that are not constants',
+  ]);
+  const folded = await open({ ...parts, nodes: [node('Mul', 'one one', 'scales'), choose], outputs: { y: 'float32' } });
+  await folded.release();
+});

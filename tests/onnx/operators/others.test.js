@@ -132,7 +132,7 @@ test('create names the attribute or input that it refuses', async () => {
     'do_rotary = 1': ['com.microsoft.Attention', [x, x], { num_heads: 1, do_rotary: 1 }],
     'causal = 0': ['com.microsoft.GroupQueryAttention', grouped, { ...heads, causal: 0 }],
     'the input k_scale': ['com.microsoft.GroupQueryAttention', [...grouped, ...Array.from({ length: 5 }), x], heads],
-    'bits = 3': ['com.microsoft.MatMulNBits', [x, x, x], { K: 1, N: 1, block_size: 16, bits: 3 }],
+    'bits = 3': ['com.microsoft.GatherBlockQuantized', [x, ints, x], { bits: 3 }],
   };
   for (const [what, described] of Object.entries(refusals)) {
     await assert.rejects(open(single(...described)[0]), {

@@ -25,6 +25,7 @@ function bitsOf(node: Node): 2 | 4 | 8 {
   return 4;
 }
 
+/** Weights that come of no input may still not fold, as when they are drawn at random. */
 function requirePacked<T>({ value }: Packed<T>): T {
   if (value) return value;
   throw new core.WebGemmError('unavailable', 'its quantized weights are not constants');
@@ -38,6 +39,7 @@ const MatMulNBits = operator([3, 6], (node) => {
   node.only('weight_prepacked', 0);
   const compute = node.int('accuracy_level', 0) === INT8_ACCURACY ? 'int8' : 'f32';
   node.without({ 4: 'g_idx' });
+  node.needsConstantWeights(1, 2, 3);
   const weights = node.packs([1, 2, 3], (resources, codes, scales, zeros?: Constant) => {
     const way = JSON.stringify([matrix, bits, resources.numberOf(scales), zeros && resources.numberOf(zeros)]);
     return resources.once(codes, way, async () => {
@@ -74,6 +76,7 @@ const MatMulBnb4 = operator(3, (node) => {
   if (!CODEBOOKS[kind]) node.refuse(`quant_type = ${kind}`);
   node.only('transB', 1);
   node.only('training_mode', 0);
+  node.needsConstantWeights(1, 2);
   function widen(bytes: Value, scales: Value): Tensor {
     // Here the high bits come first.
     const codes = core.slice(unpack(reshape(bytes, [-1, 1]), 4).tensor, { axis: 1, step: -1 });
