@@ -1,5 +1,5 @@
 // The part of a page that runs one long job at a time, and shows its progress or why it failed.
-import { element } from './dom.ts';
+import { bringIntoView, element } from './dom.ts';
 import { messageOf } from './format.ts';
 
 /** Shows what is going on. Without `share`, from 0 to 1, the bar stays where it is. */
@@ -20,7 +20,14 @@ export class Activity {
     this.#root = root;
     this.#onBusy = onBusy;
     root.classList.add('activity');
+    // It holds the keyboard's focus while "Try again" is gone.
+    root.tabIndex = -1;
     root.append(this.#bar, this.#status, this.#alert);
+  }
+
+  /** Whether any job has been run. */
+  get started(): boolean {
+    return this.#root.dataset.state !== undefined;
   }
 
   /** Aborts the job in hand, and starts `job` once that has cleaned up. */
@@ -55,12 +62,20 @@ export class Activity {
   }
 
   fail(error: unknown, retry: () => void): void {
-    this.#show('failed', '');
+    const hadFocus = this.#root.contains(document.activeElement);
     const button = element('button', { type: 'button', onclick: retry }, 'Try again');
     this.#alert.replaceChildren(element('p', {}, messageOf(error)), button);
+    this.#show('failed', '');
+    if (hadFocus) button.focus({ preventScroll: true });
+  }
+
+  /** Scrolls the progress or the message into view. Call it after `run`, if what started the job may be far from it. */
+  reveal(): void {
+    bringIntoView(this.#root);
   }
 
   #show(state: 'busy' | 'done' | 'cancelled' | 'failed', text: string): void {
+    if (this.#alert.contains(document.activeElement)) this.#root.focus({ preventScroll: true });
     this.#root.dataset.state = state;
     this.#bar.hidden = state !== 'busy';
     this.#alert.hidden = state !== 'failed';

@@ -28,8 +28,8 @@ export async function probe(backend: Backend | 'auto'): Promise<Device> {
 /** Why this browser cannot run WebGPU, or undefined if it can. */
 export async function whyNoWebGpu(): Promise<string | undefined> {
   if (!isSecureContext) return 'WebGPU needs a page that is served over HTTPS or from localhost.';
-  if (!('gpu' in navigator)) return 'This browser does not have WebGPU.';
-  if (await navigator.gpu.requestAdapter()) return undefined;
+  if (!navigator.gpu) return 'This browser does not have WebGPU.';
+  if (await navigator.gpu.requestAdapter().catch(() => null)) return undefined;
   return 'This browser has WebGPU, but offers no graphics processor for it: there is none, or its use is turned off.';
 }
 
@@ -37,7 +37,9 @@ export async function whyNoWebGpu(): Promise<string | undefined> {
 export async function limitBackends(backendSwitch: HTMLElement): Promise<void> {
   const reason = await whyNoWebGpu();
   if (!reason) return;
-  backendSwitch.querySelector<HTMLInputElement>('[value=webgpu]')!.disabled = true;
+  const option = backendSwitch.querySelector<HTMLInputElement>('[value=webgpu]')!;
+  option.disabled = true;
+  option.setAttribute('aria-describedby', 'no-webgpu');
   choose(backendSwitch, 'wasm');
   backendSwitch.append(element('p', { className: 'hint', id: 'no-webgpu' }, reason));
 }

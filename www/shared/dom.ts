@@ -22,6 +22,11 @@ export function tableRow(heading: string, ...cells: (HTMLTableCellElement | stri
   return element('tr', {}, element('th', { scope: 'row' }, heading), ...data);
 }
 
+/** Scrolls no further than it takes to show `target` and its scroll margin. */
+export function bringIntoView(target: HTMLElement): void {
+  target.scrollIntoView({ block: 'nearest' });
+}
+
 /** The value of the checked radio button in `group`. */
 export function choice(group: HTMLElement): string {
   return group.querySelector<HTMLInputElement>(':checked')?.value ?? '';

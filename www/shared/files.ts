@@ -5,8 +5,9 @@
  * otherwise leave it to open the file. `dropTarget` is outlined meanwhile.
  */
 export function watchFiles(picker: HTMLInputElement, dropTarget: HTMLElement, onFiles: (files: File[]) => void): void {
+  const take = (files: FileList | null) => files?.length && onFiles([...files]);
   picker.addEventListener('change', () => {
-    onFiles([...(picker.files ?? [])]);
+    take(picker.files);
     // Otherwise picking the same file again would be no change.
     picker.value = '';
   });
@@ -15,7 +16,7 @@ export function watchFiles(picker: HTMLInputElement, dropTarget: HTMLElement, on
       if (!event.dataTransfer?.types.includes('Files')) return;
       event.preventDefault();
       dropTarget.classList.toggle('drop-target', type === 'dragover');
-      if (type === 'drop') onFiles([...event.dataTransfer.files]);
+      if (type === 'drop') take(event.dataTransfer.files);
     });
   }
 }
