@@ -7,8 +7,9 @@ const REPO = 'sentence-transformers/all-MiniLM-L6-v2';
 const PREFIX = `https://huggingface.co/${REPO}/resolve/main/`;
 const CORS = { 'access-control-allow-origin': '*' };
 const PART = 2_000_000;
+const SIGN_IN = '<!doctype html><title>Sign in</title><form><button>Accept the terms</button></form>';
 
-/** Ways to answer a request for the weights. */
+/** Ways to answer a request for a file. */
 const ANSWERS = {
   whole: (response, bytes) => response.writeHead(200, { 'content-length': bytes.length }).end(bytes),
   /** Sends the start and waits, until the test calls `cut()`. */
@@ -16,6 +17,9 @@ const ANSWERS = {
   /** Ends a byte early with no length stated, which the browser takes for a whole file. */
   short: (response, bytes) => response.writeHead(200).end(bytes.subarray(0, -1)),
   refused: (response) => response.writeHead(503).end(),
+  /** As a hotel's network or a company's gateway answers. */
+  signIn: (response) => response.writeHead(200, { 'content-type': 'text/html' }).end(SIGN_IN),
+  signInJson: (response) => response.writeHead(200).end('{"error": "Sign in"}'),
 };
 
 export async function startHub() {
@@ -23,7 +27,8 @@ export async function startHub() {
   for (const name of ['tokenizer.json', 'tokenizer_config.json', 'model.safetensors']) {
     files.set(`/${name}`, await readFile(await modelFile(REPO, name)));
   }
-  const hub = { answer: 'whole', requests: [] };
+  // `file` gets `answer`, and the others come whole.
+  const hub = { file: 'model.safetensors', answer: 'whole', requests: [] };
   const { origin, close } = await serve({
     folders: {},
     headers: CORS,
@@ -31,7 +36,7 @@ export async function startHub() {
       if (!files.has(url)) return false;
       hub.requests.push(url);
       hub.cut = () => response.destroy();
-      ANSWERS[url === '/model.safetensors' ? hub.answer : 'whole'](response, files.get(url));
+      ANSWERS[url === `/${hub.file}` ? hub.answer : 'whole'](response, files.get(url));
       return true;
     },
   });

@@ -2,8 +2,14 @@ import assert from 'node:assert/strict';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
+import { ISOLATION, serve } from '../../scripts/serve.ts';
 import { startHub } from './hub.js';
+import { hideWebGpu } from './site.js';
 import { folder, open, site, TIME } from './started.js';
+
+const PHOTO = Buffer.alloc(2.7e6, Uint8Array.of(0xff, 0xd8, 0xff, 0xe0, 0x00, 0x10));
+
+const hideAdapter = (page) => page.evaluateOnNewDocument(() => (GPU.prototype.requestAdapter = async () => null));
 
 describe('the search page', () => {
   let hub, tab;
@@ -15,6 +21,8 @@ describe('the search page', () => {
 
   const passages = () => tab.texts('#matches p');
   const retry = () => tab.page.click('#activity button');
+  const boxText = () => tab.page.$eval('#text', ({ value }) => value);
+  const hasFocus = (selector) => tab.page.$eval(selector, (found) => found === document.activeElement);
 
   async function ask(query, best) {
     await tab.page.$eval('#query', (field) => field.select());
@@ -27,15 +35,58 @@ describe('the search page', () => {
     await tab.page.click('#use-text');
   }
 
-  test('a cut download gives a message, and a retry that works', async () => {
+  async function pick(contentsByName) {
+    for (const [name, contents] of Object.entries(contentsByName)) await writeFile(join(folder, name), contents);
+    await (await tab.page.$('#files')).uploadFile(...Object.keys(contentsByName).map((name) => join(folder, name)));
+  }
+
+  function drop(name, text) {
+    const dropFile = (fileName, contents) => {
+      const dataTransfer = new DataTransfer();
+      dataTransfer.items.add(new File([contents], fileName));
+      document.body.dispatchEvent(new DragEvent('drop', { dataTransfer, bubbles: true }));
+    };
+    return tab.page.evaluate(dropFile, name, text);
+  }
+
+  async function assertInView(selector) {
+    const { y, height } = await (await tab.page.$(selector)).boundingBox();
+    assert.ok(y >= 0 && y + height <= tab.page.viewport().height, `${selector} spans ${y} to ${y + height}`);
+  }
+
+  test('the page says that the model is for English, and waits to download it', async () => {
     await tab.page.waitForSelector('#load', { visible: true });
+    assert.match(await tab.text('.intro'), /for English/);
     assert.deepEqual(hub.requests, []);
+  });
+
+  test('a sign-in page in place of any file is called that, and is not cached', async () => {
+    const cachedUrls = async () => (await (await caches.open('webgemm-demo')).keys()).map(({ url }) => url);
+    let button = '#load';
+    for (const [file, answer] of [
+      ['tokenizer.json', 'signIn'],
+      ['tokenizer.json', 'signInJson'],
+      ['tokenizer_config.json', 'signIn'],
+      ['model.safetensors', 'signIn'],
+    ]) {
+      Object.assign(hub, { file, answer });
+      await tab.page.click(button);
+      assert.match(await tab.settles('failed'), new RegExp(`${file} .*not the model.*sign in`));
+      assert.ok((await tab.page.evaluate(cachedUrls)).every((url) => !url.endsWith(file)));
+      button = '#activity button';
+    }
+  });
+
+  test('a cut download gives a message, and a retry that works and keeps the focus', async () => {
     hub.answer = 'held';
-    await tab.page.click('#load');
+    await tab.page.focus('#activity button');
+    await tab.page.keyboard.press('Enter');
     await tab.shows('#activity', /model\.safetensors: 2\.0 MB of 90\.9 MB/);
     assert.ok(await tab.page.$eval('progress', ({ value }) => value > 0 && value < 0.1));
+    assert.ok(await hasFocus('#activity'));
     hub.cut();
-    assert.match(await tab.settles('failed'), /Could not download model\.safetensors/);
+    assert.match(await tab.settles('failed'), /Could not download model\.safetensors.*connection failed/);
+    assert.ok(await hasFocus('#activity button'));
 
     for (const [answer, reason] of Object.entries({ short: /file ends before/, refused: /answered 503/ })) {
       hub.answer = answer;
@@ -45,6 +96,7 @@ describe('the search page', () => {
     hub.answer = 'whole';
     await retry();
     assert.match(await tab.settles(), /^24 passages indexed/);
+    assert.ok(await hasFocus('#activity'));
   });
 
   test('the next visit starts by itself from the cache', async () => {
@@ -94,28 +146,66 @@ describe('the search page', () => {
     assert.equal(pieces.join('').length, text.length);
   });
 
-  test('empty, huge and binary input is refused, and the index stays', async () => {
+  test('lines that were pasted with one break between them are a passage each', async () => {
+    const days = Array.from({ length: 51 }, (_, day) => `Day ${day} was dull.`);
+    await paste([...days, 'Penguins dive for fish.'].join('\n'));
+    await assertInView('#activity');
+    assert.match(await tab.settles(), /^52 passages .* from your text/);
+    assert.equal((await passages())[0], 'Penguins dive for fish.');
+    await assertInView('#query');
+    await assertInView('#matches li');
+  });
+
+  test('empty, huge and binary input is refused, and the box and the index stay', async () => {
     const shown = await passages();
-    await paste(' \n ');
+    await paste(' \n---\n ');
     await tab.shows('#text-problem', /no text/);
     for (const [name, contents, message] of [
-      ['photo.jpg', Uint8Array.of(0xff, 0xd8, 0xff, 0xe0), /photo\.jpg is not plain text/],
-      ['huge.txt', 'a'.repeat(3e6), /3\.0 MB of text/],
+      ['photo.jpg', PHOTO, /photo\.jpg is not plain text/],
+      ['huge.txt', 'a'.repeat(3e6), /huge\.txt is 3\.0 MB of text/],
+      ['empty.txt', '', /empty\.txt is empty/],
     ]) {
-      await writeFile(join(folder, name), contents);
-      await (await tab.page.$('#files')).uploadFile(join(folder, name));
+      await pick({ [name]: contents });
       await tab.shows('#text-problem', message);
+      assert.equal(await boxText(), ' \n---\n ');
     }
     assert.deepEqual(await passages(), shown);
   });
 
-  test('a dropped file is indexed', async () => {
-    await tab.page.evaluate(() => {
-      const dataTransfer = new DataTransfer();
-      dataTransfer.items.add(new File(['Taxes are due in April.\r\n\r\nPenguins swim.'], 'notes.txt'));
-      document.body.dispatchEvent(new DragEvent('drop', { dataTransfer, bubbles: true }));
+  test('the refusal of a dropped file comes into view', async () => {
+    const phone = tab.page.viewport();
+    await tab.page.setViewport({ width: 1280, height: 800 });
+    await tab.page.evaluate(() => scrollTo(0, 0));
+    await drop('blank.txt', '');
+    await tab.shows('#text-problem', /blank\.txt/);
+    await assertInView('#text-problem');
+    await tab.page.setViewport(phone);
+  });
+
+  test('files in any usual encoding are indexed, and the one that is not text is named', async () => {
+    await pick({
+      'notepad.txt': Buffer.from('\ufeffPenguins swim.', 'utf16le'),
+      'photo.jpg': PHOTO,
+      'word.txt': Buffer.from('The caf\xe9\x92s tea costs \x803.', 'latin1'),
     });
     await tab.shows('#activity', /2 passages indexed/);
+    assert.deepEqual(await passages(), ['Penguins swim.', 'The café’s tea costs €3.']);
+    assert.match(await tab.text('#left-out'), /photo\.jpg is not plain text/);
+    await assertInView('#left-out');
+  });
+
+  test('a Markdown heading finds its section, and is no match by itself', async () => {
+    await paste('# Antarctic birds\n\nThey huddle to keep warm.\n\n---\n\n## Taxes\n\nThey are due in April.');
+    assert.match(await tab.settles(), /^2 passages/);
+    assert.deepEqual(await tab.texts('.section'), ['Antarctic birds', 'Taxes']);
+    assert.deepEqual(await passages(), ['They huddle to keep warm.', 'They are due in April.']);
+    assert.equal(await tab.page.$('#left-out:not([hidden])'), null);
+  });
+
+  test('a dropped file is indexed', async () => {
+    await drop('notes.txt', 'Taxes are due in April.\r\n\r\nPenguins swim.');
+    await tab.shows('#matches p', /Penguins/);
+    await tab.settles();
     assert.deepEqual(await passages(), ['Penguins swim.', 'Taxes are due in April.']);
   });
 
@@ -147,5 +237,48 @@ describe('the search page', () => {
     await tab.page.click('#restore');
     assert.match(await tab.settles(), /^24 passages/);
     assert.match((await passages())[0], /terns/);
+  });
+
+  for (const [lack, prepare, reason] of [
+    ['WebGPU', hideWebGpu, /does not have WebGPU/],
+    ['an adapter', hideAdapter, /no graphics processor/],
+  ]) {
+    test(`without ${lack}, WebGPU is disabled with the reason`, async () => {
+      const { identifier } = await prepare(tab.page);
+      await tab.page.reload();
+      await tab.shows('#no-webgpu', reason);
+      assert.equal(await tab.page.$eval('#backend :disabled', ({ value }) => value), 'webgpu');
+      assert.equal(await tab.page.$eval('#backend :checked', ({ value }) => value), 'wasm');
+      await tab.page.removeScriptToEvaluateOnNewDocument(identifier);
+    });
+  }
+
+  test('the samples stay chosen after a reload', async () => {
+    assert.match(await tab.settles(), /^24 passages .* from the samples/);
+  });
+
+  /** Leaves a page that searches the visitor's text, and goes Back. Gives whether the browser had kept the page. */
+  async function leaveAndReturn() {
+    await paste('Taxes are due in April.\nPenguins swim.');
+    await tab.settles();
+    await tab.page.evaluate(() => (globalThis.isSamePage = true));
+    await tab.page.goto(new URL('/blank', tab.page.url()).href);
+    await tab.page.goBack();
+    assert.match(await tab.settles(), /^2 passages .* from your text/);
+    assert.match(await boxText(), /^Taxes/);
+    await ask('money owed', /Taxes/);
+    return tab.page.evaluate(() => 'isSamePage' in globalThis);
+  }
+
+  test("Back searches the visitor's text when the page loads anew", async () => {
+    assert.equal(await leaveAndReturn(), false);
+  });
+
+  test("Back searches the visitor's text from the back-forward cache", async (context) => {
+    // The demo's own server forbids storing, which keeps its pages out of that cache.
+    const host = await serve({ folders: { '': 'www/dist' }, headers: { ...ISOLATION, 'cache-control': 'no-cache' } });
+    context.after(host.close);
+    await tab.page.goto(`${host.origin}/search.html`);
+    assert.equal(await leaveAndReturn(), true);
   });
 });

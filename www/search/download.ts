@@ -1,6 +1,6 @@
 // Fetches the model's files from huggingface.co with progress, and keeps whole ones in the browser's cache.
 import { Tokenizer } from '@huggingface/tokenizers';
-import { openSafetensors } from '../../examples/safetensors.ts';
+import { isSafetensors, openSafetensors } from '../../examples/safetensors.ts';
 import type { Report } from '../shared/activity.ts';
 import { formatMegabytes, messageOf } from '../shared/format.ts';
 import type { Tokenize } from './split.ts';
@@ -9,6 +9,7 @@ const REPOSITORY = 'https://huggingface.co/sentence-transformers/all-MiniLM-L6-v
 const WEIGHTS = 'model.safetensors';
 /** A connection that is silent for this long counts as cut. */
 const STALL_MS = 30_000;
+const NOT_THE_MODEL = 'what arrived was not the model; this network may want you to sign in first';
 
 export interface ModelFiles {
   readonly safetensors: ArrayBuffer;
@@ -67,22 +68,36 @@ async function loadFile<T>(name: string, parse: (bytes: ArrayBuffer) => T, repor
     return parsed;
   } catch (cause) {
     await cache?.delete(url);
-    throw new Error(`Could not download ${name} from huggingface.co (${messageOf(cause)}).`, { cause });
+    // This is how a fetch fails, in words that differ by browser.
+    const reason = cause instanceof TypeError ? 'the connection failed' : messageOf(cause);
+    throw new Error(`Could not download ${name} from huggingface.co (${reason}).`, { cause });
   }
 }
 
-const parseJson = (bytes: ArrayBuffer): object => JSON.parse(new TextDecoder().decode(bytes));
+/** A parser of JSON that has `key`, which a gateway's own answer in JSON would not. */
+function jsonWith(key: string): (bytes: ArrayBuffer) => object {
+  return (bytes) => {
+    try {
+      const parsed = JSON.parse(new TextDecoder().decode(bytes));
+      if (key in parsed) return parsed;
+    } catch (cause) {
+      throw new Error(NOT_THE_MODEL, { cause });
+    }
+    throw new Error(NOT_THE_MODEL);
+  };
+}
 
 /** Looking up the tensor that the file ends with throws if any of it is missing. */
 function checkWhole(safetensors: ArrayBuffer): ArrayBuffer {
+  if (!isSafetensors(safetensors)) throw new Error(NOT_THE_MODEL);
   openSafetensors(safetensors)('pooler.dense.weight');
   return safetensors;
 }
 
 export async function loadModelFiles(report: Report): Promise<ModelFiles> {
   const tokenizer = new Tokenizer(
-    await loadFile('tokenizer.json', parseJson, report),
-    await loadFile('tokenizer_config.json', parseJson, report),
+    await loadFile('tokenizer.json', jsonWith('model'), report),
+    await loadFile('tokenizer_config.json', jsonWith('tokenizer_class'), report),
   );
   const safetensors = await loadFile(WEIGHTS, checkWhole, report);
   return { safetensors, tokenize: (text) => tokenizer.encode(text).ids };

@@ -1,11 +1,11 @@
 // The search page: keeps an index that matches the switches and the text, and ranks it as the visitor types.
 import { Activity, breathe, type Report } from '../shared/activity.ts';
-import { factList, noteList, type Backend } from '../shared/backends.ts';
+import { factList, limitBackends, noteList, type Backend } from '../shared/backends.ts';
 import { byId, choice, choose } from '../shared/dom.ts';
 import { formatCount, formatTime } from '../shared/format.ts';
 import { showFrame } from '../shared/frame.ts';
 import { isModelCached, loadModelFiles, type ModelFiles } from './download.ts';
-import { watchOwnText } from './own-text.ts';
+import { watchOwnText, type Source } from './own-text.ts';
 import { PassageIndex } from './passage-index.ts';
 import { showCosts, showMatches, type Cost } from './results.ts';
 import { splitPassages, type Passage, type Tokenize } from './split.ts';
@@ -18,19 +18,24 @@ const backendSwitch = byId('backend');
 const weightsSwitch = byId('weights');
 const activity = new Activity(byId('activity'), (busy) => {
   byId('matches').ariaBusy = String(busy);
-  if (!busy && !ready) showMatches([]);
+  if (busy || ready) return;
+  showMatches([]);
+  activity.reveal();
 });
-const currentText = watchOwnText(rebuild);
+const currentSource = watchOwnText(() => {
+  rebuild();
+  activity.reveal();
+});
 
 let files: ModelFiles | undefined;
 let ready: { index: PassageIndex; tokenize: Tokenize; setting: string } | undefined;
 /** Times for different texts cannot be compared, so the table starts over with each. */
-let costs = { text: '', bySetting: new Map<string, Cost>() };
+let costs: { source?: Source; bySetting: Map<string, Cost> } = { bySetting: new Map() };
 let ranking = false;
 
-async function readPassages(text: string, tokenize: Tokenize, signal: AbortSignal): Promise<Passage[]> {
+async function readPassages({ paragraphs }: Source, tokenize: Tokenize, signal: AbortSignal): Promise<Passage[]> {
   const passages = [];
-  for (const passage of splitPassages(text, tokenize)) {
+  for (const passage of splitPassages(paragraphs, tokenize)) {
     if (passages.push(passage) % 32 === 0) await breathe(signal);
   }
   return passages;
@@ -45,8 +50,8 @@ async function buildIndex(signal: AbortSignal, report: Report): Promise<string> 
   const { safetensors, tokenize } = (files ??= await loadModelFiles(report));
   report('Preparing the model…', 0);
   await breathe(signal);
-  const [text, weights] = [currentText(), choice(weightsSwitch)];
-  const passages = await readPassages(text, tokenize, signal);
+  const [source, weights] = [currentSource(), choice(weightsSwitch)];
+  const passages = await readPassages(source, tokenize, signal);
   const index = await PassageIndex.open(safetensors, (choice(backendSwitch) as Backend) || 'auto', BITS[weights]);
   const { context } = index;
   try {
@@ -59,14 +64,14 @@ async function buildIndex(signal: AbortSignal, report: Report): Promise<string> 
     const indexMs = performance.now() - start;
 
     const setting = `${context.backend}, ${weights}`;
-    if (costs.text !== text) costs = { text, bySetting: new Map() };
+    if (costs.source !== source) costs = { source, bySetting: new Map() };
     costs.bySetting.set(setting, { indexMs, bytes: context.memory().bytes });
     showCosts(costs.bySetting, setting);
     ready = { index, tokenize, setting };
     // Twice, so that the time shown is not that of compiling kernels.
     await rank();
     await rank();
-    return `${formatCount(passages.length, 'passage')} indexed in ${formatTime(indexMs)}.`;
+    return `${formatCount(passages.length, 'passage')} indexed in ${formatTime(indexMs)}, from ${source.name}.`;
   } catch (error) {
     context.dispose();
     ready = undefined;
@@ -83,7 +88,7 @@ function rebuild(): void {
 async function rank(): Promise<void> {
   if (!ready) return;
   const { index, tokenize, setting } = ready;
-  const [query] = splitPassages(queryField.value, tokenize);
+  const [query] = splitPassages([{ text: queryField.value }], tokenize);
   if (!query) return showMatches([]);
   const start = performance.now();
   const matches = await index.search(query, MATCHES_SHOWN);
@@ -113,12 +118,13 @@ byId('suggestions').addEventListener('click', ({ target }) => {
   void rankLatest();
 });
 for (const group of [backendSwitch, weightsSwitch]) {
-  group.addEventListener('change', () => byId('welcome').hidden && rebuild());
+  group.addEventListener('change', () => activity.started && rebuild());
 }
 byId('load').addEventListener('click', () => {
   queryField.focus();
   rebuild();
 });
+const [cached] = await Promise.all([isModelCached(), limitBackends(backendSwitch)]);
 // The download is large, so it waits for the visitor unless it is already here.
-if (await isModelCached()) rebuild();
-else byId('welcome').hidden = false;
+if (cached) rebuild();
+else byId('welcome').hidden = activity.started;

@@ -7,8 +7,7 @@ import type { Passage } from './split.ts';
 
 const BATCH_SIZE = 16;
 
-export interface Match {
-  readonly text: string;
+export interface Match extends Passage {
   /** The cosine of the angle between the passage and the query. */
   readonly score: number;
 }
@@ -77,6 +76,6 @@ export class PassageIndex {
     values.dispose();
     indices.dispose();
     const [scores, rows] = await reads;
-    return Array.from(rows, (row, rank) => ({ text: passages[row]!.text, score: scores[rank]! }));
+    return Array.from(rows, (row, rank) => ({ ...passages[row]!, score: scores[rank]! }));
   }
 }

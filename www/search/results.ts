@@ -4,10 +4,11 @@ import { formatMegabytes, formatTime } from '../shared/format.ts';
 import type { Match } from './passage-index.ts';
 
 export function showMatches(matches: readonly Match[]): void {
-  const items = matches.map(({ text, score }) => {
+  const items = matches.map(({ text, heading, score }) => {
     const figure = element('span', { className: 'score', title: 'Cosine similarity' }, score.toFixed(2));
     figure.style.setProperty('--score', String(Math.max(score, 0)));
-    return element('li', {}, element('p', { dir: 'auto' }, text), figure);
+    const section = element('span', { className: 'section hint', dir: 'auto', hidden: !heading }, heading ?? '');
+    return element('li', {}, element('div', {}, section, element('p', { dir: 'auto' }, text)), figure);
   });
   byId('matches').replaceChildren(...items);
 }

@@ -1,4 +1,5 @@
-// Cuts text into passages that are short enough for the model, losing none of it.
+// Cuts paragraphs into passages that are short enough for the model, losing none of their text.
+import type { Paragraph } from './paragraphs.ts';
 
 /** MiniLM was trained on at most this many tokens, its two markers included. */
 export const MAX_TOKENS = 128;
@@ -7,8 +8,8 @@ const MAX_CHARACTERS = 2000;
 /** Places to cut after, best first: a line, a sentence, a word, a code point. */
 const BOUNDARIES = [/\n/g, /[.!?]["'”’)]*\s|[。！？]/g, /\s/g, /./gsu];
 
-export interface Passage {
-  readonly text: string;
+export interface Passage extends Paragraph {
+  /** The tokens of the heading and the text. */
   readonly ids: readonly number[];
 }
 export type Tokenize = (text: string) => readonly number[];
@@ -27,20 +28,25 @@ function cutPoint(text: string): number {
   return Math.ceil(middle);
 }
 
-function* halveToFit(untrimmed: string, tokenize: Tokenize): Generator<Passage> {
+function* halveToFit(untrimmed: string, heading: string | undefined, tokenize: Tokenize): Generator<Passage> {
   const text = untrimmed.trim();
   if (!text) return;
-  const ids = text.length <= MAX_CHARACTERS ? tokenize(text) : undefined;
+  const ids = text.length <= MAX_CHARACTERS ? tokenize(heading ? `${heading}: ${text}` : text) : undefined;
   if (ids && ids.length <= MAX_TOKENS) {
-    yield { text, ids };
+    yield { text, heading, ids };
   } else {
     const cut = cutPoint(text);
-    yield* halveToFit(text.slice(0, cut), tokenize);
-    yield* halveToFit(text.slice(cut), tokenize);
+    yield* halveToFit(text.slice(0, cut), heading, tokenize);
+    yield* halveToFit(text.slice(cut), heading, tokenize);
   }
 }
 
-/** One passage a paragraph, or several where it has more than MAX_TOKENS tokens. */
-export function* splitPassages(text: string, tokenize: Tokenize): Generator<Passage> {
-  for (const paragraph of text.split(/\n\s*\n/)) yield* halveToFit(paragraph, tokenize);
+/** One passage a paragraph, or several where it has more than MAX_TOKENS tokens. Each carries the heading. */
+export function* splitPassages(paragraphs: readonly Paragraph[], tokenize: Tokenize): Generator<Passage> {
+  for (const [index, { text, heading }] of paragraphs.entries()) {
+    // A heading that would crowd out its section is searched by itself.
+    const tooLong = heading && (heading.length > MAX_CHARACTERS || tokenize(heading).length > MAX_TOKENS / 2);
+    if (tooLong && heading !== paragraphs[index - 1]?.heading) yield* halveToFit(heading, undefined, tokenize);
+    yield* halveToFit(text, tooLong ? undefined : heading, tokenize);
+  }
 }
