@@ -71,6 +71,7 @@ describe('paragraphs of Markdown', () => {
       ['Bees | They dance.', 'Bees | They sting.', 'Ants | They dig.'],
     ],
     'a heading with no text goes with its first subsection': ['# Pets\n## Cats\nPurr.', ['Pets › Cats | Purr.']],
+    'a no-break space may follow the hashes': ['##\u00a0Cats\nPurr.', ['Cats | Purr.']],
     'an outline is searched by its headings': ['# Pets\n## Cats', ['Pets', 'Cats']],
     'rules are dropped': ['One.\n\n---\n\nTwo.\n---\nThree.\n\n___\n\n=====', ['One.', 'Two.', 'Three.']],
     'front matter is dropped': ['---\ntitle: Bees\ntags:\n  - a\n---\nThey dance.', ['They dance.']],

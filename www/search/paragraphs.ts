@@ -93,6 +93,7 @@ function placeUnderHeadings(blocks: readonly Block[]): Paragraph[] {
 }
 
 export function readParagraphs(text: string): Paragraph[] {
-  const documents = text.replaceAll(/\r\n?|[\u2028\u2029]/g, '\n').split(DOCUMENT_BREAK);
-  return documents.flatMap((document) => placeUnderHeadings(readBlocks(document)));
+  // Text that was copied from a web page has no-break spaces, which Markdown does not count as spaces.
+  const regular = text.replaceAll(/\r\n?|[\u2028\u2029]/g, '\n').replaceAll('\u00a0', ' ');
+  return regular.split(DOCUMENT_BREAK).flatMap((document) => placeUnderHeadings(readBlocks(document)));
 }
