@@ -4,6 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { build } from 'vite';
 import { PEER_FILES } from '../bench/libraries/library.ts';
+import { buildManual } from './manual.ts';
 import { ISOLATION, serve } from './serve.ts';
 
 const inProject = (path: string) => fileURLToPath(new URL(`../${path}`, import.meta.url));
@@ -29,6 +30,7 @@ await build({
 for (const file of Object.values(PEER_FILES).flat()) {
   await cp(inProject(`node_modules/${file}`), inProject(`www/dist/peers/${file}`));
 }
+await buildManual(inProject('www/dist/manual'));
 
 if (!values['build-only']) {
   const folders = { '': inProject('www/dist') };

@@ -1,14 +1,7 @@
 // What every page shows around its content: the navigation, and what is lost on a host without isolation.
 import logo from '../favicon.svg';
 import { element } from './dom.ts';
-
-const PAGES = {
-  home: { title: 'Start', href: './' },
-  chat: { title: 'Chat', href: 'chat.html' },
-  model: { title: 'Your model', href: 'model.html' },
-  search: { title: 'Search', href: 'search.html' },
-  benchmark: { title: 'Benchmark', href: 'benchmark.html' },
-};
+import { PAGES } from './pages.ts';
 
 function isolationNotice(): HTMLElement {
   return element(
@@ -23,12 +16,12 @@ function isolationNotice(): HTMLElement {
   );
 }
 
-export function showFrame(current: keyof typeof PAGES): void {
+export function showFrame(current: 'home' | keyof typeof PAGES): void {
   const links = Object.entries(PAGES).map(([page, { title, href }]) =>
     element('a', { href, ariaCurrent: page === current ? 'page' : null }, title),
   );
   const mark = element('img', { src: logo, alt: '', width: 20, height: 20 });
-  const brand = element('span', { className: 'brand' }, mark, 'webgemm');
+  const brand = element('a', { className: 'brand', href: './' }, mark, 'webgemm');
   document.querySelector('.site-header')?.append(brand, element('nav', {}, ...links));
   if (!crossOriginIsolated) document.querySelector('.intro')?.after(isolationNotice());
 }
