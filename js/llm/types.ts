@@ -86,7 +86,10 @@ export interface GenerateOptions {
 
 /** Pieces of text, each of whole characters. Leaving the loop stops the work. */
 export interface Generation extends AsyncIterable<string> {
-  /** Complete once the loop has ended. `reusedTokens` are those of the prompt that the cache already held. */
+  /**
+   * `promptTokens` is known at once, `tokens` grows with the reply, and all is complete once the loop has ended.
+   * `reusedTokens` are those of the prompt that the cache already held.
+   */
   readonly summary: {
     tokens: number[];
     promptTokens: number;
