@@ -1,16 +1,24 @@
-// The first page: the back end chosen and why, then a product and a reduction on each one available.
+// The first page: the samples, the back end chosen and why, then a product and a reduction on each one available.
 import type { Row } from '../../bench/measure/compare.ts';
 import { throughput } from '../../bench/results/summary.ts';
 import { QUICK } from '../../bench/measure/timing.ts';
 import type { Workload } from '../../bench/workloads/workloads.ts';
 import { Activity } from '../shared/activity.ts';
-import { BACKEND_NAMES, factList, noteList, probe, type Backend, type Device } from '../shared/backends.ts';
+import {
+  BACKEND_NAMES,
+  factList,
+  noteList,
+  probe,
+  whyNoWebGpu,
+  type Backend,
+  type Device,
+} from '../shared/backends.ts';
 import { byId, element, tableRow } from '../shared/dom.ts';
 import { formatNumber, formatTime, formatWorkload, messageOf } from '../shared/format.ts';
 import { showFrame } from '../shared/frame.ts';
 import { measure } from '../shared/measure.ts';
-import { run } from './example.ts';
-import exampleSource from './example.ts?raw';
+import { showSamples } from './samples.ts';
+import { run } from './samples/operations.ts';
 
 const REASONS: Record<Backend, string> = {
   webgpu: 'This browser has a hardware GPU that passed the self-check, so the work runs there.',
@@ -35,18 +43,21 @@ function timedRow({ workload, outcomes }: Row): HTMLElement {
 
 function backendCard(backend: Backend, chosen: Device) {
   const badge = element('span', { className: 'badge', hidden: backend !== chosen.backend }, 'Chosen');
-  const heading = element('div', { className: 'row spread' }, element('h2', {}, BACKEND_NAMES[backend]), badge);
+  const heading = element('div', { className: 'row spread' }, element('h3', {}, BACKEND_NAMES[backend]), badge);
   return element('section', { className: 'card stack', id: backend }, heading);
 }
 
 const activity = new Activity(byId('activity'));
 
 showFrame('home');
-byId('example').textContent = exampleSource.slice(exampleSource.indexOf('import')).trim();
+showSamples();
 activity.run(async (signal, report) => {
   const chosen = await probe('auto');
   byId('chosen').textContent = `webgemm chose ${BACKEND_NAMES[chosen.backend]}`;
-  byId('reason').replaceChildren(element('p', {}, REASONS[chosen.backend]), noteList(chosen.info.notes));
+  const noWebGpu = await whyNoWebGpu();
+  // With no adapter, the library's note says the same as the card below, in a programmer's words.
+  const notes = chosen.info.notes.filter((note) => !noWebGpu || !note.startsWith('WebGPU'));
+  byId('reason').replaceChildren(element('p', {}, REASONS[chosen.backend]), noteList(notes));
 
   const backends: Backend[] = chosen.backend === 'webgpu' ? ['webgpu', 'wasm'] : ['wasm', 'webgpu'];
   const cards = new Map(backends.map((backend) => [backend, backendCard(backend, chosen)]));
@@ -54,7 +65,7 @@ activity.run(async (signal, report) => {
   // One after the other, so that neither disturbs the other's times.
   for (const [backend, card] of cards) {
     const device = await probe(backend).catch((error) => {
-      card.append(element('p', { className: 'hint' }, messageOf(error)));
+      card.append(element('p', { className: 'hint' }, (backend === 'webgpu' && noWebGpu) || messageOf(error)));
     });
     if (!device) continue;
     const [product, sums] = (await run(backend)).map((values) =>
