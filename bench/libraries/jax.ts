@@ -1,5 +1,7 @@
 // Runs the rows on jax-js, each compiled by `jit`.
 import { defaultDevice, devicePut, getWebGPUDevice, init, jit, lax, nn, numpy as np } from '@jax-js/jax';
+// It exports neither its version nor its manifest.
+import manifest from '../../node_modules/@jax-js/jax/package.json' with { type: 'json' };
 import type { Operand } from '../workloads/operands.ts';
 import { NORM_EPSILON, type Workload } from '../workloads/workloads.ts';
 import type { Environment, Job, Library } from './library.ts';
@@ -10,7 +12,8 @@ export async function open({ backend }: Environment): Promise<Library> {
   defaultDevice(backend);
   if (backend === 'webgpu') await skipEmptyReads();
   return {
-    description: 'jit',
+    version: manifest.version,
+    description: `${manifest.version}, with jit`,
     prepare: async (w, operands) => prepare(w, operands),
     sync: async () => backend === 'webgpu' && getWebGPUDevice().queue.onSubmittedWorkDone(),
   };

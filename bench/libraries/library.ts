@@ -36,6 +36,7 @@ export interface Job {
 }
 
 export interface Library {
+  version: string;
   /** The version, and what the library chose to run on. */
   description: string;
   /** The names of settings of which none is best on every device. The row is timed with each, and the best counts. */
@@ -49,6 +50,8 @@ export interface Library {
   /** The kernel variants of each family, and a way to make a family use one. */
   variants?(): Record<string, string[]>;
   force?(family: string, variant: string): void;
+  /** The kernels that `calls` run, in order. */
+  kernelsOf?(calls: () => unknown): Promise<string[]>;
   reservedBytes?(): number;
   close?(): void;
 }
@@ -73,6 +76,11 @@ export const ORT_BUILDS = {
   jspi: ortFiles('jspi', '.jspi'),
   asyncify: ortFiles('webgpu', '.asyncify'),
 };
+
+export function ortBuildFor(backend: Backend): keyof typeof ORT_BUILDS {
+  if (backend === 'wasm') return 'wasm';
+  return 'Suspending' in WebAssembly ? 'jspi' : 'asyncify';
+}
 
 /** The files of node_modules that the peers fetch as they start, and that no bundle holds. */
 export const PEER_FILES: Record<Backend, string[]> = {

@@ -43,7 +43,7 @@ export function initializer(name: string, constant: Constant): Onnx.ITensorProto
   return { name, dims: constant.shape, dataType: elementType(constant), rawData: new Uint8Array(constant.data.buffer) };
 }
 
-const integers = (values: number[]) => ({ data: BigInt64Array.from(values, BigInt), shape: [values.length] });
+export const integers = (values: number[]) => ({ data: BigInt64Array.from(values, BigInt), shape: [values.length] });
 
 interface Graph {
   nodes: Onnx.INodeProto[];

@@ -2,8 +2,8 @@
 import type * as Ort from 'onnxruntime-web';
 import { makeTokens, transposed, type Operand } from '../workloads/operands.ts';
 import type { Workload, WorkloadOf } from '../workloads/workloads.ts';
-import { ORT_BUILDS, type Activations, type Backend, type Environment, type Job, type Library } from './library.ts';
-import type { ModelFile } from './library.ts';
+import { ORT_BUILDS, ortBuildFor } from './library.ts';
+import type { Activations, Backend, Environment, Job, Library, ModelFile } from './library.ts';
 import { bindOnGpu, bindOnHost, gpuDevice, type BoundSession, type Options, type Tensors } from './onnx-session.ts';
 
 interface Setting {
@@ -44,21 +44,21 @@ function modelFileOf(backend: Backend, w: WorkloadOf<'minilm'>, { activations }:
 }
 
 export async function importRuntime({ backend, threads, modules }: Environment) {
-  const onGpu = backend === 'webgpu';
-  const gpuBuild = 'Suspending' in WebAssembly ? 'jspi' : 'asyncify';
+  const build = ortBuildFor(backend);
   // Imported by URL, since it finds its workers and its wasm beside its own file.
-  const ort: typeof Ort = await import(modules + ORT_BUILDS[onGpu ? gpuBuild : 'wasm'][0]);
+  const ort: typeof Ort = await import(modules + ORT_BUILDS[build][0]);
   ort.env.wasm.numThreads = threads;
   ort.env.logLevel = 'error';
   const version = ort.env.versions.web ?? ort.env.versions.common;
-  return { ort, description: onGpu ? `${version}, ${gpuBuild} build` : version };
+  return { ort, version, description: backend === 'webgpu' ? `${version}, ${build} build` : version };
 }
 
 export async function open(environment: Environment): Promise<Library> {
   const { backend, readModel } = environment;
   const onGpu = backend === 'webgpu';
-  const { ort, description } = await importRuntime(environment);
+  const { ort, version, description } = await importRuntime(environment);
   return {
+    version,
     description,
     settings: (w) => Object.keys(settingsOf(backend, w)),
     async prepare(w, operands) {

@@ -6,7 +6,7 @@ import { withCoreCount, type Environment, type Job, type Library } from './libra
 
 export async function open(environment: Environment): Promise<Library> {
   const started = await (environment.backend === 'wasm' ? startWasm(environment) : startWebGpu());
-  return { ...started, prepare: async (w, operands) => prepare(w, operands) };
+  return { ...started, version: tf.version_core, prepare: async (w, operands) => prepare(w, operands) };
 }
 
 async function select(backend: string): Promise<void> {

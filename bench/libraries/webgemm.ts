@@ -2,6 +2,7 @@
 import * as gemm from 'webgemm';
 import type { Context, Tensor, Weights } from 'webgemm';
 import { loadMiniLM } from '../../examples/minilm.ts';
+import manifest from '../../package.json' with { type: 'json' };
 import { makeTokens, type Operand } from '../workloads/operands.ts';
 import { NORM_EPSILON, Q4_BLOCK, type SingleWorkload, type Workload, type WorkloadOf } from '../workloads/workloads.ts';
 import type { Environment, Job, Library } from './library.ts';
@@ -18,7 +19,8 @@ export async function open({ backend, threads, readModel, tuning }: Environment)
   if (refusal) throw new Error(refusal);
   const { variants, force }: Pick<Library, 'variants' | 'force'> = Reflect.get(ctx, INTERNALS);
   return {
-    description: describeContext(ctx),
+    version: manifest.version,
+    description: `${manifest.version}, ${describeContext(ctx)}`,
     async prepare(w, operands) {
       if (w.op !== 'minilm') return operationJob(ctx, w, operands);
       return readModel && modelJob(ctx, w, await readModel('minilm.safetensors'));
@@ -27,6 +29,7 @@ export async function open({ backend, threads, readModel, tuning }: Environment)
     tune: (options) => ctx.tune(options),
     variants,
     force,
+    kernelsOf: async (calls) => (await ctx.profile(calls)).map(({ variant }) => variant),
     reservedBytes: () => ctx.memory().reservedBytes,
     close: () => ctx.dispose(),
   };

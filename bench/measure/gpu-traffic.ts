@@ -47,6 +47,26 @@ export async function countTraffic(call: () => Promise<unknown>): Promise<GpuTra
   return traffic;
 }
 
+/** From now on, a pipeline's label also has its constants, which tell the variants of one shader apart. */
+export function labelPipelines(): void {
+  for (const method of ['createComputePipeline', 'createComputePipelineAsync'] as const) {
+    watch(GPUDevice.prototype, method, (descriptor: GPUComputePipelineDescriptor) => {
+      descriptor.label = `${descriptor.label} ${JSON.stringify(descriptor.compute.constants ?? {})}`;
+    });
+  }
+}
+
+/** The label of each pipeline that `call` sets, and the workgroups of each dispatch, such as '64x1'. */
+export async function listDispatches(call: () => Promise<unknown>): Promise<string[]> {
+  const steps: string[] = [];
+  const watches = [
+    watch(GPUComputePassEncoder.prototype, 'setPipeline', ({ label }) => steps.push(label)),
+    watch(GPUComputePassEncoder.prototype, 'dispatchWorkgroups', (...size) => steps.push(size.join('x'))),
+  ];
+  await call().finally(() => watches.forEach((stop) => stop()));
+  return steps;
+}
+
 /** Room for scalars and shapes that a library passes in storage buffers. */
 const SMALL_UPLOAD_BYTES = 4096;
 /** Room for a model's ids and masks. One token's hidden state is 24 times as large. */

@@ -1,5 +1,5 @@
 // Drives one library through rows. Arguments and results are plain JSON, so a runner may live in another process.
-import { countTraffic, type GpuTraffic } from './gpu-traffic.ts';
+import { countTraffic, listDispatches, type GpuTraffic } from './gpu-traffic.ts';
 import type { Backend, Environment, Job, Library, LibraryName } from '../libraries/library.ts';
 import { openLibrary } from '../libraries/open.ts';
 import { makeOperands } from '../workloads/operands.ts';
@@ -80,6 +80,20 @@ export class Runner {
   /** How long one call keeps this thread from its timers, in milliseconds. */
   longestTask(w: Workload): Promise<number> {
     return longestStall(() => this.time(w, 1));
+  }
+
+  /**
+   * For webgemm: what one call runs. On a GPU, a kernel's name would not show how the work is split, so that is its
+   * dispatches. It loads and unloads the row by itself.
+   */
+  async kernels(w: Workload): Promise<string[]> {
+    const list = this.#backend === 'webgpu' ? listDispatches : this.library.kernelsOf!;
+    try {
+      await this.load(w);
+      return await list(() => this.time(w, 1));
+    } finally {
+      await this.unload(w);
+    }
   }
 
   async unload(w: Workload): Promise<void> {

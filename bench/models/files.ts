@@ -8,6 +8,7 @@ import type { Parameter } from '../../examples/safetensors.ts';
 import { MODEL_CACHE, modelFile } from '../../scripts/models.ts';
 import type { Backend, ModelFile } from '../libraries/library.ts';
 import { withMatMulNBits } from './nbits.ts';
+import { encodeSafetensors } from './safetensors.ts';
 import { transposed } from '../workloads/operands.ts';
 import { seededRandom } from '../workloads/random.ts';
 import { EMBEDDING_WIDTH } from '../workloads/workloads.ts';
@@ -113,15 +114,4 @@ function parametersOf(model: Onnx.IModelProto): [name: string, Parameter][] {
     const layer = product.name!.split('/').slice(1, -1).join('.');
     return [`${layer}.weight`, { shape: [shape[1]!, shape[0]!], data: transposed(data, shape[0]!) }];
   });
-}
-
-function encodeSafetensors(parameters: [name: string, Parameter][]): Uint8Array[] {
-  let end = 0;
-  const entries = parameters.map(([name, { shape, data }]) => {
-    return [name, { dtype: 'F32', shape, data_offsets: [end, (end += data.byteLength)] }];
-  });
-  const json = JSON.stringify(Object.fromEntries(entries));
-  const header = Buffer.from(json.padEnd(8 * Math.ceil(json.length / 8)));
-  const length = new Uint8Array(BigUint64Array.of(BigInt(header.length)).buffer);
-  return [length, header, ...parameters.map(([, { data }]) => new Uint8Array(data.buffer))];
 }

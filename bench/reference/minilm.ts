@@ -1,7 +1,7 @@
 // MiniLM on one sequence, by plain loops in f64, to check both libraries against.
 import { openSafetensors } from '../../examples/safetensors.ts';
 import { gelu, layerNorm, softmax, sumOver } from './math.ts';
-import { EMBEDDING_WIDTH } from '../workloads/workloads.ts';
+import { EMBEDDING_WIDTH, MINILM_LAYERS } from '../workloads/workloads.ts';
 
 const HEAD_WIDTH = 32;
 
@@ -42,7 +42,7 @@ export function referenceEmbedding(safetensors: ArrayBuffer, ids: number[]): num
 
   const tables = [lookUp('word', (t) => ids[t]!), lookUp('position', (t) => t), lookUp('token_type', () => 0)];
   let x = norm('embeddings', tables.reduce(plus));
-  for (let index = 0; index < 6; index++) {
+  for (let index = 0; index < MINILM_LAYERS; index++) {
     const layer = `encoder.layer.${index}`;
     const addAndNorm = (name: string, y: States) => norm(name, plus(x, linear(`${name}.dense`, y)));
     const part = (name: string) => linear(`${layer}.attention.self.${name}`, x);

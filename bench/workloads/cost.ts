@@ -1,6 +1,6 @@
 // How much work each row is, and how large its result.
 import { operandShapes, sizeOf } from './extents.ts';
-import { EMBEDDING_WIDTH, Q4_BLOCK, type Product, type Workload } from './workloads.ts';
+import { EMBEDDING_WIDTH, MINILM_LAYERS, Q4_BLOCK, type Product, type Workload } from './workloads.ts';
 
 /** The bytes of weights that a row streams through, if it is one vector times constant weights. */
 export function gemvBytes(w: Workload): number | undefined {
@@ -62,9 +62,9 @@ export function cost(w: Workload): { flops: number; bytes: number } {
       return { flops: 2 * outputs * taps, bytes: 4 * (2 * outputs + w.channels * taps) };
     }
     case 'minilm': {
-      // Each of the 6 layers has 12 square blocks of weights, and two products in its attention.
-      const weights = 6 * 12 * EMBEDDING_WIDTH ** 2;
-      const attention = 6 * 2 * EMBEDDING_WIDTH * w.tokens;
+      // Each layer has 12 square blocks of weights, and two products in its attention.
+      const weights = MINILM_LAYERS * 12 * EMBEDDING_WIDTH ** 2;
+      const attention = MINILM_LAYERS * 2 * EMBEDDING_WIDTH * w.tokens;
       return { flops: 2 * w.batch * w.tokens * (weights + attention), bytes: weights * (w.bits ? 1 : 4) };
     }
     case 'gather':

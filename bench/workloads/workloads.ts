@@ -52,6 +52,7 @@ export type SingleWorkload = Exclude<Workload, { op: 'minilm' }>;
 export const Q4_BLOCK = 32;
 export const NORM_EPSILON = 1e-5;
 export const EMBEDDING_WIDTH = 384;
+export const MINILM_LAYERS = 6;
 
 const cube = (size: number) => ({ m: size, k: size, n: size });
 const SQUARE = [4096, 4096];

@@ -4,8 +4,9 @@ import { Tooltip, type ChartDataset, type ChartOptions } from 'chart.js';
 import type { Row } from '../../bench/measure/compare.ts';
 import { LIBRARY_NAMES, LIBRARY_TITLES, type LibraryName } from '../../bench/libraries/library.ts';
 import { fallBacks, msOf, ratio, throughput } from '../../bench/results/summary.ts';
+import { plainName } from '../../bench/workloads/plain-names.ts';
 import { byId } from '../shared/dom.ts';
-import { formatRatio, formatWorkload } from '../shared/format.ts';
+import { formatRatio } from '../shared/format.ts';
 import type { Comparison } from './results.ts';
 
 Chart.register(BarController, BarElement, CategoryScale, LinearScale, LogarithmicScale, Legend, Tooltip);
@@ -16,12 +17,29 @@ const COLOURS: Record<LibraryName, string> = {
   tfjs: '--series-2',
   jax: '--series-3',
 };
-const BAR_PIXELS = 11;
-const LABEL_PIXELS = 108;
-const NARROW_PIXELS = 600;
+const BAR_PIXELS = 10;
+/** A label's two lines, and the space under them. */
+const LABEL_PIXELS = 36;
+const GAP_PIXELS = 10;
+
+/** The charts must be drawn again when one of these changes. */
+export const CHART_MEDIA = { dark: matchMedia('(prefers-color-scheme: dark)'), wide: matchMedia('(min-width: 40rem)') };
 
 const colour = (name: string) => getComputedStyle(document.body).getPropertyValue(name);
 const unlined = { grid: { display: false }, border: { display: false }, ticks: { autoSkip: false } };
+
+/** Labels go over their bars, where they have the chart's whole width, unless it has room for them at the side. */
+function rowLayout(bars: number, hasRoom: boolean) {
+  const barsPixels = bars * BAR_PIXELS;
+  const ticks = { ...unlined.ticks, color: colour('--text') };
+  if (hasRoom) return { rowPixels: LABEL_PIXELS + GAP_PIXELS, topPixels: 0, y: { ...unlined, ticks } };
+  const over = { mirror: true, padding: 0, z: 1, labelOffset: -(barsPixels + LABEL_PIXELS) / 2 };
+  return {
+    rowPixels: LABEL_PIXELS + barsPixels + GAP_PIXELS,
+    topPixels: LABEL_PIXELS / 2,
+    y: { ...unlined, ticks: { ...ticks, ...over } },
+  };
+}
 
 /** Horizontal bars, a group a row. A chart without rows hides its card. */
 function draw(id: string, rows: Row[], datasets: ChartDataset<'bar'>[], scales?: ChartOptions<'bar'>['scales']): void {
@@ -30,20 +48,21 @@ function draw(id: string, rows: Row[], datasets: ChartDataset<'bar'>[], scales?:
   canvas.closest('section')!.hidden = rows.length === 0;
   if (rows.length === 0) return;
   const hasLegend = datasets.length > 1;
-  canvas.parentElement!.style.height = `${rows.length * (datasets.length * BAR_PIXELS + 24) + (hasLegend ? 80 : 36)}px`;
-  const labels = rows.map(({ workload }) => formatWorkload(workload));
-  // On a phone, the shape goes on a line of its own.
-  const fitted = labels.map((label) => (innerWidth < NARROW_PIXELS ? label.split(/ (?=\S+$)/) : label));
+  // Only the ratios' chart spans a wide page.
+  const { rowPixels, topPixels, y } = rowLayout(datasets.length, id === 'ratio-chart' && CHART_MEDIA.wide.matches);
+  canvas.parentElement!.style.height = `${topPixels + rows.length * rowPixels + (hasLegend ? 86 : 30)}px`;
+  const x = { grid: { color: colour('--line') }, ticks: { maxRotation: 0, align: 'inner' as const } };
   void new Chart(canvas, {
     type: 'bar',
-    data: { labels: fitted, datasets },
+    data: { labels: rows.map(({ workload }) => plainName(workload)), datasets },
     options: {
       indexAxis: 'y',
       locale: 'en',
       animation: false,
       maintainAspectRatio: false,
-      elements: { bar: { borderRadius: 2 } },
-      scales: { x: { grid: { color: colour('--line') }, ticks: { maxRotation: 0 } }, y: unlined, ...scales },
+      layout: { padding: { top: topPixels } },
+      datasets: { bar: { barThickness: BAR_PIXELS, borderRadius: 2 } },
+      scales: { x, y, ...scales },
       plugins: { legend: { display: hasLegend, position: 'bottom', labels: { boxWidth: 10, boxHeight: 10 } } },
     },
   });
@@ -57,17 +76,19 @@ function drawRatios(allRows: Row[]): void {
   const high = Math.ceil(Math.log2(Math.max(2, ...data)));
   const doublings = Array.from({ length: high - low + 1 }, (_, step) => ({ value: 2 ** (low + step) }));
   const backgroundColor = data.map((value) => colour(value < 1 ? '--muted' : '--accent'));
-  draw('ratio-chart', rows, [{ label: 'Times as fast', data, base: 1, backgroundColor, barThickness: 14 }], {
+  draw('ratio-chart', rows, [{ label: 'Times as fast', data, base: 1, backgroundColor }], {
     x: {
       type: 'logarithmic',
       min: 2 ** low,
       max: 2 ** high,
       afterBuildTicks: (axis) => (axis.ticks = doublings),
       grid: { color: colour('--line') },
-      ticks: { maxRotation: 0, callback: (value) => (Number(value) < 1 ? `1/${1 / Number(value)}` : `${value}×`) },
+      ticks: {
+        maxRotation: 0,
+        align: 'inner',
+        callback: (value) => (Number(value) < 1 ? `1/${1 / Number(value)}` : `${value}×`),
+      },
     },
-    // Beside a second axis, Chart.js would give the labels too little of a phone's width.
-    y: { ...unlined, afterFit: (axis) => (axis.width = Math.max(axis.width, LABEL_PIXELS)) },
     figures: {
       ...unlined,
       type: 'category',

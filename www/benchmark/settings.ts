@@ -1,12 +1,19 @@
 // The check boxes that choose the peers and the workloads.
-import { LIBRARY_NAMES, LIBRARY_TITLES, type LibraryName } from '../../bench/libraries/library.ts';
+import { LIBRARY_NAMES, LIBRARY_TITLES, ortBuildFor } from '../../bench/libraries/library.ts';
+import type { LibraryName, ORT_BUILDS } from '../../bench/libraries/library.ts';
 import { randomRows } from '../../bench/workloads/random-rows.ts';
 import { WORKLOADS, type Workload } from '../../bench/workloads/workloads.ts';
 import { byId, choice, element } from '../shared/dom.ts';
-import { formatWorkload } from '../shared/format.ts';
+import { formatMegabytes } from '../shared/format.ts';
+import { workloadLabel } from './label.ts';
+
+/** scripts/demo.ts fills this in. */
+declare const ORT_BUILD_BYTES: Record<keyof typeof ORT_BUILDS, number>;
 
 const PEERS = LIBRARY_NAMES.filter((name) => name !== 'webgemm');
-const OFFERED = WORKLOADS.filter(({ set }) => set === 'core' || set === 'ops');
+/** The seeded model is in f32 only, and a cold start needs a page of its own. */
+const isOffered = (w: Workload) => (w.op === 'minilm' ? !w.bits && !w.timing : w.set !== 'limits');
+const OFFERED = WORKLOADS.filter(isOffered);
 /** One of each kind, in well under a minute and within a phone's memory. */
 const AT_FIRST = new Set([
   'f32 256^3',
@@ -16,9 +23,10 @@ const AT_FIRST = new Set([
   'sum rows 4096^2',
   'argmax 8x151936',
   'softmax 6144x512',
+  'MiniLM f32 1x16',
 ]);
 
-function addCheckBox(group: string, value: string, title: string, checked: boolean): HTMLInputElement {
+function addCheckBox(group: string, value: string, title: Node | string, checked: boolean): HTMLInputElement {
   const box = element('input', { type: 'checkbox', value, checked });
   byId(group).append(element('label', {}, box, title));
   return box;
@@ -26,7 +34,7 @@ function addCheckBox(group: string, value: string, title: string, checked: boole
 
 const peerBoxes = new Map(PEERS.map((name) => [name, addCheckBox('peers', name, LIBRARY_TITLES[name], true)]));
 const workloadBoxes = new Map(
-  OFFERED.map((each) => [each, addCheckBox('workloads', each.id, formatWorkload(each), AT_FIRST.has(each.id))]),
+  OFFERED.map((each) => [each, addCheckBox('workloads', each.id, workloadLabel(each), AT_FIRST.has(each.id))]),
 );
 const randomBox = addCheckBox('workloads', 'random', 'Random shapes, new on each run', false);
 
@@ -41,10 +49,13 @@ export function chosenWorkloads(seed: number): Workload[] {
   return [...ticked(workloadBoxes), ...(randomBox.checked ? randomRows(seed) : [])];
 }
 
-/** Brings the list of workloads into line with the back end and the boxes. */
-export function refreshWorkloads(): void {
+/** Brings the list of workloads and the downloads' sizes into line with the back end and the boxes. */
+export function refreshSettings(): void {
   const onGpu = choice(byId('backend')) === 'webgpu';
   for (const [{ gpuOnly }, box] of workloadBoxes) box.disabled = Boolean(gpuOnly) && !onGpu;
   const random = randomBox.checked ? ', and random shapes' : '';
   byId('workload-count').textContent = `Workloads: ${ticked(workloadBoxes).length} of ${OFFERED.length}${random}`;
+  const ortSize = formatMegabytes(ORT_BUILD_BYTES[ortBuildFor(onGpu ? 'webgpu' : 'wasm')]);
+  byId('downloads').textContent =
+    `Downloaded only when you run: ${ortSize} for onnxruntime-web, and under 2\u00a0MB for each of the others.`;
 }

@@ -1,4 +1,5 @@
 // Numbers, workloads and errors as a visitor reads them.
+import { plainName } from '../../bench/workloads/plain-names.ts';
 import type { Workload } from '../../bench/workloads/workloads.ts';
 
 const threeDigits = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
@@ -21,12 +22,12 @@ export function formatRatio(ratio: number): string {
   return `${ratio < 10 ? ratio.toFixed(2) : formatNumber(ratio)}×`;
 }
 
-export function formatWorkload({ id }: Workload): string {
-  return id
-    .replace('^2', '²')
-    .replace('^3', '³')
-    .replaceAll(/(?<=\d)x/g, '×');
+export function formatWorkload(workload: Workload): string {
+  return plainName(workload).join(', ');
 }
+
+/** Such as "a, b and c". */
+export const formatList = (items: readonly string[]) => new Intl.ListFormat('en-GB').format(items);
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
