@@ -2,7 +2,7 @@
 import { LIBRARY_NAMES, LIBRARY_TITLES, type LibraryName } from '../../bench/libraries/library.ts';
 import type { Row } from '../../bench/measure/compare.ts';
 import { geometricMean, msOf, ratio, RATIO_CAP } from '../../bench/results/summary.ts';
-import { formatCount, formatList, formatRatio, formatWorkload } from '../shared/format.ts';
+import { formatCount, formatList, formatPlainName, formatRatio } from '../shared/format.ts';
 import type { Comparison } from './results.ts';
 
 const titled = (names: LibraryName[]) => formatList(names.map((name) => LIBRARY_TITLES[name]));
@@ -46,7 +46,7 @@ function troubles({ outcomes }: Row, name: LibraryName, row: string): string[] {
 }
 
 function rowRemarks(row: Row, names: LibraryName[]): string[] {
-  const quoted = `“${formatWorkload(row.workload)}”`;
+  const quoted = `“${formatPlainName(row.workload)}”`;
   const notes = names.flatMap((name) => troubles(row, name, quoted));
   const lacking = names.filter((name) => !row.outcomes[name]);
   if (row.workload.op === 'minilm') {

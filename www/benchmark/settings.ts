@@ -55,7 +55,7 @@ export function refreshSettings(): void {
   for (const [{ gpuOnly }, box] of workloadBoxes) box.disabled = Boolean(gpuOnly) && !onGpu;
   const random = randomBox.checked ? ', and random shapes' : '';
   byId('workload-count').textContent = `Workloads: ${ticked(workloadBoxes).length} of ${OFFERED.length}${random}`;
-  const ortSize = formatMegabytes(ORT_BUILD_BYTES[ortBuildFor(onGpu ? 'webgpu' : 'wasm')]);
+  const ortSize = formatMegabytes(ORT_BUILD_BYTES[ortBuildFor(onGpu ? 'webgpu' : 'wasm')]).replace(' ', '\u00a0');
   byId('downloads').textContent =
     `Downloaded only when you run: ${ortSize} for onnxruntime-web, and under 2\u00a0MB for each of the others.`;
 }

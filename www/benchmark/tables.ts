@@ -73,10 +73,9 @@ export function showComparison(comparison: Comparison): void {
 
 function tunedRow(row: TunedRow): HTMLTableRowElement {
   // Two times of the same code would differ by noise alone.
-  const times = isUntouched(row)
-    ? [Object.assign(timeCell(row.before), { colSpan: 2 })]
-    : [timeCell(row.before), timeCell(row.after)];
-  return workloadRow(row.workload, ...times, effectOf(row));
+  const shown = isUntouched(row) ? [row.before] : [row.before, row.after];
+  const times = shown.map((outcome) => (msOf(outcome) ? formatTime(msOf(outcome)!).replace(' ', '\u00a0') : 'failed'));
+  return workloadRow(row.workload, times.join(' → '), effectOf(row));
 }
 
 export function showTuning(run: TuningRun | undefined): void {

@@ -49,7 +49,9 @@ function isClearlyFaster(one: Timed, other: Timed): boolean {
 
 export function effectOf(row: TunedRow): string {
   const { before, after } = row;
-  if (!before || !after || 'failure' in before || 'failure' in after) return '–';
+  if (!before || !after) return '–';
+  if ('failure' in before) return before.failure;
+  if ('failure' in after) return after.failure;
   if (isUntouched(row)) return 'Not changed';
   const isClear = isClearlyFaster(after, before) || isClearlyFaster(before, after);
   return isClear ? speedChange(before.ms / after.ms) : 'New kernel, no clear effect';

@@ -6,7 +6,7 @@ import { labelPipelines } from '../../bench/measure/gpu-traffic.ts';
 import { Runner } from '../../bench/measure/runner.ts';
 import { importGraphWriter, seededModelReader } from '../../bench/models/seeded-minilm.ts';
 import type { Workload } from '../../bench/workloads/workloads.ts';
-import { formatWorkload } from './format.ts';
+import { formatPlainName } from './format.ts';
 import type { WorkerReply, WorkerRequest } from './measure.ts';
 import { watchDownloads } from './watch-downloads.ts';
 
@@ -18,7 +18,7 @@ const report = (text: string, share: number) => reply({ kind: 'progress', text, 
 
 function* withProgress(workloads: readonly Workload[]): Generator<Workload> {
   for (const [done, workload] of workloads.entries()) {
-    report(`Checking and timing: ${formatWorkload(workload)}`, done / workloads.length);
+    report(`Checking and timing: ${formatPlainName(workload)}`, done / workloads.length);
     yield workload;
   }
 }
