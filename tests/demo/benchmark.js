@@ -124,7 +124,7 @@ describe('the benchmark page', () => {
   });
 
   test('loads a peer only when asked, and carries on without one that fails to load', async () => {
-    const host = Object.assign(site.plainHost, { requests: [], missing: /peers\/onnxruntime/ });
+    const host = Object.assign(site.plainHost, { requests: [], missing: /peers\/onnxruntime.*wasm$/ });
     const tab = await openBenchmark(host.base);
     await tickOnly(tab, 'workloads', 'f32 64^3');
     await tickOnly(tab, 'peers');
@@ -136,7 +136,7 @@ describe('the benchmark page', () => {
     await press(tab, '#run');
     assert.match(host.requests.join(), /peers\/@tensorflow/);
     assert.doesNotMatch(host.requests.join(), /jax/);
-    assert.match(await tab.text('#row-notes'), /^onnxruntime-web did not load/);
+    assert.match(await tab.text('#row-notes'), /^onnxruntime-web did not load: the server answered 404/);
     assert.deepEqual(await tab.texts('#columns th'), [
       'Workload',
       'webgemm',

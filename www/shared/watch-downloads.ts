@@ -1,5 +1,13 @@
 // Tells a slow download from a stalled one, for libraries that fetch their own files and report no progress.
 
+/** Why a response is not the file that was asked for, if it shows. */
+function refusalIn({ ok, status, headers }: Response): string | undefined {
+  if (!ok) return `the server answered ${status} for one of its files`;
+  return headers.get('content-type')?.startsWith('text/html')
+    ? 'a web page came in place of one of its files'
+    : undefined;
+}
+
 /**
  * Runs `load`, and calls `onLife` with the bytes fetched so far whenever more arrive. An imported script shows no
  * progress, and counts as a sign of life when it is complete. It replaces this thread's `fetch` meanwhile.
@@ -8,6 +16,7 @@ export async function watchDownloads<T>(load: () => Promise<T>, onLife: (bytes: 
   const plainFetch = globalThis.fetch;
   let bytes = 0;
   let loading = true;
+  let refusal: string | undefined;
   const count = (more: number) => loading && onLife((bytes += more));
   const transform: TransformerTransformCallback<Uint8Array, Uint8Array> = (chunk, stream) => {
     count(chunk.length);
@@ -15,6 +24,7 @@ export async function watchDownloads<T>(load: () => Promise<T>, onLife: (bytes: 
   };
   globalThis.fetch = async (...request) => {
     const response = await plainFetch(...request);
+    refusal ??= refusalIn(response);
     return response.body
       ? new Response(response.body.pipeThrough(new TransformStream({ transform })), response)
       : response;
@@ -23,6 +33,9 @@ export async function watchDownloads<T>(load: () => Promise<T>, onLife: (bytes: 
   scripts.observe({ type: 'resource' });
   try {
     return await load();
+  } catch (cause) {
+    // A library's own words for this are those of its wasm compiler.
+    throw refusal ? new Error(refusal, { cause }) : cause;
   } finally {
     loading = false;
     scripts.disconnect();
