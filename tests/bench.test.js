@@ -64,7 +64,7 @@ test('every library passes the check on a row, and the report draws it', async (
 
 test('--node times webgemm alone on wasm, with the threads asked for', () => {
   const printed = script('bench/main.ts', '--node', '--threads', '2', '--quick', '--only', '^f32 64|machine|longest');
-  assert.match(printed, /, Node [\d.]+\.\nwebgemm: \w+ SIMD, 2 threads\.\n\n/);
+  assert.match(printed, /, Node [\d.]+\.\nwebgemm: [\d.]+, \w+ SIMD, 2 threads\.\n\n/);
   assert.match(printed, /^\| f32 64\^3 +\| +[\d.]+ \| +[\d.]+ GFLOP/m);
   assert.throws(() => script('bench/main.ts', '--node', '--libraries', 'jax'), /cannot be used with/);
 });
