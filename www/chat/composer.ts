@@ -1,5 +1,5 @@
 // The form in which a visitor writes, with its buttons and keys.
-import { byId } from '../shared/dom.ts';
+import { bringIntoView, byId } from '../shared/dom.ts';
 
 export interface ComposerActions {
   /** Returns why the message cannot be sent, if so. It then stays in the field. */
@@ -55,7 +55,7 @@ export class Composer {
     this.#showProblem(problem);
     if (!problem) this.#field.value = '';
     // The first message opens the transcript, which pushes the form down.
-    byId('composer').scrollIntoView({ block: 'nearest' });
+    bringIntoView(byId('composer'));
   }
 
   #showProblem(problem: string | undefined): void {

@@ -1,7 +1,7 @@
 // The chat page: offers a model, loads it on the chosen back end, and hands it to the conversation.
 import { Activity } from '../shared/activity.ts';
 import { BACKEND_NAMES, limitBackends, type Backend } from '../shared/backends.ts';
-import { byId, choice, choose } from '../shared/dom.ts';
+import { bringIntoView, byId, choice, choose } from '../shared/dom.ts';
 import { showFrame } from '../shared/frame.ts';
 import { Conversation } from './conversation.ts';
 import { areKept } from './kept.ts';
@@ -62,7 +62,7 @@ async function restart(): Promise<void> {
 
 /** On a phone, the form that was used is a screen or two below. */
 function turnToChat(): void {
-  byId('chat').scrollIntoView({ block: 'nearest' });
+  bringIntoView(byId('chat'));
   if (offerPanel.hidden) conversation.composer.focus();
   else downloadButton.focus();
 }

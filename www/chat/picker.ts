@@ -1,5 +1,5 @@
 // The form that takes another model: a URL, or files that are picked or dropped.
-import { byId } from '../shared/dom.ts';
+import { bringIntoView, byId } from '../shared/dom.ts';
 import { watchFiles } from '../shared/files.ts';
 import { messageOf } from '../shared/format.ts';
 import { deleteKept, isAnyKept } from './kept.ts';
@@ -34,7 +34,7 @@ export function watchPicker(onChoice: (model: ModelChoice) => void): void {
     } catch (error) {
       if (signal.aborted) return;
       say(messageOf(error), problem);
-      problem.scrollIntoView({ block: 'nearest' });
+      bringIntoView(problem);
     }
   }
 
@@ -42,7 +42,7 @@ export function watchPicker(onChoice: (model: ModelChoice) => void): void {
     event.preventDefault();
     void consider((signal) => modelAtUrl(byId<HTMLInputElement>('url').value, signal));
   });
-  watchFiles(filePicker, form, (files) => files.length > 0 && consider(() => modelOnDisk(files)));
+  watchFiles(filePicker, form, (files) => consider(() => modelOnDisk(files)));
   byId('pick').addEventListener('click', () => filePicker.click());
   byId('restore').addEventListener('click', () => consider(() => SMOLLM));
   byId('forget').addEventListener('click', async () => {
