@@ -2,5 +2,6 @@
 // browser. One page alone: node --import tsx --test tests/demo/search.js
 import './demo/home.js';
 import './demo/model.js';
+import './demo/chat.js';
 import './demo/search.js';
 import './demo/benchmark.js';
