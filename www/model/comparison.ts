@@ -1,5 +1,5 @@
 // Runs a model on webgemm and on onnxruntime-web, each in a worker of its own, and compares their outputs and times.
-import { ORT_BUILDS } from '../../bench/libraries/library.ts';
+import { ORT_BUILDS, ortBuildFor } from '../../bench/libraries/library.ts';
 import { pause, type Batch } from '../../bench/measure/timing.ts';
 import type { Report } from '../shared/activity.ts';
 import type { Backend, Device } from '../shared/backends.ts';
@@ -11,8 +11,8 @@ import { connect } from './remote.ts';
 import { timeInTurns } from './timing.ts';
 import { loadModel, type Times, type Trial } from './trial.ts';
 
-/** Of each build's wasm. */
-export const PEER_MEGABYTES: Record<keyof typeof ORT_BUILDS, number> = { wasm: 15, jspi: 18, asyncify: 29 };
+/** scripts/demo.ts measures the files. */
+declare const ORT_BUILD_BYTES: Record<keyof typeof ORT_BUILDS, number>;
 
 export interface Comparison {
   readonly ours: Times;
@@ -34,9 +34,9 @@ const builds = new Map<Backend, Blob>();
 const peersFolder = () => new URL('peers/', document.baseURI).href;
 
 export function peerDownload(backend: Backend): Download {
-  const gpuBuild = 'Suspending' in WebAssembly ? 'jspi' : 'asyncify';
-  const build = backend === 'wasm' ? backend : gpuBuild;
-  return { title: 'onnxruntime-web', url: peersFolder() + ORT_BUILDS[build].at(-1), megabytes: PEER_MEGABYTES[build] };
+  const build = ortBuildFor(backend);
+  const megabytes = Math.round(ORT_BUILD_BYTES[build] / 1e6);
+  return { title: 'onnxruntime-web', url: peersFolder() + ORT_BUILDS[build].at(-1), megabytes };
 }
 
 async function openPeer({ backend, info }: Device, wasm: Blob, task: PeerTask, signal: AbortSignal) {

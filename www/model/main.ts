@@ -1,7 +1,7 @@
 // The page that tries a visitor's model: takes its files, and runs it whenever they, the extents or the back end change.
 import type { Job, Report } from '../shared/activity.ts';
 import { factList, limitBackends, noteList, probe, type Backend, type Device } from '../shared/backends.ts';
-import { byId, choice, choose, element } from '../shared/dom.ts';
+import { bringIntoView, byId, choice, choose, element } from '../shared/dom.ts';
 import { watchFiles } from '../shared/files.ts';
 import { showFrame } from '../shared/frame.ts';
 import { cancellableActivity } from './cancellable.ts';
@@ -20,23 +20,19 @@ const SAMPLE = {
   megabytes: 23,
 };
 
-const [backendSwitch, problem, results] = [byId('backend'), byId('problem'), byId('results')];
+const [backendSwitch, status, problem, results] = [byId('backend'), byId('status'), byId('problem'), byId('results')];
 const picker = byId<HTMLInputElement>('files');
 const activity = cancellableActivity(byId('activity'), byId('cancel'), (hadFocus) => {
   results.inert = false;
   if (hadFocus) byId(fields ? 'run' : 'pick').focus({ preventScroll: true });
   const succeeded = byId('activity').dataset.state === 'done' && problem.hidden;
-  bringIntoView(succeeded ? 'outcome' : 'status');
+  bringIntoView(succeeded ? byId('outcome') : status);
 });
 
 let given: readonly File[] = [];
 let wantsData = false;
 /** Undefined until the model has loaded. */
 let fields: ExtentFields | undefined;
-
-function bringIntoView(id: string): void {
-  byId(id).scrollIntoView({ block: 'nearest' });
-}
 
 function showDevice({ backend, info }: Device): void {
   choose(backendSwitch, backend);
@@ -59,7 +55,7 @@ async function tryModel(signal: AbortSignal, report: Report): Promise<void> {
   if (!fields) {
     fields = new ExtentFields(loaded.inputs);
     showPorts(loaded);
-    bringIntoView('status');
+    bringIntoView(status);
   }
   const trial = await runTrial(loaded, plan ?? fields.read(), report);
   signal.throwIfAborted();
@@ -72,7 +68,7 @@ function start(work: typeof tryModel): void {
   const job: Job = async (signal, report) => {
     stopComparison();
     problem.hidden = results.inert = true;
-    bringIntoView('status');
+    bringIntoView(status);
     await withWorkers(signal, (alive) => work(alive, report)).catch((error) => {
       signal.throwIfAborted();
       results.hidden = true;
@@ -92,7 +88,6 @@ function adopt(files: readonly File[]): void {
 }
 
 function takeFiles(files: File[]): void {
-  if (files.length === 0) return;
   adopt(wantsData ? withData(given, files) : files);
   start(tryModel);
 }
