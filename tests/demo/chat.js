@@ -14,12 +14,19 @@ const REPLY = PIECES.join('');
 const gguf = (options) => writeGguf(scriptedModel(PIECES, options));
 const [firstPart, secondPart] = writeSplitGguf(scriptedModel(PIECES), [5]);
 
+function withWeightsOfType(type) {
+  const model = scriptedModel(PIECES);
+  model.tensors.find(({ name }) => name === 'output.weight').type = type;
+  return writeGguf(model);
+}
+
 const FILES = {
   'tiny.gguf': gguf(),
   'owner/name/resolve/main/tiny.gguf': gguf(),
   'endless.gguf': gguf({ isEndless: true }),
   'base.gguf': gguf({ metadata: { 'tokenizer.chat_template': undefined } }),
   'mamba.gguf': gguf({ metadata: { 'general.architecture': 'mamba' } }),
+  'integers.gguf': withWeightsOfType('I32'),
   'cut.gguf': gguf().subarray(0, 100_000),
   'photo.png': Buffer.from('\x89PNG and so on', 'latin1'),
   'split-00001-of-00002.gguf': firstPart,
@@ -28,7 +35,7 @@ const FILES = {
 
 describe('the chat page', () => {
   let host, tab;
-  const hosted = { ...FILES };
+  const hosted = { ...FILES, 'caf%C3%A9%20model.gguf': gguf() };
   before(async () => {
     for (const [name, bytes] of Object.entries(FILES))
       if (!name.includes('/')) await writeFile(join(folder, name), bytes);
@@ -96,15 +103,28 @@ describe('the chat page', () => {
     assert.match(context, /^\d\d of 256$/);
   });
 
-  test('a change of back end loads from the cache, and the conversation goes on', async () => {
+  test('a change of back end loads from the cache, and the conversation outlives it and a lost device', async () => {
     host.requests.length = 0;
     const tokensInContext = async () => parseInt(await tab.text('#context'));
     const earlier = await tokensInContext();
+    await tab.page.evaluate(() => {
+      const { requestDevice } = GPUAdapter.prototype;
+      GPUAdapter.prototype.requestDevice = async function (wanted) {
+        return (globalThis.device = await requestDevice.call(this, wanted));
+      };
+    });
     await tab.page.click('[value=webgpu]');
     await tab.shows('#activity', /Starting|Loading|Preparing|on WebGPU/);
     // A reply there would take long, as a GPU in software is slow to compile its kernels.
     assert.match(await tab.settles(), /on WebGPU/);
-    await tab.page.keyboard.press('ArrowRight');
+
+    await tab.page.evaluate(() => globalThis.device.destroy());
+    await send('Lost');
+    assert.match(await tab.settles('failed'), /stopped working: the browser ended its work.*Try again/s);
+    assert.ok((await (await tab.page.$('#activity')).boundingBox()).y >= 0);
+    assert.ok(await tab.page.$('#send:disabled'));
+
+    await tab.page.click('[value=wasm]');
     await tab.shows('#activity', /on WebAssembly/);
     assert.equal(await ask('Again'), REPLY);
     assert.ok((await tokensInContext()) > earlier);
@@ -197,6 +217,10 @@ describe('the chat page', () => {
   test('what shows only as a model loads is explained too', async () => {
     await pick('mamba.gguf');
     await tab.shows('#activity', /architecture is .mamba., which webgemm does not run\. It runs llama/);
+    assert.equal(await tab.page.$('#activity button'), null);
+    await pick('integers.gguf');
+    await tab.shows('#activity', /weights of the type I32, which webgemm does not run/);
+    assert.equal(await tab.page.$('#activity button'), null);
     await check(`${host.origin}/tiny.gguf?untyped-sign-in`);
     await offers(/tiny\.gguf/);
     await tab.page.click('#download');
@@ -221,7 +245,24 @@ describe('the chat page', () => {
     await tab.page.click('#download');
     await tab.shows('#activity', /0\.2 MB of 0\.4 MB/);
     host.cut();
-    assert.match(await tab.settles('failed'), /download failed/);
+    assert.match(await tab.settles('failed'), /download failed.*Try again/s);
+  });
+
+  test('a stalled download says so, and cancelling it leaves the next model on offer', async () => {
+    await tab.page.evaluate(() => {
+      const wait = setTimeout;
+      globalThis.setTimeout = (run, ms) => wait(run, ms / 1000);
+      globalThis.restoreTimers = () => (globalThis.setTimeout = wait);
+    });
+    await tab.page.click('#activity button');
+    await tab.shows('#activity', /0\.2 MB of 0\.4 MB\. Nothing has arrived/);
+    await tab.page.evaluate(() => globalThis.restoreTimers());
+    await check(`${host.origin}/café model.gguf`);
+    await offers(/café model\.gguf/);
+    await tab.page.click('#cancel');
+    await tab.settles('cancelled');
+    await tab.page.click('#download');
+    assert.match(await tab.settles(), /^café model\.gguf is ready/);
   });
 
   test('SmolLM2 loads by name, at the size that was stated, answers, and heeds the Stop button', async () => {

@@ -6,6 +6,7 @@ import { Composer } from './composer.ts';
 import { resetFigures, withFigures } from './figures.ts';
 import { canChat, fitReply, type Exchange } from './history.ts';
 import type { Loaded } from './load.ts';
+import { breakdown } from './problems.ts';
 import { clearTranscript, showAnswer, showQuestion, showRemark } from './transcript.ts';
 
 const contextOf = ({ model }: Loaded) => `the model's context of ${formatCount(model.info.contextLength, 'token')}`;
@@ -95,7 +96,7 @@ export class Conversation {
       } else if (!text.data.trim()) showRemark('The model gave an empty reply.', 'hint');
     } catch (cause) {
       if (signal.aborted) showRemark('Stopped.', 'hint');
-      else this.#onFailure(new Error(`The model stopped working (${messageOf(cause)}).`, { cause }));
+      else this.#onFailure(breakdown(cause));
     }
     end();
     return text.data;

@@ -10,11 +10,17 @@ import { SMOLLM, termsOf, type ModelChoice } from './models.ts';
 import { showKept, watchPicker } from './picker.ts';
 
 const backendSwitch = byId<HTMLFieldSetElement>('backend');
-const [offerPanel, downloadButton, cancelButton] = [byId('offer'), byId('download'), byId('cancel')];
-const conversation = new Conversation((error) => activity.fail(error, restart));
+const offerPanel = byId('offer');
+const [downloadButton, declineButton, cancelButton] = [byId('download'), byId('decline'), byId('cancel')];
+const conversation = new Conversation(async (error) => {
+  await conversation.use(undefined);
+  activity.fail(error, restart);
+  activity.reveal();
+});
 const activity = new Activity(byId('activity'), (busy) => {
   if (cancelButton.matches(':focus')) conversation.composer.focus();
   cancelButton.hidden = !busy;
+  declineButton.hidden = !conversation.hasModel;
   if (!busy) backendSwitch.disabled = false;
 });
 
@@ -27,7 +33,7 @@ function offer(model: ModelChoice, isHere: boolean): void {
   byId('offer-name').textContent = model.name;
   byId('offer-terms').textContent = isHere ? 'It is on this device already.' : termsOf(model);
   downloadButton.textContent = isHere ? 'Load and chat' : 'Download and chat';
-  byId('decline').hidden = !conversation.hasModel;
+  declineButton.hidden = !conversation.hasModel;
   offerPanel.hidden = false;
   // What became of an earlier model no longer matters, unless it is running or on its way.
   byId('loading').hidden = !conversation.hasModel && cancelButton.hidden;
@@ -74,14 +80,15 @@ downloadButton.addEventListener('click', () => {
   start(offered);
   turnToChat();
 });
-byId('decline').addEventListener('click', () => {
+declineButton.addEventListener('click', () => {
   offerPanel.hidden = true;
   byId('restore').hidden = current === SMOLLM;
   turnToChat();
 });
 cancelButton.addEventListener('click', async () => {
   activity.cancel();
-  offer(current, await areKept(current.urls));
+  // The visitor may be giving this model up for one that is on offer.
+  if (offerPanel.hidden) offer(current, await areKept(current.urls));
   turnToChat();
 });
 await Promise.all([limitBackends(backendSwitch), showKept()]);

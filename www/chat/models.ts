@@ -3,7 +3,7 @@ import { openGguf, type Folder, type Source } from 'webgemm/llm';
 import { formatMegabytes } from '../shared/format.ts';
 import { areKept } from './kept.ts';
 import { explained } from './problems.ts';
-import { partsAt, sizeOf } from './remote.ts';
+import { fileNameOf, partsAt, sizeOf } from './remote.ts';
 
 export interface ModelChoice {
   readonly name: string;
@@ -29,7 +29,7 @@ export const SMOLLM: ModelChoice = {
 
 export async function modelAtUrl(address: string, signal: AbortSignal): Promise<ModelChoice> {
   const urls = partsAt(address);
-  const name = new URL(urls[0]!).pathname.split('/').at(-1) || 'The model';
+  const name = fileNameOf(urls[0]!) || 'The model';
   const isKept = await areKept(urls);
   // A model that the browser has kept does not need its server.
   const bytes = await sizeOf(urls, signal).catch((error) => (isKept ? undefined : Promise.reject(error)));

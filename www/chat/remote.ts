@@ -31,6 +31,15 @@ export function partsAt(address: string): string[] {
   });
 }
 
+export function fileNameOf(url: string): string {
+  const name = new URL(url).pathname.split('/').at(-1)!;
+  try {
+    return decodeURIComponent(name);
+  } catch {
+    return name;
+  }
+}
+
 /** Some servers refuse HEAD, as for a signed URL. They get a GET that ends at its headers. */
 async function headersOf(url: string, signal: AbortSignal): Promise<Response> {
   const head = await fetch(url, { method: 'HEAD', signal }).catch(() => undefined);

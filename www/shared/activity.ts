@@ -7,6 +7,9 @@ export type Report = (text: string, share?: number) => void;
 /** Resolves to the line to leave on the page. It should stop soon after `signal` aborts. */
 export type Job = (signal: AbortSignal, report: Report) => Promise<string>;
 
+/** A failure that would only come again, and so gets no "Try again". */
+export class LastingError extends Error {}
+
 export class Activity {
   readonly #root: HTMLElement;
   readonly #onBusy: (busy: boolean) => void;
@@ -64,9 +67,10 @@ export class Activity {
   fail(error: unknown, retry: () => void): void {
     const hadFocus = this.#root.contains(document.activeElement);
     const button = element('button', { type: 'button', onclick: retry }, 'Try again');
-    this.#alert.replaceChildren(element('p', {}, messageOf(error)), button);
+    this.#alert.replaceChildren(element('p', {}, messageOf(error)));
+    if (!(error instanceof LastingError)) this.#alert.append(button);
     this.#show('failed', '');
-    if (hadFocus) button.focus({ preventScroll: true });
+    if (hadFocus) (button.isConnected ? button : this.#root).focus({ preventScroll: true });
   }
 
   /** Scrolls the progress or the message into view. Call it after `run`, if what started the job may be far from it. */
