@@ -60,6 +60,16 @@ describe('the search page', () => {
     assert.deepEqual(hub.requests, []);
   });
 
+  test("text that comes before the model shows the download's size, and does not start it", async () => {
+    await paste('Penguins swim.');
+    await tab.shows('#text-waits:not([hidden])', /once the model is loaded/);
+    await assertInView('#welcome');
+    assert.ok(await hasFocus('#load'));
+    await tab.page.click('#restore');
+    assert.equal(await tab.page.$('#activity[data-state]'), null);
+    assert.deepEqual(hub.requests, []);
+  });
+
   test('a sign-in page in place of any file is called that, and is not cached', async () => {
     const cachedUrls = async () => (await (await caches.open('webgemm-demo')).keys()).map(({ url }) => url);
     let button = '#load';
@@ -188,7 +198,7 @@ describe('the search page', () => {
       'photo.jpg': PHOTO,
       'word.txt': Buffer.from('The caf\xe9\x92s tea costs \x803.', 'latin1'),
     });
-    await tab.shows('#activity', /2 passages indexed/);
+    await tab.shows('#activity', /^2 passages indexed/);
     assert.deepEqual(await passages(), ['Penguins swim.', 'The café’s tea costs €3.']);
     assert.match(await tab.text('#left-out'), /photo\.jpg is not plain text/);
     await assertInView('#left-out');
@@ -279,6 +289,7 @@ describe('the search page', () => {
     const host = await serve({ folders: { '': 'www/dist' }, headers: { ...ISOLATION, 'cache-control': 'no-cache' } });
     context.after(host.close);
     await tab.page.goto(`${host.origin}/search.html`);
+    await tab.page.locator('#load').click();
     assert.equal(await leaveAndReturn(), true);
   });
 });

@@ -1,7 +1,7 @@
 // The search page: keeps an index that matches the switches and the text, and ranks it as the visitor types.
 import { Activity, breathe, type Report } from '../shared/activity.ts';
 import { factList, limitBackends, noteList, type Backend } from '../shared/backends.ts';
-import { byId, choice, choose } from '../shared/dom.ts';
+import { bringIntoView, byId, choice, choose } from '../shared/dom.ts';
 import { formatCount, formatTime } from '../shared/format.ts';
 import { showFrame } from '../shared/frame.ts';
 import { isModelCached, loadModelFiles, type ModelFiles } from './download.ts';
@@ -23,6 +23,7 @@ const activity = new Activity(byId('activity'), (busy) => {
   activity.reveal();
 });
 const currentSource = watchOwnText(() => {
+  if (!activity.started) return askToLoad();
   rebuild();
   activity.reveal();
 });
@@ -84,6 +85,13 @@ function rebuild(): void {
   activity.run(buildIndex);
 }
 
+/** New text does not start the download, as the visitor may not have seen its size. */
+function askToLoad(): void {
+  byId('text-waits').hidden = currentSource().name !== 'your text';
+  bringIntoView(byId('welcome'));
+  byId('load').focus({ preventScroll: true });
+}
+
 /** Ranks the text in the field. A query that outgrows the model is ranked by its first passage. */
 async function rank(): Promise<void> {
   if (!ready) return;
@@ -127,4 +135,4 @@ byId('load').addEventListener('click', () => {
 const [cached] = await Promise.all([isModelCached(), limitBackends(backendSwitch)]);
 // The download is large, so it waits for the visitor unless it is already here.
 if (cached) rebuild();
-else byId('welcome').hidden = activity.started;
+else byId('welcome').hidden = false;
