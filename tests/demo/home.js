@@ -13,7 +13,10 @@ describe('the first page', () => {
   async function assertComputes(tab, backend) {
     const [product, sums, ...timed] = await tab.cells(`#${backend} tr`);
     assert.deepEqual([product[1], sums[1]], ['[[19, 22], [43, 50]]', '[41, 93]']);
-    assert.equal(timed.length, 2);
+    assert.deepEqual(
+      timed.map(([name]) => name.split(',')[0]),
+      ['Matrix product', 'Sum of all values'],
+    );
     for (const [, time] of timed) assert.match(time, TIME);
   }
 

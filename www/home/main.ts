@@ -14,7 +14,7 @@ import {
   type Device,
 } from '../shared/backends.ts';
 import { byId, element, tableRow } from '../shared/dom.ts';
-import { formatNumber, formatTime, formatWorkload, messageOf } from '../shared/format.ts';
+import { formatNumber, formatPlainName, formatTime, messageOf } from '../shared/format.ts';
 import { showFrame } from '../shared/frame.ts';
 import { measure } from '../shared/measure.ts';
 import { showSamples } from './samples.ts';
@@ -34,11 +34,12 @@ function workloads(size: number): Workload[] {
 
 function timedRow({ workload, outcomes }: Row): HTMLElement {
   const outcome = outcomes.webgemm!;
+  const name = formatPlainName(workload);
   if ('failure' in outcome) {
-    return tableRow(formatWorkload(workload), element('td', { className: 'wrong', colSpan: 2 }, outcome.failure));
+    return tableRow(name, element('td', { className: 'wrong', colSpan: 2 }, outcome.failure));
   }
   const { value, unit } = throughput(workload, outcome.ms);
-  return tableRow(formatWorkload(workload), formatTime(outcome.ms), `${formatNumber(value)} ${unit}`);
+  return tableRow(name, formatTime(outcome.ms), `${formatNumber(value)} ${unit}`);
 }
 
 function backendCard(backend: Backend, chosen: Device) {
@@ -71,7 +72,7 @@ activity.run(async (signal, report) => {
     const [product, sums] = (await run(backend)).map((values) =>
       element('td', { colSpan: 2 }, element('code', {}, JSON.stringify(values).replaceAll(',', ', '))),
     );
-    const rows = element('tbody', {}, tableRow('product', product!), tableRow('sums', sums!));
+    const rows = element('tbody', {}, tableRow("The sample's product", product!), tableRow('Its sums', sums!));
     card.append(factList(device.info), element('table', {}, rows));
     // An adapter that was passed over is emulated in software, and would take long over a large product.
     const size = backend === 'webgpu' && chosen.backend === 'wasm' ? 256 : 1024;
