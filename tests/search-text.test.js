@@ -72,6 +72,7 @@ describe('paragraphs of Markdown', () => {
     ],
     'a heading with no text goes with its first subsection': ['# Pets\n## Cats\nPurr.', ['Pets › Cats | Purr.']],
     'a no-break space may follow the hashes': ['##\u00a0Cats\nPurr.', ['Cats | Purr.']],
+    'a year is no number of an item': ['1984. The wall still stood.', ['1984. The wall still stood.']],
     'an outline is searched by its headings': ['# Pets\n## Cats', ['Pets', 'Cats']],
     'rules are dropped': ['One.\n\n---\n\nTwo.\n---\nThree.\n\n___\n\n=====', ['One.', 'Two.', 'Three.']],
     'front matter is dropped': ['---\ntitle: Bees\ntags:\n  - a\n---\nThey dance.', ['They dance.']],

@@ -8,6 +8,7 @@ export const DOCUMENT_BREAK = '\n\n* * *\n\n';
 const FRONT_MATTER = /^(---|\+\+\+) *\n[\w-]+ *[:=].*\n(?:.*\n)*?\1 *(?:\n|$)/;
 /** A longer paragraph keeps its marks, as finding them takes time by the square of the length. */
 const MAX_MARKED_UP = 4000;
+const FIRST_YEAR = 1000;
 /** Rules and other ornaments have none of these. */
 const MEANINGFUL = /[\p{L}\p{N}\p{Extended_Pictographic}]/u;
 
@@ -58,6 +59,8 @@ function readBlocks(document: string): Block[] {
           // Plain text indents its paragraphs, too.
           return token.codeBlockStyle === 'indented' ? prose(token.text) : { text: token.text };
         case 'list':
+          // Markdown takes a year that starts a sentence for an item's number.
+          if (Number(token.start) >= FIRST_YEAR) return prose(token.raw);
           return token.items.flatMap((item) => blocksOf(item.tokens));
         case 'blockquote':
           return blocksOf(token.tokens);
