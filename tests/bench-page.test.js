@@ -6,6 +6,7 @@ import { plainName } from '../bench/workloads/plain-names.ts';
 import { randomRows } from '../bench/workloads/random-rows.ts';
 import { WORKLOADS } from '../bench/workloads/workloads.ts';
 import { headline, speedChange } from '../www/benchmark/comparison-words.ts';
+import { ratioTicks } from '../www/benchmark/ratio-ticks.ts';
 import { comparisonRecorder, toExport, tuningRecorder } from '../www/benchmark/results.ts';
 import { describeTuning, effectOf } from '../www/benchmark/tuning-words.ts';
 
@@ -42,6 +43,12 @@ test('the headline names the peers that have a time, and says which did not load
 
 test('a ratio says its direction', () => {
   assert.deepEqual([2, 0.8, 0.999].map(speedChange), ['2.00× faster', '1.25× slower', 'As fast']);
+});
+
+test('the axis of ratios takes longer steps over a wide span, and always has a tick at 1', () => {
+  assert.deepEqual(ratioTicks([1.4, 3, Infinity], 4), [1, 2, 4]);
+  assert.deepEqual(ratioTicks([0.06, 0.45], 4), [1 / 64, 1 / 16, 1 / 4, 1, 4]);
+  assert.deepEqual(ratioTicks([0.3, 200], 4), [1 / 8, 1, 8, 64, 512]);
 });
 
 test('an export says what a cancelled run or tuning did not reach', () => {

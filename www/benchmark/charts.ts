@@ -7,6 +7,7 @@ import { fallBacks, msOf, ratio, throughput } from '../../bench/results/summary.
 import { plainName } from '../../bench/workloads/plain-names.ts';
 import { byId } from '../shared/dom.ts';
 import { formatRatio } from '../shared/format.ts';
+import { ratioTicks } from './ratio-ticks.ts';
 import type { Comparison } from './results.ts';
 
 Chart.register(BarController, BarElement, CategoryScale, LinearScale, LogarithmicScale, Legend, Tooltip);
@@ -21,6 +22,8 @@ const BAR_PIXELS = 10;
 /** A label's two lines, and the space under them. */
 const LABEL_PIXELS = 36;
 const GAP_PIXELS = 10;
+/** With more, the labels of the ratios' axis run into each other. */
+const RATIO_STEPS = { narrow: 4, wide: 8 };
 
 /** The charts must be drawn again when one of these changes. */
 export const CHART_MEDIA = { dark: matchMedia('(prefers-color-scheme: dark)'), wide: matchMedia('(min-width: 40rem)') };
@@ -72,16 +75,14 @@ function draw(id: string, rows: Row[], datasets: ChartDataset<'bar'>[], scales?:
 function drawRatios(allRows: Row[]): void {
   const rows = allRows.filter(ratio);
   const data = rows.map((row) => ratio(row)!);
-  const low = Math.floor(Math.log2(Math.min(1, ...data)));
-  const high = Math.ceil(Math.log2(Math.max(2, ...data)));
-  const doublings = Array.from({ length: high - low + 1 }, (_, step) => ({ value: 2 ** (low + step) }));
+  const ticks = ratioTicks(data, CHART_MEDIA.wide.matches ? RATIO_STEPS.wide : RATIO_STEPS.narrow);
   const backgroundColor = data.map((value) => colour(value < 1 ? '--muted' : '--accent'));
   draw('ratio-chart', rows, [{ label: 'Times as fast', data, base: 1, backgroundColor }], {
     x: {
       type: 'logarithmic',
-      min: 2 ** low,
-      max: 2 ** high,
-      afterBuildTicks: (axis) => (axis.ticks = doublings),
+      min: ticks[0],
+      max: ticks.at(-1),
+      afterBuildTicks: (axis) => (axis.ticks = ticks.map((value) => ({ value }))),
       grid: { color: colour('--line') },
       ticks: {
         maxRotation: 0,
