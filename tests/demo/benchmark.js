@@ -5,7 +5,7 @@ import { describe, test } from 'node:test';
 import { randomRows } from '../../bench/workloads/random-rows.ts';
 import { serve } from '../../scripts/serve.ts';
 import { speedChange } from '../../www/benchmark/comparison-words.ts';
-import { STALL_MS } from '../../www/shared/measure.ts';
+import { STALL_MS } from '../../www/shared/download.ts';
 import { hideWebGpu } from './site.js';
 import { folder, open, site, TIME } from './started.js';
 

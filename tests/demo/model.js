@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ISOLATION, serve } from '../../scripts/serve.ts';
-import { STALL_MS } from '../../www/model/download.ts';
 import { freeExtentsOf } from '../../www/model/extents.ts';
+import { STALL_MS } from '../../www/shared/download.ts';
 import * as samples from './model-samples.js';
 import { hideWebGpu } from './site.js';
 import { folder, open, site, TIME } from './started.js';
@@ -78,6 +78,13 @@ describe('the page that tries a model', () => {
     return message;
   }
 
+  test('describes the back end on the switch before there is a model', async () => {
+    await tab.page.click('[value=webgpu]');
+    await tab.shows('#device', /Adapter.*runs in software/);
+    await tab.page.click('[value=wasm]');
+    await tab.shows('#device', /SIMD/);
+  });
+
   test('runs a decoder on extents that fit each other, and says where the time goes', async () => {
     await pick(await write('decoder.onnx', samples.decoder));
     assert.equal((await tab.texts('#inputs li'))[1], 'attention_maskint64 [batch_size, ?], given ones');
@@ -101,10 +108,10 @@ describe('the page that tries a model', () => {
       host.requests.filter((request) => request.includes('/peers/')),
       [],
     );
-    assert.match(await tab.text('#offer'), /1\d MB download/);
+    assert.match(await tab.text('#offer'), /1\d\.\d MB download/);
     host.stalled = /peers.*\.wasm$/;
     await tab.page.click('#compare');
-    await tab.shows('#peer-activity', /0\.0 MB of 1\d MB/);
+    await tab.shows('#peer-activity', /0\.0 MB of 1\d\.\d MB/);
     await tab.page.evaluate('giveUp()');
     assert.match(await comparisonSettles('failed'), /Could not download onnxruntime-web \(the connection stalled/);
 
@@ -224,7 +231,7 @@ describe('the page that tries a model', () => {
     await tab.page.click('[value=webgpu]');
     await pick(await write('remainder.onnx', samples.remainder));
     assert.match(await tab.text('#conditions'), /^On WebGPU\./);
-    assert.match(await tab.text('#offer'), /\d\d MB download/);
+    assert.match(await tab.text('#offer'), /\d\d\.\d MB download/);
     await tab.page.click('#compare');
     await comparisonSettles();
     assert.match(await tab.text('#verdict'), /^The outputs agree/);
@@ -241,19 +248,30 @@ describe('the page that tries a model', () => {
 
 test('the sample model runs at a click, with neither isolation nor WebGPU', async () => {
   const tab = await open(`${site.plainHost.base}/model.html`, hideWebGpu);
-  const answers = [{ responseCode: 503 }, { responseCode: 200, body: Buffer.from(samples.sum).toString('base64') }];
-  const responseHeaders = [{ name: 'access-control-allow-origin', value: '*' }];
   const session = await tab.page.createCDPSession();
-  session.on('Fetch.requestPaused', ({ requestId }) =>
-    session.send('Fetch.fulfillRequest', { requestId, responseHeaders, ...answers.shift() }),
-  );
+  const answer = (responseCode, type, bytes) => (requestId) => {
+    const headers = { 'access-control-allow-origin': '*', 'content-type': type };
+    const responseHeaders = Object.entries(headers).map(([name, value]) => ({ name, value }));
+    const body = Buffer.from(bytes).toString('base64');
+    return session.send('Fetch.fulfillRequest', { requestId, responseCode, responseHeaders, body });
+  };
+  const answers = [
+    (requestId) => session.send('Fetch.failRequest', { requestId, errorReason: 'InternetDisconnected' }),
+    answer(503, 'text/plain', 'Busy'),
+    answer(200, 'text/html', '<title>Sign in</title>'),
+    answer(200, 'application/octet-stream', samples.sum),
+  ];
+  session.on('Fetch.requestPaused', ({ requestId }) => answers.shift()(requestId));
   const urlPattern = 'https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main/onnx/model_quantized.onnx';
   await session.send('Fetch.enable', { patterns: [{ urlPattern }] });
 
   await tab.shows('#no-webgpu', /does not have WebGPU/);
+  await tab.shows('#device', /Threads1/);
   await tab.page.click('#sample');
-  assert.match(await tab.settles('failed'), /Could not download the sample \(the server answered 503/);
-  await tab.page.click('#activity button');
+  for (const reason of ['the connection failed', 'the server answered 503', 'a web page came']) {
+    assert.match(await tab.settles('failed'), new RegExp(`^Could not download the sample \\(${reason}`));
+    await tab.page.click('#activity button');
+  }
   await tab.settles();
   assert.match(await tab.text('#headline'), /^It runs/);
   await tab.close();

@@ -1,14 +1,10 @@
 // The check boxes that choose the peers and the workloads.
-import { LIBRARY_NAMES, LIBRARY_TITLES, ortBuildFor } from '../../bench/libraries/library.ts';
-import type { LibraryName, ORT_BUILDS } from '../../bench/libraries/library.ts';
+import { LIBRARY_NAMES, LIBRARY_TITLES, ortBuildFor, type LibraryName } from '../../bench/libraries/library.ts';
 import { randomRows } from '../../bench/workloads/random-rows.ts';
 import { WORKLOADS, type Workload } from '../../bench/workloads/workloads.ts';
 import { byId, choice, element } from '../shared/dom.ts';
 import { formatMegabytes } from '../shared/format.ts';
 import { workloadLabel } from './label.ts';
-
-/** scripts/demo.ts fills this in. */
-declare const ORT_BUILD_BYTES: Record<keyof typeof ORT_BUILDS, number>;
 
 const PEERS = LIBRARY_NAMES.filter((name) => name !== 'webgemm');
 /** The seeded model is in f32 only, and a cold start needs a page of its own. */

@@ -3,16 +3,13 @@ import { ORT_BUILDS, ortBuildFor } from '../../bench/libraries/library.ts';
 import { pause, type Batch } from '../../bench/measure/timing.ts';
 import type { Report } from '../shared/activity.ts';
 import type { Backend, Device } from '../shared/backends.ts';
+import { download, STALL_MS, type Download } from '../shared/download.ts';
 import { messageOf } from '../shared/format.ts';
-import { download, STALL_MS, type Download } from './download.ts';
 import { compareOutputs, type Difference } from './outputs.ts';
 import type { PeerService, PeerTask } from './peer-worker.ts';
 import { connect } from './remote.ts';
 import { timeInTurns } from './timing.ts';
 import { loadModel, type Times, type Trial } from './trial.ts';
-
-/** scripts/demo.ts measures the files. */
-declare const ORT_BUILD_BYTES: Record<keyof typeof ORT_BUILDS, number>;
 
 export interface Comparison {
   readonly ours: Times;
@@ -33,10 +30,9 @@ const builds = new Map<Backend, Blob>();
 
 const peersFolder = () => new URL('peers/', document.baseURI).href;
 
-export function peerDownload(backend: Backend): Download {
+export function peerDownload(backend: Backend): Required<Download> {
   const build = ortBuildFor(backend);
-  const megabytes = Math.round(ORT_BUILD_BYTES[build] / 1e6);
-  return { title: 'onnxruntime-web', url: peersFolder() + ORT_BUILDS[build].at(-1), megabytes };
+  return { title: 'onnxruntime-web', url: peersFolder() + ORT_BUILDS[build].at(-1), bytes: ORT_BUILD_BYTES[build] };
 }
 
 async function openPeer({ backend, info }: Device, wasm: Blob, task: PeerTask, signal: AbortSignal) {
@@ -68,7 +64,7 @@ export async function compare(
   signal: AbortSignal,
   report: Report,
 ): Promise<Comparison> {
-  const wasm = builds.get(device.backend) ?? (await download(peerDownload(device.backend), signal, report));
+  const wasm = builds.get(device.backend) ?? (await download(peerDownload(device.backend), report, { signal }));
   const { ask, externalData, loadMs } = await loadModel(files, device.backend, signal, report);
   const { outputs, firstMs } = await ask('runFirst', plan);
 

@@ -2,10 +2,10 @@
 import type { Job, Report } from '../shared/activity.ts';
 import { factList, limitBackends, noteList, probe, type Backend, type Device } from '../shared/backends.ts';
 import { bringIntoView, byId, choice, choose, element } from '../shared/dom.ts';
+import { download } from '../shared/download.ts';
 import { watchFiles } from '../shared/files.ts';
 import { showFrame } from '../shared/frame.ts';
 import { cancellableActivity } from './cancellable.ts';
-import { download } from './download.ts';
 import { ExtentFields } from './extent-fields.ts';
 import { sortFiles, withData } from './model-files.ts';
 import { offerComparison, stopComparison } from './peer-card.ts';
@@ -17,7 +17,7 @@ import { loadModel, runTrial } from './trial.ts';
 const SAMPLE = {
   title: 'the sample',
   url: 'https://huggingface.co/Xenova/all-MiniLM-L6-v2/resolve/main/onnx/model_quantized.onnx',
-  megabytes: 23,
+  bytes: 23e6,
 };
 
 const [backendSwitch, status, problem, results] = [byId('backend'), byId('status'), byId('problem'), byId('results')];
@@ -39,6 +39,15 @@ function showDevice({ backend, info }: Device): void {
   byId('device').replaceChildren(factList(info), noteList(info.notes));
 }
 
+const chosenBackend = () => (choice(backendSwitch) as Backend) || 'auto';
+
+/** For when there is no trial to tell. If the back end does not start, the first trial says why. */
+async function describeBackend(): Promise<void> {
+  const asked = chosenBackend();
+  const device = await probe(asked).catch(() => undefined);
+  if (device && asked === chosenBackend()) showDevice(device);
+}
+
 function showRefusal({ message, details }: Refusal): void {
   const { items = [] } = details;
   wantsData = details.wantsData ?? false;
@@ -50,7 +59,7 @@ function showRefusal({ message, details }: Refusal): void {
 async function tryModel(signal: AbortSignal, report: Report): Promise<void> {
   // Read first, so that bad extents are refused without a wait.
   const plan = fields?.read();
-  const loaded = await loadModel(sortFiles(given), (choice(backendSwitch) as Backend) || 'auto', signal, report);
+  const loaded = await loadModel(sortFiles(given), chosenBackend(), signal, report);
   showDevice(loaded.device);
   if (!fields) {
     fields = new ExtentFields(loaded.inputs);
@@ -94,7 +103,7 @@ function takeFiles(files: File[]): void {
 
 async function trySample(signal: AbortSignal, report: Report): Promise<void> {
   adopt([]);
-  adopt([new File([await download(SAMPLE, signal, report)], 'all-MiniLM-L6-v2, 8-bit.onnx')]);
+  adopt([new File([await download(SAMPLE, report, { signal })], 'all-MiniLM-L6-v2, 8-bit.onnx')]);
   await tryModel(signal, report);
 }
 
@@ -109,8 +118,7 @@ byId('model').addEventListener('submit', (event) => {
 backendSwitch.addEventListener('change', () => {
   byId('device').replaceChildren();
   if (given.length > 0) start(tryModel);
+  else void describeBackend();
 });
 await limitBackends(backendSwitch);
-// If no back end starts, the first trial says why.
-const best = await probe('auto').catch(() => undefined);
-if (best && !choice(backendSwitch)) showDevice(best);
+await describeBackend();

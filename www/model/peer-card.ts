@@ -1,6 +1,7 @@
 // The card that offers the comparison and runs it. It is a job of its own, so its failure leaves webgemm's results.
 import type { Backend } from '../shared/backends.ts';
 import { byId } from '../shared/dom.ts';
+import { formatMegabytes } from '../shared/format.ts';
 import { cancellableActivity } from './cancellable.ts';
 import { compare, peerDownload } from './comparison.ts';
 import { withWorkers } from './remote.ts';
@@ -31,7 +32,7 @@ function startComparison(): void {
 export function offerComparison(trial: Trial): void {
   offered = trial;
   const { backend } = trial.device;
-  const size = `onnxruntime-web is a ${peerDownload(backend).megabytes} MB download from this site`;
+  const size = `onnxruntime-web is a ${formatMegabytes(peerDownload(backend).bytes)} download from this site`;
   byId('peer-size').textContent = `Runs both on the same inputs, and compares their outputs and speed. ${size}.`;
   offer.hidden = false;
   status.hidden = byId('comparison').hidden = true;

@@ -7,6 +7,7 @@ import type { Effort } from '../../bench/measure/timing.ts';
 import type { Workload } from '../../bench/workloads/workloads.ts';
 import type { Report } from './activity.ts';
 import type { Device } from './backends.ts';
+import { STALL_MS } from './download.ts';
 import { formatMegabytes } from './format.ts';
 
 export interface Plan {
@@ -46,8 +47,6 @@ interface Observer {
   onFinding: (finding: Finding) => void;
 }
 
-/** A library that is silent for this long as it loads has stalled. */
-export const STALL_MS = 30_000;
 const STALLED = `nothing arrived for ${STALL_MS / 1000} seconds`;
 
 /** Resolves when the worker is done, or to the library that stalled it. */

@@ -1,12 +1,5 @@
 // Tells a slow download from a stalled one, for libraries that fetch their own files and report no progress.
-
-/** Why a response is not the file that was asked for, if it shows. */
-function refusalIn({ ok, status, headers }: Response): string | undefined {
-  if (!ok) return `the server answered ${status} for one of its files`;
-  return headers.get('content-type')?.startsWith('text/html')
-    ? 'a web page came in place of one of its files'
-    : undefined;
-}
+import { refusalIn } from './download.ts';
 
 /**
  * Runs `load`, and calls `onLife` with the bytes fetched so far whenever more arrive. An imported script shows no
