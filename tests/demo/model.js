@@ -268,7 +268,7 @@ test('the sample model runs at a click, with neither isolation nor WebGPU', asyn
   await tab.shows('#no-webgpu', /does not have WebGPU/);
   await tab.shows('#device', /Threads1/);
   await tab.page.click('#sample');
-  for (const reason of ['the connection failed', 'the server answered 503', 'a web page came']) {
+  for (const reason of ['the connection failed', 'the server answered 503', 'what arrived was not the file']) {
     assert.match(await tab.settles('failed'), new RegExp(`^Could not download the sample \\(${reason}`));
     await tab.page.click('#activity button');
   }

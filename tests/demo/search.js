@@ -81,7 +81,7 @@ describe('the search page', () => {
     ]) {
       Object.assign(hub, { file, answer });
       await tab.page.click(button);
-      assert.match(await tab.settles('failed'), new RegExp(`${file} .*not the model.*sign in`));
+      assert.match(await tab.settles('failed'), new RegExp(`${file} .*not the (model|file).*sign in`));
       assert.ok((await tab.page.evaluate(cachedUrls)).every((url) => !url.endsWith(file)));
       button = '#activity button';
     }

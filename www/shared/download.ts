@@ -16,7 +16,9 @@ export interface Download {
 export function refusalIn({ ok, status, headers }: Response): string | undefined {
   if (!ok) return `the server answered ${status}`;
   const isPage = headers.get('content-type')?.startsWith('text/html');
-  return isPage ? 'a web page came in place of the file; this network may want you to sign in first' : undefined;
+  return isPage
+    ? 'what arrived was not the file but a web page; this network may want you to sign in first'
+    : undefined;
 }
 
 export function downloadFailure(title: string, cause: unknown): Error {

@@ -22,14 +22,6 @@ export function formatRatio(ratio: number): string {
   return `${ratio < 10 ? ratio.toFixed(2) : formatNumber(ratio)}×`;
 }
 
-/** A row's id, for a narrow cell that does not wrap. */
-export function formatWorkload({ id }: Workload): string {
-  return id
-    .replace('^2', '²')
-    .replace('^3', '³')
-    .replaceAll(/(?<=\d)x/g, '×');
-}
-
 export function formatPlainName(workload: Workload): string {
   return plainName(workload).join(', ');
 }
