@@ -53,7 +53,8 @@ test('replies leave no tensor behind, and the model leaves no byte', async (t) =
   }
   await model.generate(PROMPT)[Symbol.asyncIterator]().next();
   model.dispose();
-  await ctx.sync();
+  // On a GPU, each token that was on its way holds its bytes until it arrives, as this later read does.
+  await ctx.scope(() => [ctx.full([], 0).item()])[0];
   assert.deepEqual([ctx.memory().tensors, ctx.memory().bytes], [empty.tensors, empty.bytes]);
 });
 
