@@ -23,12 +23,23 @@ pub struct Operands {
 
 /// `function` in `domain`, which is f32, i32 or u32.
 #[cube]
-pub fn apply(function: Choice<Function>, domain: Choice<DType>, operands: Operands) -> U4 {
+pub fn apply(
+    function: Choice<Function>,
+    domain: Choice<DType>,
+    operands: Operands,
+    #[comptime] only_arithmetic: bool,
+) -> U4 {
     if domain.is(DType::F32) {
-        choose(function, operands, false, true, comptime!(Function::ALL.to_vec()))
+        choose(function, operands, false, true, comptime!(offered(only_arithmetic, true)))
     } else {
-        choose(function, operands, domain.is(DType::U32), false, comptime!(those(Function::takes_integers)))
+        choose(function, operands, domain.is(DType::U32), false, comptime!(offered(only_arithmetic, false)))
     }
+}
+
+fn offered(only_arithmetic: bool, in_floats: bool) -> Vec<Function> {
+    those(|function: Function| {
+        (!only_arithmetic || function.is_arithmetic()) && (in_floats || function.takes_integers())
+    })
 }
 
 /// `function` is an activation, or `Identity`.

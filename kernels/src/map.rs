@@ -24,14 +24,14 @@ pub fn map(args: Map, out: &mut [U4]) {
             y: read_input(pass, args.inputs(), at, 1usize),
             z: read_input(pass, args.inputs(), at, 2usize),
         };
-        words = append(pass, words, apply(args.function(), pass.domain(), operands));
+        words = append(pass, words, apply(args.function(), pass.domain(), operands, false));
     }
     store_words(pass, out, place, words);
 }
 
 /// Every index of a register is an override, so a pipeline keeps only the values and steps that its chain uses.
 #[cube]
-pub fn map_chain(args: MapChain, out: &mut [U4]) {
+pub fn map_chain(args: MapChain, out: &mut [U4], #[comptime] only_arithmetic: bool) {
     let pass = args.pass();
     let place = place_of_unit(pass);
     let shift = pass.result().packing_shift();
@@ -60,7 +60,8 @@ pub fn map_chain(args: MapChain, out: &mut [U4]) {
                 y: read_argument(step.arguments().at(1usize), &mut registers),
                 z: read_argument(step.arguments().at(2usize), &mut registers),
             };
-            registers[comptime!(register::of_step(index))] = apply(step.function(), pass.domain(), operands);
+            registers[comptime!(register::of_step(index))] =
+                apply(step.function(), pass.domain(), operands, only_arithmetic);
         }
         words = append(pass, words, registers[comptime!(register::of_step(MAX_MAP_STEPS - 1))]);
     }

@@ -60,7 +60,8 @@ macro_rules! shader {
 pub fn all() -> Vec<Shader> {
     let mut all = vec![
         shader!(shader::MAP, UNITS, map::map(Map) -> U4),
-        shader!(shader::MAP_CHAIN, UNITS, map::map_chain(MapChain) -> U4),
+        shader!(shader::MAP_CHAIN, UNITS, map::map_chain(MapChain, false) -> U4),
+        shader!(shader::ARITHMETIC_CHAIN, UNITS, map::map_chain(MapChain, true) -> U4),
         shader!(shader::COPY_TO_PART, UNITS, moves::copy_to_part(CopyToPart) -> u32),
         shader!(shader::GATHER, UNITS, moves::gather(Gather) -> u32),
         shader!(shader::SCATTER, UNITS, moves::scatter(Scatter) -> u32),

@@ -101,6 +101,14 @@ impl Function {
         matches!(self.row().class, Class::Activation)
     }
 
+    /// Most chains in models are made of these alone, and each takes little code.
+    pub const fn is_arithmetic(self) -> bool {
+        matches!(
+            self,
+            Self::Identity | Self::Relu | Self::Neg | Self::Add | Self::Sub | Self::Mul | Self::Div | Self::Where
+        )
+    }
+
     pub const fn is_logic(self) -> bool {
         matches!(self.row().class, Class::Logic(_))
     }

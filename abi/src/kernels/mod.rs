@@ -35,6 +35,7 @@ pub mod attention {
 pub mod shader {
     pub const MAP: &str = "map";
     pub const MAP_CHAIN: &str = "map-chain";
+    pub const ARITHMETIC_CHAIN: &str = "arithmetic-chain";
     pub const COPY_TO_PART: &str = "copy-to-part";
     pub const GATHER: &str = "gather";
     pub const SCATTER: &str = "scatter";

@@ -47,7 +47,7 @@ fn compute(planner: &mut Planner, op: &Map, out: &Output) {
         stripes,
         units,
     };
-    // A lone function has a shader of its own, which is far shorter and so compiles sooner.
+    // A lone function and a chain of arithmetic have shaders of their own, which are far shorter and so compile sooner.
     if let [step] = &op.steps[..] {
         let inputs = table_of(op, step.arguments.iter().map(|&argument| operand_of(op, argument)));
         let args = arguments::Map { pass, inputs, function: step.function };
@@ -55,7 +55,9 @@ fn compute(planner: &mut Planner, op: &Map, out: &Output) {
     } else {
         let inputs = std::array::from_fn(|table| table_of(op, op.inputs.iter().copied().skip(table * MAX_VIEWS)));
         let args = MapChain { pass, inputs, steps: std::array::from_fn(|index| chain_step(op, index)) };
-        planner.dispatch_units(shader::MAP_CHAIN, &args, out.value, units);
+        let is_arithmetic = op.steps.iter().all(|step| step.function.is_arithmetic());
+        let shader = if is_arithmetic { shader::ARITHMETIC_CHAIN } else { shader::MAP_CHAIN };
+        planner.dispatch_units(shader, &args, out.value, units);
     }
 }
 

@@ -251,14 +251,18 @@ fn a_wide_grid_wraps_into_rows() {
 
 #[test]
 fn a_part_that_cuts_through_quads_is_filled_by_a_copy() {
-    let mut chain = map(Function::Neg, &[3, 8]);
-    chain.steps.push(MapStep { function: Function::Exp, arguments: [Argument::Step(0)].into_iter().collect() });
+    let negate_then = |function| {
+        let mut chain = map(Function::Neg, &[3, 8]);
+        chain.steps.push(MapStep { function, arguments: [Argument::Step(0)].into_iter().collect() });
+        chain
+    };
     for (op, first_column, expected) in [
         (map(Function::Identity, &[3, 8]), 4, &["map"][..]),
         (map(Function::Identity, &[3, 8]), 1, &["copy-to-part"]),
         (map(Function::Neg, &[3, 8]), 1, &["map", "copy-to-part"]),
-        (chain.clone(), 4, &["map-chain"]),
-        (chain, 2, &["map-chain", "copy-to-part"]),
+        (negate_then(Function::Relu), 4, &["arithmetic-chain"]),
+        (negate_then(Function::Exp), 4, &["map-chain"]),
+        (negate_then(Function::Exp), 2, &["map-chain", "copy-to-part"]),
     ] {
         let out = Output { part: Some(Part { first_column, columns: 8, row_length: 12 }), ..output(RESULT, 24) };
         let plan = plan(&Op::Map(op), &out, &SMALL, &Choices::default());
