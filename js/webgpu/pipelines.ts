@@ -8,15 +8,18 @@ export class PipelineSource {
     return this.#intercept ? this.#intercept(descriptor) : device.createComputePipeline(descriptor);
   }
 
-  /** Runs `ask` and collects the descriptors of the pipelines that wgpu asks for. It must not keep those. */
-  collect<T>(ask: () => T): [T, GPUComputePipelineDescriptor[]] {
-    const descriptors: GPUComputePipelineDescriptor[] = [];
-    const note = (descriptor: GPUComputePipelineDescriptor): object => {
-      descriptors.push(descriptor);
+  /**
+   * Runs `ask`, and compiles in the background the pipelines that wgpu asks for. It must not keep those. Each starts at
+   * once, so that it compiles while the next one's shader is parsed. One that fails gives undefined.
+   */
+  compileAsked<T>(device: GPUDevice, ask: () => T): [T, Promise<GPUComputePipeline | undefined>[]] {
+    const compiling: Promise<GPUComputePipeline | undefined>[] = [];
+    const start = (descriptor: GPUComputePipelineDescriptor): object => {
+      compiling.push(device.createComputePipelineAsync(descriptor).catch(() => undefined));
       // It stands for the pipeline, which is never used.
       return {};
     };
-    return [this.#answering(ask, note), descriptors];
+    return [this.#answering(ask, start), compiling];
   }
 
   /** Runs `ask`, and gives wgpu `pipeline` if it asks for one. */

@@ -170,13 +170,14 @@ export class WebGpuRuntime extends Runtime<typeof Gpu> {
   }
 
   async prepare(recording: number, inputs: Uint32Array, isKept: () => boolean): Promise<void> {
-    const [requests, descriptors] = this.#pipelines.collect(() => this.call('requestPipelines', recording, inputs));
-    const compile = async (descriptor: GPUComputePipelineDescriptor, index: number): Promise<void> => {
-      // One that fails is asked for again by the blocking call, whose errors are tracked.
-      const pipeline = await this.device.createComputePipelineAsync(descriptor).catch(() => undefined);
+    const ask = () => this.call('requestPipelines', recording, inputs);
+    const [requests, compiling] = this.#pipelines.compileAsked(this.device, ask);
+    const handOver = async (compiled: Promise<GPUComputePipeline | undefined>, index: number): Promise<void> => {
+      // One that failed is asked for again by the blocking call, whose errors are tracked.
+      const pipeline = await compiled;
       this.#pipelines.supply(pipeline, () => this.call('endPipelineRequest', requests[index]!, Boolean(pipeline)));
     };
-    await Promise.all(descriptors.map(compile));
+    await Promise.all(compiling.map(handOver));
     if (isKept()) this.call('encodeRecording', recording);
     await this.#checked;
     if (isKept()) this.call('checkRecording', recording);
