@@ -9,14 +9,13 @@ export class PipelineSource {
   }
 
   /**
-   * Runs `ask`, and compiles in the background the pipelines that wgpu asks for. It must not keep those. Each starts at
-   * once, so that it compiles while the next one's shader is parsed. One that fails gives undefined.
+   * Runs `ask`, and starts each pipeline that wgpu asks for at once, so that it compiles while the next shader is parsed.
+   * wgpu gets a stand-in, which it must not keep. A compilation that fails resolves to undefined.
    */
   compileAsked<T>(device: GPUDevice, ask: () => T): [T, Promise<GPUComputePipeline | undefined>[]] {
     const compiling: Promise<GPUComputePipeline | undefined>[] = [];
     const start = (descriptor: GPUComputePipelineDescriptor): object => {
       compiling.push(device.createComputePipelineAsync(descriptor).catch(() => undefined));
-      // It stands for the pipeline, which is never used.
       return {};
     };
     return [this.#answering(ask, start), compiling];

@@ -21,7 +21,7 @@ pub struct Operands {
     pub z: U4,
 }
 
-/// `function` in `domain`, which is f32, i32 or u32.
+/// `function` in `domain`, which is f32, i32 or u32. With `only_arithmetic`, it must be one that `is_arithmetic`.
 #[cube]
 pub fn apply(
     function: Choice<Function>,

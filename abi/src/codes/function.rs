@@ -101,7 +101,7 @@ impl Function {
         matches!(self.row().class, Class::Activation)
     }
 
-    /// Most chains in models are made of these alone, and each takes little code.
+    /// Whether the GPU's short shader for chains has it. Most chains in models need no other, and each takes little code.
     pub const fn is_arithmetic(self) -> bool {
         matches!(
             self,

@@ -85,6 +85,20 @@ export default {
     }
   },
 
+  async 'a chain of plain arithmetic, which has a short shader on a GPU'(t) {
+    const body = (f, x, y, isChosen) => f.where(isChosen, f.div(f.sub(f.mul(x, y), 3), y), f.add(f.relu(f.neg(x)), y));
+    const compiled = t.own(t.ctx.compile((...tensors) => body(t.g, ...tensors)));
+    for (const dtype of ['f32', 'i32', 'u32']) {
+      const x = t.random.integers([41], dtype, dtype === 'u32' ? 0 : -99, 99);
+      const inputs = [x, t.random.integers([41], dtype, 1, 9), t.random.integers([41], 'u8', 0, 1)];
+      const [expected, tensors] = [body(reference, ...inputs), inputs.map((input) => t.own(t.upload(input)))];
+      const slack = expected.data.map(() => (dtype === 'f32' ? 1e-4 : 0));
+      const rows = await t.ctx.profile(() => t.expect(() => compiled(...tensors), { ...expected, slack }));
+      t.equal(rows.length, 1, `the steps in ${dtype}`);
+      if (t.ctx.backend === 'webgpu') t.equal(rows[0].variant, 'arithmetic-chain', `the shader of ${dtype}`);
+    }
+  },
+
   'a chain keeps the rounding to f16 that comes before a floor'(t) {
     const compiled = t.own(t.ctx.compile((x) => t.g.floor(t.g.sub(x, 1e-4))));
     t.expect(() => compiled(t.ctx.tensor([3], [1], 'f16')), vector([3], 'f16'));
