@@ -71,8 +71,9 @@ export function llmLine(result: LlmResult): string {
 export function llmMarkdown(run: LlmRun): string {
   const { results, libraries } = run;
   const versions = ENTRANTS.flatMap((name) => (libraries[name] ? `${titleOf(name)}: ${libraries[name]}.` : []));
+  const models = [...new Set(results.map(({ model }) => model))];
   const parts = [
-    `## Language models on ${runTitle(run)}`,
+    `## ${models.join(' and ')} on ${runTitle(run)}`,
     `\`${run.command}\`, on ${run.hardware}.\n${versions.join(' ')}`,
     speedTable(results),
     detailTable(
