@@ -32,7 +32,7 @@ describe('the search page', () => {
 
   async function paste(text) {
     await tab.page.$eval('#text', (field, value) => (field.value = value), text);
-    await tab.page.click('#use-text');
+    await tab.press('#use-text');
   }
 
   async function pick(contentsByName) {
@@ -47,6 +47,15 @@ describe('the search page', () => {
       document.body.dispatchEvent(new DragEvent('drop', { dataTransfer, bubbles: true }));
     };
     return tab.page.evaluate(dropFile, name, text);
+  }
+
+  /** Gives the set of heights that `selector` has as its text changes. */
+  function watchHeights(selector) {
+    return tab.page.evaluateHandle((where) => {
+      const [target, heights] = [document.querySelector(where), new Set()];
+      new MutationObserver(() => heights.add(target.offsetHeight)).observe(target, { childList: true, subtree: true });
+      return heights;
+    }, selector);
   }
 
   async function assertInView(selector) {
@@ -89,9 +98,10 @@ describe('the search page', () => {
 
   test('a cut download gives a message, and a retry that works and keeps the focus', async () => {
     hub.answer = 'held';
-    await tab.page.focus('#activity button');
-    await tab.page.keyboard.press('Enter');
+    const heights = await watchHeights('#activity');
+    await tab.press('#activity button');
     await tab.shows('#activity', /model\.safetensors: 2\.0 MB of 90\.9 MB/);
+    assert.equal(await heights.evaluate(({ size }) => size), 1, 'The progress moved what is under it.');
     assert.ok(await tab.page.$eval('progress', ({ value }) => value > 0 && value < 0.1));
     assert.ok(await hasFocus('#activity'));
     hub.cut();
@@ -244,7 +254,7 @@ describe('the search page', () => {
     assert.match(await tab.settles('failed'), /WebGPU is not available/);
     assert.deepEqual(await passages(), []);
     await tab.page.click('#backend [value=wasm]');
-    await tab.page.click('#restore');
+    await tab.press('#restore');
     assert.match(await tab.settles(), /^24 passages/);
     assert.match((await passages())[0], /terns/);
   });
@@ -270,7 +280,7 @@ describe('the search page', () => {
   /** Leaves a page that searches the visitor's text, and goes Back. Gives whether the browser had kept the page. */
   async function leaveAndReturn() {
     await paste('Taxes are due in April.\nPenguins swim.');
-    await tab.settles();
+    assert.match(await tab.settles(), /from your text/);
     await tab.page.evaluate(() => (globalThis.isSamePage = true));
     await tab.page.goto(new URL('/blank', tab.page.url()).href);
     await tab.page.goBack();

@@ -60,6 +60,11 @@ export async function openTab(browser, url, prepare) {
     texts,
     text: async (selector) => (await texts(selector)).join('\n'),
     cells: (rows) => page.$$eval(rows, (all) => all.map((row) => [...row.cells].map((cell) => cell.textContent))),
+    /** Presses a button by keyboard. A click may miss one that a running job moves about. */
+    async press(button) {
+      await page.focus(button);
+      await page.keyboard.press('Enter');
+    },
     /** Waits until the text of `selector` matches. */
     async shows(selector, pattern) {
       const matches = (where, source) => new RegExp(source).test(document.querySelector(where)?.textContent);
