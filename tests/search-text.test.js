@@ -62,6 +62,13 @@ describe('paragraphs of plain text', () => {
     const text = '{"a_b":[1,"*x"],"c":"<b>"},'.repeat(30_000);
     assert.deepEqual(paragraphsOf(text), [text]);
   });
+
+  test('marks that nest too deeply for Markdown are kept as text', () => {
+    for (const mark of ['> ', '- ', '1. ']) {
+      const text = `${mark.repeat(8000)}Bees dance.`;
+      assert.deepEqual(paragraphsOf(`${text}\n\nAnts dig.`), [text, 'Ants dig.']);
+    }
+  });
 });
 
 describe('paragraphs of Markdown', () => {

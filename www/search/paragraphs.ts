@@ -40,12 +40,14 @@ function rowsOf({ header, rows }: Tokens.Table): string[] {
   return rows.map((row) => row.flatMap(labelled).join('; '));
 }
 
-function readBlocks(document: string): Block[] {
+const splitProse = (text: string): string[] => text.split(/\n\s*\n/).flatMap(unwrap);
+
+function readMarkdown(document: string): Block[] {
   const lexer = new Lexer();
   const plain = (text: string): Block => ({
     text: text.length > MAX_MARKED_UP ? text : wordsOf(lexer.inlineTokens(text)),
   });
-  const prose = (text: string) => text.split(/\n\s*\n/).flatMap((lines) => unwrap(lines).map(plain));
+  const prose = (text: string) => splitProse(text).map(plain);
 
   function blocksOf(tokens: readonly Token[]): Block[] {
     return (tokens as MarkedToken[]).flatMap((token) => {
@@ -75,7 +77,18 @@ function readBlocks(document: string): Block[] {
       }
     });
   }
-  return blocksOf(lexer.blockTokens(document.replace(FRONT_MATTER, ''))).filter(({ text }) => MEANINGFUL.test(text));
+  return blocksOf(lexer.blockTokens(document.replace(FRONT_MATTER, '')));
+}
+
+function readBlocks(document: string): Block[] {
+  let blocks: Block[];
+  try {
+    blocks = readMarkdown(document);
+  } catch {
+    // Marks that nest by the thousand overflow the lexer's stack, and are no Markdown that anyone wrote.
+    blocks = splitProse(document).map((text) => ({ text }));
+  }
+  return blocks.filter(({ text }) => MEANINGFUL.test(text));
 }
 
 /** A heading that has only subsections goes with the first of them. */
