@@ -93,9 +93,16 @@ impl Engine {
         let bytes = if shape.contains(&0) { 0 } else { span.saturating_mul(dtype.size() as u64) };
         let limit = self.backend.max_buffer_bytes();
         ensure!(
-            span <= MAX_ELEMENTS as u64 && bytes <= limit as u64,
+            bytes <= limit as u64,
             TOO_LARGE,
             "{dtype} of shape {} is over the limit of {limit} bytes (info.maxTensorBytes)",
+            List(shape)
+        );
+        // An empty tensor has no bytes, but its strides must fit too.
+        ensure!(
+            span <= MAX_ELEMENTS as u64,
+            TOO_LARGE,
+            "the extents of shape {} other than 0 have a product over the limit of {MAX_ELEMENTS}",
             List(shape)
         );
         Ok(bytes as usize)

@@ -209,6 +209,7 @@ export default {
     const over = Math.floor(ctx.info.maxTensorBytes / 4) + 1;
     const wide = (shape) => g.broadcastTo(ones([1]), shape);
     throws('too-large', [ctx.info.maxTensorBytes], () => ctx.full([over], 0));
+    throws('too-large', [2 ** 20, 2 ** 31 - 1], () => ctx.full([0, 2 ** 20, 2 ** 20], 0));
     throws('too-large', [], () => ctx.full([2 ** 16, 2 ** 16], 0, 'u8'));
     throws('too-large', [], () => ctx.full([2 ** 16, 2 ** 16, 2 ** 16, 2 ** 16], 0));
     throws('too-large', [], () => g.add(wide([2 ** 16, 1]), wide([2 ** 16])));
