@@ -120,6 +120,7 @@ describe('the chat page', () => {
 
     await tab.page.evaluate(() => globalThis.device.destroy());
     await send('Lost');
+    await tab.shows('#activity', /stopped working/);
     assert.match(await tab.settles('failed'), /stopped working: the browser ended its work.*Try again/s);
     assert.ok((await (await tab.page.$('#activity')).boundingBox()).y >= 0);
     assert.ok(await tab.page.$('#send:disabled'));
@@ -277,6 +278,8 @@ describe('the chat page', () => {
     await tab.page.click('#download');
     assert.match(await tab.settles(), /SmolLM2-135M-Instruct is ready, on WebAssembly/);
     await tab.page.click('#new-chat');
+    // Replies are sampled, and this gives them one seed.
+    await tab.page.evaluate(() => void (Math.random = () => 0.5));
     await send('What is the capital of France?');
     await tab.shows('.assistant', /Paris/);
     await tab.page.keyboard.press('Escape');

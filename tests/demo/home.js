@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { readdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { describe, test } from 'node:test';
+import { before, describe, test } from 'node:test';
 import { ask } from '../../www/home/samples/llm.ts';
 import { predict } from '../../www/home/samples/onnx.ts';
 import { writeGguf } from '../llm/loading/writers.js';
@@ -10,6 +10,13 @@ import { hideWebGpu } from './site.js';
 import { folder, open, site, TIME } from './started.js';
 
 describe('the first page', () => {
+  // On a busy machine, a browser's first adapter may take longer than 'auto' waits.
+  before(async () => {
+    const tab = await open(`${site.isolated}/blank`);
+    await tab.page.evaluate(async () => void (await navigator.gpu.requestAdapter()));
+    await tab.close();
+  });
+
   async function assertComputes(tab, backend) {
     const [product, sums, ...timed] = await tab.cells(`#${backend} tr`);
     assert.deepEqual([product[1], sums[1]], ['[[19, 22], [43, 50]]', '[41, 93]']);

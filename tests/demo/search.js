@@ -32,7 +32,7 @@ describe('the search page', () => {
 
   async function paste(text) {
     await tab.page.$eval('#text', (field, value) => (field.value = value), text);
-    await tab.press('#use-text');
+    await tab.pressEnterOn('#use-text');
   }
 
   async function pick(contentsByName) {
@@ -99,7 +99,7 @@ describe('the search page', () => {
   test('a cut download gives a message, and a retry that works and keeps the focus', async () => {
     hub.answer = 'held';
     const heights = await watchHeights('#activity');
-    await tab.press('#activity button');
+    await tab.pressEnterOn('#activity button');
     await tab.shows('#activity', /model\.safetensors: 2\.0 MB of 90\.9 MB/);
     assert.equal(await heights.evaluate(({ size }) => size), 1, 'The progress moved what is under it.');
     assert.ok(await tab.page.$eval('progress', ({ value }) => value > 0 && value < 0.1));
@@ -254,7 +254,7 @@ describe('the search page', () => {
     assert.match(await tab.settles('failed'), /WebGPU is not available/);
     assert.deepEqual(await passages(), []);
     await tab.page.click('#backend [value=wasm]');
-    await tab.press('#restore');
+    await tab.pressEnterOn('#restore');
     assert.match(await tab.settles(), /^24 passages/);
     assert.match((await passages())[0], /terns/);
   });

@@ -60,8 +60,8 @@ export async function openTab(browser, url, prepare) {
     texts,
     text: async (selector) => (await texts(selector)).join('\n'),
     cells: (rows) => page.$$eval(rows, (all) => all.map((row) => [...row.cells].map((cell) => cell.textContent))),
-    /** Presses a button by keyboard. A click may miss one that a running job moves about. */
-    async press(button) {
+    /** A click may miss a button that a running job moves about. */
+    async pressEnterOn(button) {
       await page.focus(button);
       await page.keyboard.press('Enter');
     },

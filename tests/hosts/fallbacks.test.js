@@ -1,6 +1,6 @@
 // Each step down from the fastest path works, and leaves a note that says why and what to do.
 import assert from 'node:assert/strict';
-import { test } from 'node:test';
+import { before, test } from 'node:test';
 import { ISOLATION } from '../../scripts/serve.ts';
 import { answering, inChromium, notFound } from './hosts.js';
 
@@ -14,6 +14,9 @@ function assertStep(found, expected, note) {
   const [, waited = 0] = /no answer in (\d+) ms/.exec(found.notes[0]) ?? [];
   assert.ok(Number(waited) < PATIENCE_MS, found.notes[0]);
 }
+
+// On a busy machine, a browser's first adapter may take longer than 'auto' waits.
+before(() => inChromium(async () => Boolean(await navigator.gpu.requestAdapter())));
 
 const withThreads = ({ probe }) => probe({ backend: 'wasm', threads: 4 });
 

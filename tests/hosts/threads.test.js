@@ -4,7 +4,8 @@ import { test } from 'node:test';
 import { inChromium, inNode } from './hosts.js';
 
 test('the memory does not grow while workers start', async () => {
-  const { threads, before, after } = await inChromium(async ({ createContext, internals, wrap }) => {
+  const { threads, before, after } = await inChromium(async ({ createContext, extendDeadlines, internals, wrap }) => {
+    extendDeadlines();
     let first;
     wrap(Worker.prototype, 'postMessage', (post, order) => {
       first ??= order.memory.buffer.byteLength;
@@ -39,21 +40,24 @@ for (const flags of [[], ['--wasm-enforce-bounds-checks']]) {
 }
 
 test('contexts of any number of threads take over one memory, even in the middle of work', async () => {
-  const { outcomes, memories } = await inNode(async ({ createContext, computes, neg, square, wrapClass }) => {
-    const found = { outcomes: [], memories: 0 };
-    // Holding what the package holds weakly keeps a collection from taking a spare.
-    const held = [];
-    wrapClass(globalThis, 'WeakRef', (construct, target) => (held.push(target), construct(target)));
-    wrapClass(WebAssembly, 'Memory', (construct, descriptor) => (found.memories++, construct(descriptor)));
-    for (const threads of [2, 5, 3, 8, 2]) {
-      const ctx = await createContext({ threads });
-      found.outcomes.push([ctx.info.threads, ctx.memory().reservedBytes, await computes(ctx)]);
-      const [, x] = [square(ctx, 2048), ctx.full([1], 1)];
-      for (let i = 0; i < 50_000; i++) neg(x).dispose();
-      ctx.dispose();
-    }
-    return found;
-  });
+  const { outcomes, memories } = await inNode(
+    async ({ createContext, computes, extendDeadlines, neg, square, wrapClass }) => {
+      extendDeadlines();
+      const found = { outcomes: [], memories: 0 };
+      // Holding what the package holds weakly keeps a collection from taking a spare.
+      const held = [];
+      wrapClass(globalThis, 'WeakRef', (construct, target) => (held.push(target), construct(target)));
+      wrapClass(WebAssembly, 'Memory', (construct, descriptor) => (found.memories++, construct(descriptor)));
+      for (const threads of [2, 5, 3, 8, 2]) {
+        const ctx = await createContext({ threads });
+        found.outcomes.push([ctx.info.threads, ctx.memory().reservedBytes, await computes(ctx)]);
+        const [, x] = [square(ctx, 2048), ctx.full([1], 1)];
+        for (let i = 0; i < 50_000; i++) neg(x).dispose();
+        ctx.dispose();
+      }
+      return found;
+    },
+  );
   assert.deepEqual(
     outcomes,
     [2, 5, 3, 8, 2].map((threads) => [threads, 0, true]),

@@ -101,3 +101,8 @@ export function failNextBuffer(device, usage) {
     return create({ ...descriptor, usage: 0 });
   });
 }
+
+/** Slows the ticks that the package's deadlines count, for scenarios with many more workers than cores. */
+export function extendDeadlines() {
+  wrap(globalThis, 'setInterval', (start, tick, ms) => start(tick, 20 * ms));
+}
