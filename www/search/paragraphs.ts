@@ -9,6 +9,8 @@ const FRONT_MATTER = /^(---|\+\+\+) *\n[\w-]+ *[:=].*\n(?:.*\n)*?\1 *(?:\n|$)/;
 /** A longer paragraph keeps its marks, as finding them takes time by the square of the length. */
 const MAX_MARKED_UP = 4000;
 const FIRST_YEAR = 1000;
+/** The names of that error, of which the second is Firefox's. */
+const STACK_OVERFLOWS = ['RangeError', 'InternalError'];
 /** Rules and other ornaments have none of these. */
 const MEANINGFUL = /[\p{L}\p{N}\p{Extended_Pictographic}]/u;
 
@@ -84,8 +86,9 @@ function readBlocks(document: string): Block[] {
   let blocks: Block[];
   try {
     blocks = readMarkdown(document);
-  } catch {
-    // Marks that nest by the thousand overflow the lexer's stack, and are no Markdown that anyone wrote.
+  } catch (error) {
+    if (!STACK_OVERFLOWS.includes((error as Error).name)) throw error;
+    // Marks that nest by the thousand are no Markdown that anyone wrote.
     blocks = splitProse(document).map((text) => ({ text }));
   }
   return blocks.filter(({ text }) => MEANINGFUL.test(text));
