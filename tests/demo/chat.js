@@ -66,8 +66,7 @@ describe('the chat page', () => {
 
   async function send(text) {
     await fill('#message', text);
-    await tab.page.focus('#message');
-    await tab.page.keyboard.press('Enter');
+    await tab.pressEnterOn('#message');
   }
 
   async function ask(text) {

@@ -60,9 +60,9 @@ export async function openTab(browser, url, prepare) {
     texts,
     text: async (selector) => (await texts(selector)).join('\n'),
     cells: (rows) => page.$$eval(rows, (all) => all.map((row) => [...row.cells].map((cell) => cell.textContent))),
-    /** A click may miss a button that a running job moves about. */
-    async pressEnterOn(button) {
-      await page.focus(button);
+    /** Unlike a click, this cannot miss a control that a running job moves about. */
+    async pressEnterOn(selector) {
+      await page.focus(selector);
       await page.keyboard.press('Enter');
     },
     /** Waits until the text of `selector` matches. */

@@ -9,7 +9,7 @@ const FRONT_MATTER = /^(---|\+\+\+) *\n[\w-]+ *[:=].*\n(?:.*\n)*?\1 *(?:\n|$)/;
 /** A longer paragraph keeps its marks, as finding them takes time by the square of the length. */
 const MAX_MARKED_UP = 4000;
 const FIRST_YEAR = 1000;
-/** The names of that error, of which the second is Firefox's. */
+/** What engines call the error of a full stack. The second is Firefox's. */
 const STACK_OVERFLOWS = ['RangeError', 'InternalError'];
 /** Rules and other ornaments have none of these. */
 const MEANINGFUL = /[\p{L}\p{N}\p{Extended_Pictographic}]/u;
